@@ -3,17 +3,35 @@ use crate::{Configuration, HostPort, keys};
 const PROXY_PROVIDER: &str =
     "org.apache.hadoop.hdfs.server.namenode.ha.ConfiguredFailoverProxyProvider";
 
-/// Sleeps double from 50 ms up to 2 s, so a client notices a quick failover quickly and still waits
-/// about 90 s for a restart. Java's doubling overflows from 58 attempts on.
-const RETRY_SETTINGS: [(&str, u32); 10] = [
-    ("dfs.client.failover.sleep.base.millis", 50),
-    ("dfs.client.failover.sleep.max.millis", 2_000),
-    ("dfs.client.failover.max.attempts", 50),
-    ("dfs.client.retry.max.attempts", 50),
+/// How long a silent peer is waited for. A frozen or unplugged one resets no socket, so these are
+/// what a stall lasts. Java reads them as bare milliseconds.
+const TIMEOUTS: [(&str, u32); 5] = [
+    // A call that is merely slow is sent again under the same id.
+    ("ipc.client.rpc-timeout.ms", 10_000),
+    // A reader tries a silent DataNode twice. A writer adds 5 s for each node of its pipeline.
+    ("dfs.client.socket-timeout", 4_000),
+    // Room for two lost packets. A reader of an open file calls a DataNode with these three, and
+    // would otherwise try for 15 minutes.
+    ("ipc.client.connect.timeout", 4_000),
+    ("ipc.client.connect.max.retries.on.timeouts", 0),
+    ("ipc.client.connect.max.retries", 1),
+];
+
+/// Sleeps start short, so that a quick failover is noticed quickly, and add up to more than the two
+/// minutes that a restart of the whole cluster may take.
+const RETRIES: [(&str, u32); 12] = [
+    ("dfs.client.failover.sleep.base.millis", 10),
+    ("dfs.client.failover.sleep.max.millis", 1_000),
+    ("dfs.client.failover.max.attempts", 192),
+    ("dfs.client.retry.max.attempts", 192),
+    // Java's doubling overflows after some 58 attempts. RPC then skips a few sleeps; WebHDFS fails.
     ("dfs.http.client.failover.sleep.base.millis", 50),
-    ("dfs.http.client.failover.sleep.max.millis", 2_000),
-    ("dfs.http.client.failover.max.attempts", 50),
-    ("dfs.http.client.retry.max.attempts", 50),
+    ("dfs.http.client.failover.sleep.max.millis", 3_000),
+    ("dfs.http.client.failover.max.attempts", 55),
+    ("dfs.http.client.retry.max.attempts", 55),
+    // Rounds over a block's replicas. More and shorter ones make up for the short socket timeout.
+    ("dfs.client.retry.window.base", 400),
+    ("dfs.client.max.block.acquire.failures", 10),
     ("yarn.resourcemanager.connect.retry-interval.ms", 250),
     ("yarn.resourcemanager.connect.max-wait.ms", 90_000),
 ];
@@ -37,7 +55,7 @@ impl ClientSite {
     /// They name a logical service even for one NameNode, since only then does Java retry a call.
     pub fn configuration(&self) -> Configuration {
         let service = &self.nameservice;
-        let mut conf = Configuration::from_iter(RETRY_SETTINGS);
+        let mut conf = Configuration::from_iter(TIMEOUTS.into_iter().chain(RETRIES));
         conf.set(keys::DEFAULT_FS, format!("hdfs://{service}"));
         conf.set("dfs.nameservices", service);
         let ids: Vec<_> = (0..self.namenodes.len()).map(|index| format!("nn{index}")).collect();
@@ -49,6 +67,10 @@ impl ClientSite {
             conf.set(format!("dfs.namenode.http-address.{service}.{id}"), address);
         }
         conf.set(format!("dfs.client.failover.proxy.provider.{service}"), PROXY_PROVIDER);
+        // Apache's `haadmin -failover` insists on a fencer. Raft has already fenced the old active.
+        conf.set("dfs.ha.fencing.methods", "shell(true)");
+        // By default Java leaves a file of two replicas with one, and would then sync only that.
+        conf.set("dfs.client.block.write.replace-datanode-on-failure.policy", "ALWAYS");
         // Three DataNodes have no spare. Without this a write fails when one of them does.
         conf.set("dfs.client.block.write.replace-datanode-on-failure.best-effort", true);
         conf.set(keys::RESOURCEMANAGER_ADDRESS, &self.resourcemanager);
@@ -62,8 +84,7 @@ impl ClientSite {
 mod tests {
     use super::*;
 
-    #[test]
-    fn one_namenode_still_gets_a_logical_name() {
+    fn configuration() -> Configuration {
         let site = ClientSite {
             nameservice: "lake".into(),
             namenodes: vec![HostPort::new("nn", 8020)],
@@ -71,7 +92,30 @@ mod tests {
             resourcemanager: HostPort::new("rm", 8032),
             resourcemanager_control: HostPort::new("rm", 8031),
         };
-        let conf = site.configuration();
+        site.configuration()
+    }
+
+    /// The mean of each sleep, in milliseconds, of a Java client that reaches no NameNode.
+    fn java_sleeps(client: &str) -> Vec<i64> {
+        let conf = configuration();
+        let number = |key| conf.parse_required::<i64>(&format!("{client}.failover.{key}")).unwrap();
+        let (base, cap) = (number("sleep.base.millis"), number("sleep.max.millis"));
+        let sleep = |attempt| base.wrapping_shl(attempt as u32).min(cap);
+        (1..number("max.attempts")).map(sleep).collect()
+    }
+
+    #[test]
+    fn java_outlasts_a_restart_of_two_minutes() {
+        for client in ["dfs.client", "dfs.http.client"] {
+            let patience: i64 = java_sleeps(client).iter().map(|&sleep| sleep.max(0)).sum();
+            assert!(patience > 140_000, "{client} gives up after {patience} ms");
+        }
+        assert!(java_sleeps("dfs.http.client").iter().all(|&sleep| sleep > 0));
+    }
+
+    #[test]
+    fn one_namenode_still_gets_a_logical_name() {
+        let conf = configuration();
         assert_eq!(conf.get("fs.defaultFS").unwrap(), "hdfs://lake");
         assert_eq!(conf.list("dfs.ha.namenodes.lake"), ["nn0"]);
         assert_eq!(conf.get("dfs.namenode.rpc-address.lake.nn0").unwrap(), "nn:8020");
