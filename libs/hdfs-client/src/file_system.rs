@@ -31,6 +31,8 @@ pub(crate) struct Shared {
     namenodes: Arc<NameNodes>,
     pub server_defaults: Arc<OnceCell<FsServerDefaultsProto>>,
     pub dialer: Dialer,
+    /// Waits longer, for when there is no other DataNode to turn to.
+    pub patient_dialer: Dialer,
     pub suspects: Arc<Suspects>,
     pub leases: Arc<Leases>,
 }
@@ -80,6 +82,7 @@ impl FileSystem {
             client_name: new_client_name(),
             server_defaults: Arc::default(),
             dialer: Dialer::new(settings.socket_timeout),
+            patient_dialer: Dialer::new(settings.socket_timeout.max(settings.replica_timeout)),
             suspects: Arc::default(),
             leases: Arc::default(),
             settings,

@@ -8,12 +8,17 @@ use howdah_hdfs_wire::proto::{HaServiceStateProto, HaServiceStateResponseProto};
 use howdah_hdfs_wire::{CLIENT_PROTOCOL, exceptions};
 use howdah_rpc::{CallError, Client, Request};
 use prost::Message;
+use tokio::time::sleep;
 
 use crate::backoff::Backoff;
 use crate::settings::Settings;
 use crate::{Error, ErrorKind, Result};
 
-const SUSPICIOUS_SILENCE: Duration = Duration::from_millis(500);
+/// While a call is unanswered, every NameNode is asked for its role this often.
+const PROBE_EVERY: Duration = Duration::from_millis(250);
+const SUCCESSOR_TIMEOUT: Duration = Duration::from_secs(2);
+/// How long one attempt may take at a NameNode that answers probes.
+const LONGEST_ATTEMPT: Duration = Duration::from_mins(10);
 
 pub struct NameNodes {
     /// Never empty. They share one identity, so a repeated call is recognised after a failover.
@@ -22,6 +27,13 @@ pub struct NameNodes {
     ever_reached: AtomicBool,
     first_contact_timeout: Duration,
     retry_timeout: Duration,
+    rpc_timeout: Duration,
+}
+
+enum Hopeless {
+    /// The NameNode at this place says that it is the active.
+    Succeeded(usize),
+    Silent(CallError),
 }
 
 #[derive(Debug, PartialEq, Eq)]
@@ -47,14 +59,15 @@ fn remedy(error: &CallError) -> Remedy {
 impl NameNodes {
     /// `addresses` is not empty.
     pub fn new(addresses: &[String], user: &str, settings: &Settings) -> Self {
-        let first =
-            Client::new(&addresses[0], CLIENT_PROTOCOL, user).with_timeout(settings.rpc_timeout);
+        let first = Client::new(&addresses[0], CLIENT_PROTOCOL, user)
+            .with_timeout(settings.rpc_timeout.max(LONGEST_ATTEMPT));
         Self {
             clients: addresses.iter().map(|address| first.at(address)).collect(),
             active: AtomicUsize::new(0),
             ever_reached: AtomicBool::new(false),
             first_contact_timeout: settings.first_contact_timeout.min(settings.retry_timeout),
             retry_timeout: settings.retry_timeout,
+            rpc_timeout: settings.rpc_timeout,
         }
     }
 
@@ -104,10 +117,14 @@ impl NameNodes {
             let outcome = tokio::select! {
                 biased;
                 outcome = client.send(request) => outcome,
-                successor = self.successor_of(index), if self.clients.len() > 1 => {
-                    self.found_active(successor);
-                    return ControlFlow::Continue(vec![Error::new(ErrorKind::Other, format!("{} is silent", client.address()))]);
-                }
+                hopeless = self.lose_hope_in(index) => match hopeless {
+                    Hopeless::Silent(silence) => Err(silence),
+                    Hopeless::Succeeded(successor) => {
+                        self.found_active(successor);
+                        let message = format!("{} is silent", client.address());
+                        return ControlFlow::Continue(vec![Error::new(ErrorKind::Other, message)]);
+                    }
+                },
             };
             let error = match outcome {
                 Ok(reply) => {
@@ -137,23 +154,49 @@ impl NameNodes {
         ControlFlow::Continue(failures)
     }
 
-    /// Returns once another NameNode says that it is active. A frozen or cut-off NameNode closes no
-    /// connection, and without this each of its callers would wait out the whole call timeout.
-    async fn successor_of(&self, silent: usize) -> usize {
+    /// Returns once the answer of the NameNode at `asked` is not worth waiting for. A frozen or cut-off
+    /// one closes no connection, and a healthy one may hold a call for long, so this asks around.
+    async fn lose_hope_in(&self, asked: usize) -> Hopeless {
+        sleep(PROBE_EVERY).await;
+        // Boxed, so that this rare path does not enlarge the future of every call.
+        Box::pin(async {
+            tokio::select! {
+                biased;
+                successor = self.successor_of(asked) => Hopeless::Succeeded(successor),
+                silence = self.silence_of(asked) => Hopeless::Silent(silence),
+            }
+        })
+        .await
+    }
+
+    async fn successor_of(&self, asked: usize) -> usize {
         loop {
-            tokio::time::sleep(SUSPICIOUS_SILENCE).await;
-            for (index, other) in
-                self.clients.iter().enumerate().filter(|(index, _)| *index != silent)
-            {
-                // Boxed, so that this rare path does not enlarge the future of every call.
-                let asking = Box::pin(
-                    other.call::<_, HaServiceStateResponseProto>("getHAServiceState", &()),
-                );
-                if asking.await.is_ok_and(|reply| reply.state() == HaServiceStateProto::Active) {
-                    return index;
+            for other in (0..self.clients.len()).filter(|&other| other != asked) {
+                if self.is_active(other, SUCCESSOR_TIMEOUT).await.unwrap_or(false) {
+                    return other;
                 }
             }
+            sleep(PROBE_EVERY).await;
         }
+    }
+
+    async fn silence_of(&self, asked: usize) -> CallError {
+        loop {
+            match self.is_active(asked, self.rpc_timeout).await {
+                Ok(_) | Err(CallError::Remote(_)) => sleep(PROBE_EVERY).await,
+                Err(silence) => return silence,
+            }
+        }
+    }
+
+    async fn is_active(
+        &self,
+        index: usize,
+        timeout: Duration,
+    ) -> std::result::Result<bool, CallError> {
+        let client = self.clients[index].clone().with_timeout(timeout);
+        let reply: HaServiceStateResponseProto = client.call("getHAServiceState", &()).await?;
+        Ok(reply.state() == HaServiceStateProto::Active)
     }
 
     fn found_active(&self, index: usize) {

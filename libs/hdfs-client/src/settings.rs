@@ -27,6 +27,7 @@ pub struct Settings {
     pub retry_timeout: Duration,
     /// How long to keep trying while every DataNode that would do is out of reach.
     pub replica_timeout: Duration,
+    /// How long a NameNode may be silent when it owes an answer.
     pub rpc_timeout: Duration,
     /// How long a DataNode may be silent when it owes an answer.
     pub socket_timeout: Duration,
@@ -54,7 +55,7 @@ impl Settings {
             file_checksum: read_file_checksum(conf)?,
             local_host: conf.trimmed(keys::NODE_HOST).or_else(|| conf.trimmed(keys::NODE_IP)),
             first_contact_timeout: duration("howdah.client.first-contact.timeout", 10)?,
-            retry_timeout: duration("howdah.client.retry.timeout", 90)?,
+            retry_timeout: duration("howdah.client.retry.timeout", 180)?,
             replica_timeout: duration("howdah.client.replica.timeout", 30)?,
             rpc_timeout: timeout("ipc.client.rpc-timeout.ms", 30)?,
             socket_timeout: timeout("dfs.client.socket-timeout", 60)?,

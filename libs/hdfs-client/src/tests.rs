@@ -9,9 +9,11 @@ use howdah_hdfs_wire::exceptions::{ACCESS_CONTROL, RETRIABLE, STANDBY};
 use howdah_hdfs_wire::proto::{
     DeleteResponseProto, HaServiceStateProto, HaServiceStateResponseProto,
 };
+use howdah_host::net::Listener;
 use howdah_rpc::{Call, Caller, Limits, RemoteError, Service};
 use parking_lot::Mutex;
 use tokio::net::{TcpListener, TcpSocket};
+use tokio::sync::Notify;
 
 use crate::{ErrorKind, FileSystem, Path};
 
@@ -37,13 +39,37 @@ impl Service for Scripted {
     }
 }
 
-async fn namenode(failures: &[&'static str]) -> (String, Arc<Scripted>) {
-    let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
+/// Holds each attempt at a delete while it is asked for its role four times.
+#[derive(Default)]
+struct Slow {
+    probed: Notify,
+}
+
+impl Service for Slow {
+    async fn call(&self, call: Call) -> Result<Bytes, RemoteError> {
+        if call.method == "getHAServiceState" {
+            self.probed.notify_waiters();
+            let state = HaServiceStateProto::Active.into();
+            return Ok(howdah_rpc::encode(&HaServiceStateResponseProto { state }));
+        }
+        for _ in 0..4 {
+            self.probed.notified().await;
+        }
+        Ok(howdah_rpc::encode(&DeleteResponseProto { result: true }))
+    }
+}
+
+fn serve(service: Arc<impl Service>) -> String {
+    let listener = Listener::bind(([127, 0, 0, 1], 0).into()).unwrap();
     let address = listener.local_addr().unwrap().to_string();
+    tokio::spawn(howdah_rpc::serve(listener, service, Limits::default()));
+    address
+}
+
+fn namenode(failures: &[&'static str]) -> (String, Arc<Scripted>) {
     let failures = Mutex::new(failures.iter().copied().collect());
     let service = Arc::new(Scripted { failures, callers: Mutex::default() });
-    tokio::spawn(howdah_rpc::serve(listener, service.clone(), Limits::default()));
-    (address, service)
+    (serve(service.clone()), service)
 }
 
 /// A port that is ours for as long as the socket lives, and refuses connections.
@@ -68,8 +94,8 @@ async fn delete(fs: &FileSystem) -> crate::Result<bool> {
 
 #[tokio::test]
 async fn a_call_keeps_its_id_until_it_finds_the_active_namenode() {
-    let (first, standby) = namenode(&[STANDBY; 9]).await;
-    let (second, elected) = namenode(&[STANDBY, RETRIABLE]).await;
+    let (first, standby) = namenode(&[STANDBY; 9]);
+    let (second, elected) = namenode(&[STANDBY, RETRIABLE]);
     let fs = FileSystem::new(&pair(&first, &second)).unwrap();
     assert!(delete(&fs).await.unwrap() && delete(&fs).await.unwrap());
 
@@ -84,14 +110,34 @@ async fn a_call_keeps_its_id_until_it_finds_the_active_namenode() {
 #[tokio::test]
 async fn a_frozen_namenode_is_left_for_its_successor() {
     let frozen = TcpListener::bind("127.0.0.1:0").await.unwrap();
-    let mut conf = pair(&frozen.local_addr().unwrap().to_string(), &namenode(&[]).await.0);
+    let mut conf = pair(&frozen.local_addr().unwrap().to_string(), &namenode(&[]).0);
     conf.set("ipc.client.rpc-timeout.ms", 0);
     assert!(delete(&FileSystem::new(&conf).unwrap()).await.unwrap());
 }
 
 #[tokio::test]
+async fn a_slow_call_outlasts_the_timeout_while_its_namenode_answers_others() {
+    let (standby, _socket) = dead_namenode();
+    let mut conf = pair(&serve(Arc::new(Slow::default())), &standby);
+    conf.set("ipc.client.rpc-timeout.ms", 400);
+    assert!(delete(&FileSystem::new(&conf).unwrap()).await.unwrap());
+}
+
+#[tokio::test]
+async fn a_frozen_namenode_without_a_successor_times_out() {
+    let frozen = TcpListener::bind("127.0.0.1:0").await.unwrap();
+    let (standby, _socket) = dead_namenode();
+    let mut conf = pair(&frozen.local_addr().unwrap().to_string(), &standby);
+    conf.set("ipc.client.rpc-timeout.ms", 10);
+    conf.set("howdah.client.retry.timeout", 0);
+    let error = delete(&FileSystem::new(&conf).unwrap()).await.unwrap_err();
+    assert_eq!(error.kind(), ErrorKind::Unavailable);
+    assert!(error.to_string().contains("timed out"), "{error}");
+}
+
+#[tokio::test]
 async fn a_refusal_is_final() {
-    let ((first, _socket), (second, _)) = (dead_namenode(), namenode(&[ACCESS_CONTROL]).await);
+    let ((first, _socket), (second, _)) = (dead_namenode(), namenode(&[ACCESS_CONTROL]));
     let fs = FileSystem::new(&pair(&first, &second)).unwrap();
     assert_eq!(delete(&fs).await.unwrap_err().kind(), ErrorKind::PermissionDenied);
 }

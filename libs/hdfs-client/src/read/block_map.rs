@@ -120,7 +120,9 @@ async fn visible_length(
 ) -> std::result::Result<u64, String> {
     let request = GetReplicaVisibleLengthRequestProto { block: block.b.clone() };
     let mut failures = Vec::new();
-    for node in &block.locs {
+    let mut nodes: Vec<_> = block.locs.iter().collect();
+    nodes.sort_by_cached_key(|node| fs.0.suspects.contains(&node.id));
+    for node in nodes {
         let ip = transfer_address(&node.id).map_err(|error| error.to_string())?.ip();
         let port = node.id.ipc_port.try_into().map_err(|_| "an IPC port is out of range")?;
         let client =
@@ -129,7 +131,10 @@ async fn visible_length(
         match client.call("getReplicaVisibleLength", &request).await {
             Ok(GetReplicaVisibleLengthResponseProto { length }) => return Ok(length),
             Err(CallError::Remote(error)) if error.class == exceptions::REPLICA_NOT_FOUND => {}
-            Err(error) => failures.push(error.to_string()),
+            Err(error) => {
+                fs.0.suspects.add(&node.id);
+                failures.push(error.to_string());
+            }
         }
     }
     match (failures.is_empty(), block.b.num_bytes()) {

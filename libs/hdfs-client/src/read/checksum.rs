@@ -81,10 +81,10 @@ async fn of_block(file: &BlockMap, offset: u64, kind: ChecksumKind) -> Result<Bl
             trace_info: None,
         };
         let request = OpBlockChecksumProto { header, block_checksum_options: Some(options) };
+        let dialer = failover.dialer(&file.fs.0);
         let asking = async {
             let address = transfer_address(&block.locs[replica].id)?;
-            let (_, response) =
-                file.fs.0.dialer.request(address, Op::BLOCK_CHECKSUM, &request).await?;
+            let (_, response) = dialer.request(address, Op::BLOCK_CHECKSUM, &request).await?;
             let no_checksum = || TransferError::Protocol("the replica has no checksums".into());
             let reply = response.checksum_response.ok_or_else(no_checksum)?;
             let stored = ChecksumProto {
@@ -115,7 +115,7 @@ fn combine(
             let crc = block.reply.block_checksum[..]
                 .try_into()
                 .map_err(|_| "a DataNode gave no composite CRC")?;
-            Ok(first.crc.joiner(block.len).join(so_far, u32::from_be_bytes(crc)))
+            Ok::<_, &str>(first.crc.joiner(block.len).join(so_far, u32::from_be_bytes(crc)))
         })?;
         return Ok(FileChecksum {
             algorithm: format!("COMPOSITE-{}", name(first.crc)),

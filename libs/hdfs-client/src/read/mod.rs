@@ -164,8 +164,9 @@ impl Reader {
                 len: end - self.position,
                 ..Default::default()
             };
+            let dialer = failover.dialer(shared);
             let opening = async {
-                shared.dialer.read_block(transfer_address(&block.locs[replica].id)?, &request).await
+                dialer.read_block(transfer_address(&block.locs[replica].id)?, &request).await
             };
             match opening.await {
                 Ok(reader) => {

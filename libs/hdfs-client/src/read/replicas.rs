@@ -2,11 +2,12 @@
 
 use std::collections::HashMap;
 use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use howdah_hdfs_wire::proto::{DatanodeIdProto, LocatedBlockProto, ReportBadBlocksRequestProto};
-use howdah_transfer::Error as TransferError;
+use howdah_transfer::{Dialer, Error as TransferError};
 use parking_lot::Mutex;
+use tokio::time::Instant;
 
 use super::block_map::BlockMap;
 use crate::backoff::Backoff;
@@ -15,7 +16,7 @@ use crate::status::address_of;
 use crate::{Error, ErrorKind, Result};
 
 const SUSPECT_FOR: Duration = Duration::from_secs(60);
-/// A read that has good replicas left must not wait out a NameNode's absence.
+/// A read that has good replicas left does not wait out a NameNode's absence. Its report does.
 const REPORT_TIMEOUT: Duration = Duration::from_secs(2);
 
 /// DataNodes that failed lately. They are tried last, so that one dead node costs one timeout.
@@ -23,13 +24,13 @@ const REPORT_TIMEOUT: Duration = Duration::from_secs(2);
 pub struct Suspects(Mutex<HashMap<String, Instant>>);
 
 impl Suspects {
-    fn add(&self, node: &DatanodeIdProto) {
+    pub fn add(&self, node: &DatanodeIdProto) {
         let mut suspects = self.0.lock();
         suspects.retain(|_, since| since.elapsed() < SUSPECT_FOR);
         suspects.insert(node.datanode_uuid.clone(), Instant::now());
     }
 
-    fn contains(&self, node: &DatanodeIdProto) -> bool {
+    pub fn contains(&self, node: &DatanodeIdProto) -> bool {
         self.0.lock().get(&node.datanode_uuid).is_some_and(|since| since.elapsed() < SUSPECT_FOR)
     }
 }
@@ -41,11 +42,22 @@ pub struct Failover {
     backoff: Option<Backoff>,
     /// Whether every replica was damaged in the round before this one.
     found_only_damage: bool,
+    /// Whether every replica timed out in that round, which suggests overload rather than failure.
+    found_only_silence: bool,
 }
 
 impl Failover {
     pub fn new() -> Self {
-        Self { failures: Vec::new(), backoff: None, found_only_damage: false }
+        Self {
+            failures: Vec::new(),
+            backoff: None,
+            found_only_damage: false,
+            found_only_silence: false,
+        }
+    }
+
+    pub fn dialer<'a>(&self, shared: &'a Shared) -> &'a Dialer {
+        if self.found_only_silence { &shared.patient_dialer } else { &shared.dialer }
     }
 
     /// The block at `offset`, and which of its replicas to try next.
@@ -106,8 +118,11 @@ impl Failover {
         block: &LocatedBlockProto,
     ) -> Result<()> {
         let failures = std::mem::take(&mut self.failures);
-        let only_damage = !failures.is_empty()
-            && failures.iter().all(|(_, error)| matches!(error, TransferError::Checksum { .. }));
+        let all_were = |kind: fn(&TransferError) -> bool| {
+            !failures.is_empty() && failures.iter().all(|(_, error)| kind(error))
+        };
+        let only_damage = all_were(|error| matches!(error, TransferError::Checksum { .. }));
+        self.found_only_silence = all_were(|error| matches!(error, TransferError::TimedOut(_)));
         // Waiting mends no damage, but one fresh look at the locations may show a new copy.
         let hopeless = only_damage && self.found_only_damage;
         self.found_only_damage = only_damage;
@@ -134,9 +149,13 @@ async fn report_corrupt(file: &BlockMap, block: &LocatedBlockProto, replica: usi
         storage_i_ds: block.storage_i_ds.get(replica).cloned().into_iter().collect(),
         ..Default::default()
     };
-    let report =
-        file.fs.call::<()>("reportBadBlocks", ReportBadBlocksRequestProto { blocks: vec![bad] });
-    if !matches!(tokio::time::timeout(REPORT_TIMEOUT, report).await, Ok(Ok(()))) {
-        tracing::warn!(path = file.src, "cannot tell the NameNode of a corrupt replica");
-    }
+    let (fs, path) = (file.fs.clone(), file.src.clone());
+    let report = tokio::spawn(async move {
+        let request = ReportBadBlocksRequestProto { blocks: vec![bad] };
+        if let Err(error) = fs.call::<()>("reportBadBlocks", request).await {
+            tracing::warn!(path, %error, "cannot tell the NameNode of a corrupt replica");
+        }
+    });
+    // The wait is for a short-lived process, which might otherwise end before the report is sent.
+    let _ = tokio::time::timeout(REPORT_TIMEOUT, report).await;
 }

@@ -121,8 +121,8 @@ impl BlockWriter {
         self.drain(file).await?;
         let packet = self.window.close();
         let outcome = async {
-            self.link.send(&packet).await?;
-            self.take_ack().await
+            self.link.send(&packet, &mut self.window).await?;
+            self.link.take_all_acks(&mut self.window).await
         };
         if let Err(fault) = outcome.await {
             self.recover(file, fault, Stage::PipelineCloseRecovery).await?;
@@ -157,13 +157,13 @@ impl BlockWriter {
     }
 
     async fn send(&mut self, file: &mut OpenFile, packet: &Packet) -> Result<()> {
-        let outcome = self.link.send(packet).await;
+        let outcome = self.link.send(packet, &mut self.window).await;
         self.mend(file, outcome).await
     }
 
     async fn resend(&mut self) -> std::result::Result<(), Fault> {
-        for packet in self.window.unacked() {
-            self.link.send(packet).await?;
+        for packet in self.window.unacked().clone() {
+            self.link.send(&packet, &mut self.window).await?;
         }
         Ok(())
     }
@@ -192,7 +192,7 @@ async fn connect(
     setup: Setup,
 ) -> std::result::Result<Link, Fault> {
     let connection = pipeline.connect(&file.fs.0, setup).await?;
-    Ok(Link { connection, checksum: file.fs.0.settings.checksum })
+    Ok(Link::new(connection, file.fs.0.settings.checksum))
 }
 
 /// Sets up a new block. If `whole` is given, also stores it and closes the block.
@@ -207,12 +207,10 @@ async fn begin(
     let mut window = new_window(file, 0);
     if let Some(mut data) = whole.cloned() {
         while !data.is_empty() {
-            link.send(&window.cut(&mut data, false)).await?;
+            link.send(&window.cut(&mut data, false), &mut window).await?;
         }
-        link.send(&window.close()).await?;
-        while !window.unacked().is_empty() {
-            link.take_ack(&mut window).await?;
-        }
+        link.send(&window.close(), &mut window).await?;
+        link.take_all_acks(&mut window).await?;
     }
     Ok((link, window))
 }

@@ -1,8 +1,9 @@
 //! A file under construction, as its writer speaks of it to the NameNode.
 
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use howdah_hdfs_wire::proto::*;
+use tokio::time::Instant;
 
 use super::lease::{self, Lease};
 use super::pipeline::{Fault, Pipeline};
@@ -48,6 +49,7 @@ impl OpenFile {
         let node = pipeline.remove(fault.node);
         let (datanode, cause) = (address_of(&node.id), fault.cause);
         tracing::warn!(path = self.src, datanode, %cause, "a DataNode failed during a write");
+        self.fs.0.suspects.add(&node.id);
         self.excluded.retain(|(_, since)| since.elapsed() < EXCLUDE_FOR);
         self.excluded.push((node, Instant::now()));
         let message =

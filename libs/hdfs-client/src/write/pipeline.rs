@@ -1,13 +1,19 @@
 //! The chain of DataNodes that stores one block, and the requests that set it up.
 
 use std::ops::RangeInclusive;
+use std::time::Duration;
 
 use howdah_hdfs_wire::proto::op_write_block_proto::BlockConstructionStage as Stage;
 use howdah_hdfs_wire::proto::*;
-use howdah_transfer::{Connection, Error as TransferError, Op, client_header, transfer_address};
+use howdah_transfer::{
+    Connection, Dialer, Error as TransferError, Op, client_header, transfer_address,
+};
 
 use crate::file_system::Shared;
 use crate::{Error, ErrorKind, Result};
+
+/// A node says nothing until it has copied a replica, so the wait for that grows with the length.
+const SLOWEST_COPY_BYTES_PER_SECOND: u64 = 2 << 20;
 
 pub struct Pipeline {
     pub block: ExtendedBlockProto,
@@ -96,7 +102,9 @@ impl Pipeline {
             target_storage_ids: rest.iter().map(|node| node.storage_id.clone()).collect(),
             ..Default::default()
         };
-        let connecting = shared.dialer.write_block(&first.info.id, &request);
+        let holds_last_replica = rest.is_empty() && setup.stage != Stage::PipelineSetupCreate;
+        let dialer = if holds_last_replica { &shared.patient_dialer } else { &shared.dialer };
+        let connecting = dialer.write_block(&first.info.id, &request);
         connecting.await.map_err(|error| Fault { node: error.bad_node, cause: error.cause })
     }
 
@@ -109,7 +117,10 @@ impl Pipeline {
             target_storage_ids: vec![newcomer.storage_id.clone()],
         };
         let source = transfer_address(&self.nodes[0].info.id)?;
-        shared.dialer.request(source, Op::TRANSFER_BLOCK, &request).await.map(drop)
+        let copying = Duration::from_secs(self.block.num_bytes() / SLOWEST_COPY_BYTES_PER_SECOND);
+        // The source must be the first to give up on a silent newcomer.
+        let dialer = Dialer::new(shared.settings.socket_timeout * 2 + copying);
+        dialer.request(source, Op::TRANSFER_BLOCK, &request).await.map(drop)
     }
 
     /// Keeps the connection for the next block, once this one's last packet is acknowledged.

@@ -7,7 +7,7 @@ use howdah_transfer::PacketHeader;
 
 /// Large enough to make the cost of each packet small, and small enough to stay in the CPU's cache.
 pub const PACKET_BYTES: usize = 256 << 10;
-/// The acks for a whole window fit in any socket buffer, so sending never has to wait for reading.
+/// The acks for a whole window fit in any socket buffer, so a node never waits for them to be read.
 const WINDOW_PACKETS: usize = 32;
 /// A packet that resends an unfinished chunk is a copy, so it is kept short.
 const COPIED_PACKET_BYTES: usize = 16 << 10;
