@@ -11,6 +11,7 @@ pub static METRICS: LazyLock<Metrics> =
 pub struct Metrics {
     pub read_bytes: IntCounter,
     pub written_bytes: IntCounter,
+    pub verified_bytes: IntCounter,
     pub finalized_replicas: IntCounter,
     pub copied_replicas: IntCounter,
     pub deleted_replicas: IntCounter,
@@ -22,6 +23,7 @@ pub struct Metrics {
     pub capacity_bytes: IntGauge,
     pub used_bytes: IntGauge,
     pub remaining_bytes: IntGauge,
+    pub failed_volumes: IntGauge,
     pub transfers: IntGauge,
     pub sessions: IntGauge,
 }
@@ -36,6 +38,7 @@ impl Metrics {
         Ok(Self {
             read_bytes: counter("read_bytes_total", "Block data sent to readers")?,
             written_bytes: counter("written_bytes_total", "Block data stored")?,
+            verified_bytes: counter("verified_bytes_total", "Block data read to verify it")?,
             finalized_replicas: counter("finalized_replicas_total", "Writes and recoveries ended")?,
             copied_replicas: counter("copied_replicas_total", "Replicas taken from other nodes")?,
             deleted_replicas: counter("deleted_replicas_total", "Replicas deleted on order")?,
@@ -47,6 +50,7 @@ impl Metrics {
             capacity_bytes: gauge("capacity_bytes", "Space for replicas")?,
             used_bytes: gauge("used_bytes", "Space that replicas take")?,
             remaining_bytes: gauge("remaining_bytes", "Space left for replicas")?,
+            failed_volumes: gauge("failed_volumes", "Volumes that are out of service")?,
             transfers: gauge("transfers", "Data transfer operations under way")?,
             sessions: gauge("namenode_sessions", "NameNodes that have this node's full report")?,
         })

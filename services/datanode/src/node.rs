@@ -1,34 +1,48 @@
 //! One running DataNode.
 
-use std::io;
-use std::net::{SocketAddr, TcpListener};
 use std::sync::Arc;
+use std::sync::atomic::{AtomicU32, Ordering};
 
-use anyhow::Context;
 use howdah_hdfs_wire::proto::ExtendedBlockProto;
 use howdah_host::Disk;
+use howdah_host::net::Listener;
 use howdah_rpc::Limits;
 use howdah_telemetry::Readiness;
 use howdah_transfer::Dialer;
-use socket2::{Domain, Socket, Type};
-use tokio::task::{JoinSet, spawn_blocking};
+use tokio::task::JoinSet;
 use tokio_util::sync::CancellationToken;
 
-use crate::settings::Settings;
-use crate::store::{self, BlockId, Pool, ReplicaReader, Stamp, Volume};
-use crate::{control, ipc, transfer};
-
-/// Lets a burst of clients, or those who come while the volume loads, wait rather than fail.
-const BACKLOG: i32 = 4096;
+use crate::metrics::METRICS;
+use crate::settings::{NO_LIMIT, Settings};
+use crate::store::{self, BlockId, Pool, ReplicaReader, Stamp, Store};
+use crate::throttle::Throttle;
+use crate::transfer::Pulses;
+use crate::waiting::on_disk;
+use crate::{control, ipc, transfer, upkeep};
 
 pub struct Node {
     pub settings: Settings,
     pub uuid: String,
-    pub volume: Volume,
+    pub store: Store,
+    /// Its connections have no time-out, since a vigil watches each use.
     pub dialer: Dialer,
+    pub pulses: Pulses,
+    pub repairs: Throttle,
+    pub balancing: Throttle,
     pub readiness: Readiness,
-    /// Ends the work on threads, which dropping a future cannot reach.
+    /// Ends the work on other threads and tasks, which dropping a future cannot reach.
     pub stop: CancellationToken,
+    transfers: AtomicU32,
+}
+
+/// Counts as a transfer under way for as long as it lives.
+pub struct Transfer<'a>(&'a Node);
+
+impl Drop for Transfer<'_> {
+    fn drop(&mut self) {
+        self.0.transfers.fetch_sub(1, Ordering::Relaxed);
+        METRICS.transfers.dec();
+    }
 }
 
 impl Node {
@@ -38,7 +52,7 @@ impl Node {
         block: &ExtendedBlockProto,
     ) -> store::Result<(Arc<Pool>, BlockId, Stamp)> {
         Ok((
-            self.volume.pool(&block.pool_id)?,
+            self.store.pool(&block.pool_id)?,
             BlockId(block.block_id),
             Stamp(block.generation_stamp),
         ))
@@ -48,65 +62,59 @@ impl Node {
         let (pool, block, stamp) = self.resolve(block)?;
         pool.read(block, stamp)
     }
-}
 
-pub struct Listeners {
-    pub transfer: TcpListener,
-    pub ipc: TcpListener,
-}
+    pub fn begin_transfer(&self) -> Transfer<'_> {
+        self.transfers.fetch_add(1, Ordering::Relaxed);
+        METRICS.transfers.inc();
+        Transfer(self)
+    }
 
-impl Listeners {
-    pub fn bind(settings: &Settings) -> anyhow::Result<Self> {
-        Ok(Self {
-            transfer: listen(settings.transfer_address)?,
-            ipc: listen(settings.ipc_address)?,
-        })
+    pub fn active_transfers(&self) -> u32 {
+        self.transfers.load(Ordering::Relaxed)
     }
 }
 
-/// A non-blocking listener whose connections send small writes at once.
-pub fn listen(address: SocketAddr) -> anyhow::Result<TcpListener> {
-    let bind = || -> io::Result<TcpListener> {
-        let socket = Socket::new(Domain::for_address(address), Type::STREAM.nonblocking(), None)?;
-        socket.set_reuse_address(true)?;
-        socket.set_tcp_nodelay(true)?;
-        socket.bind(&address.into())?;
-        socket.listen(BACKLOG)?;
-        Ok(socket.into())
-    };
-    bind().with_context(|| format!("cannot listen on {address}"))
-}
-
-/// Loads the volume and serves until dropped. Nobody is answered before the load, since a
-/// client that is told "no such replica" may take an open file to be empty.
+/// Loads the volumes, and serves until dropped or too many of them fail. Nobody is answered before
+/// the load, since a client that is told "no such replica" may take an open file to be empty.
 pub async fn serve(
     mut settings: Settings,
     disk: Arc<dyn Disk>,
-    listeners: Listeners,
     readiness: Readiness,
 ) -> anyhow::Result<()> {
-    settings.transfer_address = listeners.transfer.local_addr()?;
-    settings.ipc_address = listeners.ipc.local_addr()?;
-    let (folder, capacity) = (settings.data_dir.clone(), settings.capacity_bytes);
-    let volume = spawn_blocking(move || Volume::open(disk, &folder, capacity)).await?;
-    let volume = volume.with_context(|| format!("cannot use {}", settings.data_dir.display()))?;
-    let uuid = volume.identity().uuid;
-    tracing::info!(
-        uuid,
-        replicas = volume.usage()?.replicas,
-        address = %settings.transfer_address,
-        "DataNode started"
-    );
+    let transfer_listener = Listener::bind(settings.transfer_address)?;
+    let ipc_listener = Listener::bind(settings.ipc_address)?;
+    settings.transfer_address = transfer_listener.local_addr()?;
+    settings.ipc_address = ipc_listener.local_addr()?;
 
-    let (dialer, stop) = (Dialer::new(settings.peer_timeout), CancellationToken::new());
-    let _stop_on_drop = stop.clone().drop_guard();
-    let node = Arc::new(Node { settings, uuid, volume, dialer, readiness, stop });
-    let _transfers = transfer::Server::start(node.clone(), listeners.transfer)?;
+    let store_settings = settings.store.clone();
+    let store = on_disk(move || Store::open(&disk, store_settings)).await?;
+    let uuid = store.identity().uuid;
+    let replicas = store.usage().replicas;
+    tracing::info!(uuid, replicas, address = %settings.transfer_address, "DataNode started");
+
+    let node = Arc::new(Node {
+        uuid,
+        store,
+        dialer: Dialer::new(NO_LIMIT),
+        pulses: Pulses::default(),
+        repairs: Throttle::new(settings.repair_bytes_per_second),
+        balancing: Throttle::new(settings.balance_bytes_per_second),
+        readiness,
+        stop: CancellationToken::new(),
+        transfers: AtomicU32::new(0),
+        settings,
+    });
+    let _stop_on_drop = node.stop.clone().drop_guard();
     let mut sessions = JoinSet::new();
     for namenode in &node.settings.namenodes {
         sessions.spawn(control::keep_session(node.clone(), namenode.clone()));
     }
-    let ipc_listener = tokio::net::TcpListener::from_std(listeners.ipc)?;
-    howdah_rpc::serve(ipc_listener, Arc::new(ipc::Service(node)), Limits::default()).await;
-    Ok(())
+    let ipc_service = Arc::new(ipc::Service(node.clone()));
+    tokio::select! {
+        biased;
+        failed = transfer::serve(&node, transfer_listener) => match failed? {},
+        failed = upkeep::run(&node) => failed,
+        never = node.pulses.run() => match never {},
+        () = howdah_rpc::serve(ipc_listener, ipc_service, Limits::default()) => Ok(()),
+    }
 }

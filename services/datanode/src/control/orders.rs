@@ -2,22 +2,27 @@
 //! never waits behind deletions or copies.
 
 use std::collections::VecDeque;
+use std::num::NonZeroU64;
 use std::sync::Arc;
 
 use anyhow::{Context, Result, ensure};
 use howdah_control::datanode::from_data_node::Message as Outgoing;
 use howdah_control::datanode::order::Action;
-use howdah_control::datanode::{BlockVersion, Copy, CopyFailed, Delete, Fence, Finalize, Fork};
+use howdah_control::datanode::{
+    Bandwidth, BlockVersion, Copy, CopyFailed, Delete, Fence, Finalize, Fork, Verified, Verify,
+};
 use howdah_hdfs_wire::proto::{DatanodeIdProto, DatanodeInfoProto};
-use tokio::runtime::Handle;
+use howdah_host::spawn_blocking;
 use tokio::sync::Semaphore;
-use tokio::task::spawn_blocking;
+use tokio_util::sync::CancellationToken;
 
 use super::session::Outbox;
-use crate::metrics::{Counted, METRICS};
+use crate::metrics::METRICS;
 use crate::node::Node;
 use crate::store::{BlockId, Deletion, Pool, Stamp, Takeover};
 use crate::transfer::send_replica;
+use crate::upkeep;
+use crate::waiting::on_disk;
 
 /// In each lane. One more ends the session, which makes the NameNode start afresh.
 const MAX_WAITING_ORDERS: usize = 16_384;
@@ -25,46 +30,64 @@ const MAX_WAITING_ORDERS: usize = 16_384;
 pub struct Orders {
     node: Arc<Node>,
     deletions: Lane,
-    copies: Lane,
+    repairs: Lane,
+    moves: Lane,
+    verifications: Lane,
     recoveries: Lane,
 }
 
 struct Lane {
     admitted: Arc<Semaphore>,
     running: Arc<Semaphore>,
+    stop: CancellationToken,
 }
 
 impl Lane {
-    fn new(width: usize) -> Self {
+    fn new(width: usize, node: &Node) -> Self {
         let admitted = Arc::new(Semaphore::new(width + MAX_WAITING_ORDERS));
-        Self { admitted, running: Arc::new(Semaphore::new(width)) }
+        Self { admitted, running: Arc::new(Semaphore::new(width)), stop: node.stop.clone() }
     }
 
-    /// Runs blocking `work` in its turn, and sends the answer that it gives, if any. An order
-    /// lapses with its session, since the next session's report makes the NameNode plan anew.
+    /// Runs `work` in its turn, and sends the answer that it gives, if any. An order lapses with
+    /// its session, since the next session's report makes the NameNode plan anew.
     fn submit(
         &self,
         outbox: &Outbox,
-        work: impl FnOnce(&Outbox) -> Option<Outgoing> + Send + 'static,
+        work: impl Future<Output = Option<Outgoing>> + Send + 'static,
     ) -> Result<()> {
         let place =
             self.admitted.clone().try_acquire_owned().context("too many orders are waiting")?;
         let (running, outbox) = (self.running.clone(), outbox.clone());
-        tokio::spawn(async move {
+        tokio::spawn(self.stop.clone().run_until_cancelled_owned(async move {
             let (_place, _turn) = (place, running.acquire().await?);
             ensure!(outbox.is_open(), "the session has ended");
-            match spawn_blocking(move || work(&outbox).map(|answer| (answer, outbox))).await? {
-                Some((answer, outbox)) => outbox.send(answer).await,
+            match work.await {
+                Some(answer) => outbox.send(answer).await,
                 None => Ok(()),
             }
-        });
+        }));
         Ok(())
+    }
+
+    fn submit_blocking(
+        &self,
+        outbox: &Outbox,
+        work: impl FnOnce() -> Option<Outgoing> + Send + 'static,
+    ) -> Result<()> {
+        self.submit(outbox, async { spawn_blocking(work).await.ok()? })
     }
 }
 
 impl Orders {
     pub fn new(node: Arc<Node>) -> Self {
-        Self { node, deletions: Lane::new(1), copies: Lane::new(8), recoveries: Lane::new(16) }
+        Self {
+            deletions: Lane::new(1, &node),
+            repairs: Lane::new(8, &node),
+            moves: Lane::new(4, &node),
+            verifications: Lane::new(2, &node),
+            recoveries: Lane::new(16, &node),
+            node,
+        }
     }
 
     /// Starts on an order whose authority has been checked.
@@ -78,26 +101,38 @@ impl Orders {
         let (node, pool) = (self.node.clone(), pool.clone());
         match action {
             Action::Delete(order) => {
-                let deletion = pool.accept_deletion(term, condemned(&order));
-                self.deletions.submit(outbox, move |outbox| {
-                    delete(deletion, outbox);
+                let (deletion, session) =
+                    (pool.accept_deletion(term, condemned(&order)), outbox.clone());
+                self.deletions.submit_blocking(outbox, move || {
+                    delete(deletion, &session);
                     None
                 })
             }
-            Action::Copy(order) => self.copies.submit(outbox, move |_| {
-                let error = copy(&node, &pool, &order).err()?;
-                Some(copy_failed(&order, &error.to_string()))
+            Action::Copy(order) => {
+                let lane = if order.urgent { &self.repairs } else { &self.moves };
+                lane.submit(outbox, async move {
+                    let error = copy(&node, pool, &order).await.err()?;
+                    Some(copy_failed(&order, &error.to_string()))
+                })
+            }
+            Action::Verify(Verify { block }) => self.verifications.submit(outbox, async move {
+                Some(Outgoing::Verified(Verified { block, sound: is_sound(&pool, block).await }))
             }),
+            Action::Bandwidth(Bandwidth { bytes_per_second }) => {
+                let configured = node.settings.balance_bytes_per_second;
+                node.balancing.set_rate(NonZeroU64::new(bytes_per_second).unwrap_or(configured));
+                Ok(())
+            }
             Action::Fence(Fence { block_id, recovery_stamp }) => {
-                self.recoveries.submit(outbox, move |_| {
+                self.recoveries.submit_blocking(outbox, move || {
                     Some(Outgoing::Fenced(pool.fence(BlockId(block_id), Stamp(recovery_stamp))))
                 })
             }
-            Action::Finalize(order) => self.recoveries.submit(outbox, move |_| {
+            Action::Finalize(order) => self.recoveries.submit_blocking(outbox, move || {
                 finalize(&pool, &order);
                 None
             }),
-            Action::Fork(order) => self.recoveries.submit(outbox, move |_| {
+            Action::Fork(order) => self.recoveries.submit_blocking(outbox, move || {
                 if let Err(error) = fork(&pool, &order) {
                     tracing::warn!(?order, %error, "not forking a replica");
                 }
@@ -112,11 +147,16 @@ impl Orders {
         tracing::warn!(reason = REASON, "refusing an order");
         match action {
             Action::Copy(order) => outbox.send(copy_failed(&order, REASON)).await,
+            Action::Verify(Verify { block }) => {
+                outbox.send(Outgoing::Verified(Verified { block, sound: false })).await
+            }
             Action::Delete(order) => {
                 pool.spare(condemned(&order).into_iter().map(|(block, _)| block));
                 Ok(())
             }
-            Action::Fence(_) | Action::Finalize(_) | Action::Fork(_) => Ok(()),
+            Action::Bandwidth(_) | Action::Fence(_) | Action::Finalize(_) | Action::Fork(_) => {
+                Ok(())
+            }
         }
     }
 }
@@ -155,10 +195,23 @@ fn fork(pool: &Arc<Pool>, order: &Fork) -> Result<()> {
     Ok(pool.fork(&source, BlockId(new.block_id), Stamp(new.stamp), new.length)?)
 }
 
-fn copy(node: &Node, pool: &Arc<Pool>, order: &Copy) -> Result<()> {
-    let _counted = Counted::new(&METRICS.transfers);
+async fn is_sound(pool: &Arc<Pool>, version: Option<BlockVersion>) -> bool {
+    let Some(BlockVersion { block_id, stamp, length }) = version else { return false };
+    let block = BlockId(block_id);
+    match upkeep::verify(pool, block, None).await {
+        Ok(verified) => verified == Some((Stamp(stamp), length)),
+        Err(error) => {
+            tracing::warn!(%block, %error, "a suspect replica has not passed");
+            false
+        }
+    }
+}
+
+async fn copy(node: &Node, pool: Arc<Pool>, order: &Copy) -> Result<()> {
+    let _counted = node.begin_transfer();
     let version = order.block.context("the order names no block")?;
-    let replica = pool.read(BlockId(version.block_id), Stamp(version.stamp))?;
+    let replica =
+        on_disk(move || pool.read(BlockId(version.block_id), Stamp(version.stamp))).await?;
     let (stamp, length) = (replica.stamp().0, replica.length());
     ensure!(replica.is_finalized(), "the replica is unfinished or corrupt");
     ensure!(
@@ -172,8 +225,8 @@ fn copy(node: &Node, pool: &Arc<Pool>, order: &Copy) -> Result<()> {
         ..Default::default()
     };
     let targets = [DatanodeInfoProto { id, ..Default::default() }];
-    let sending = node.stop.run_until_cancelled(send_replica(node, &replica, &targets));
-    Ok(Handle::current().block_on(sending).context("the DataNode is stopping")??)
+    let throttle = if order.urgent { &node.repairs } else { &node.balancing };
+    Ok(send_replica(node, replica, &targets, Some(throttle)).await?)
 }
 
 fn copy_failed(order: &Copy, reason: &str) -> Outgoing {

@@ -12,8 +12,8 @@ use howdah_control::datanode::to_data_node::Message as Incoming;
 use howdah_control::datanode::{
     Authority, FromDataNode, Heartbeat, Hello, ReplicaReport, ToDataNode,
 };
+use howdah_host::spawn_blocking;
 use tokio::sync::mpsc;
-use tokio::task::spawn_blocking;
 use tokio::time::{MissedTickBehavior, interval, timeout};
 use tokio_stream::wrappers::ReceiverStream;
 use tokio_util::sync::CancellationToken;
@@ -55,12 +55,13 @@ impl Outbox {
 /// Returns why the session ended.
 pub async fn run(node: &Arc<Node>, namenode: &HostPort, orders: &Orders) -> Result<Infallible> {
     let endpoint = Endpoint::from_shared(format!("http://{namenode}"))?;
-    let channel =
-        endpoint.connect_timeout(CONNECT_TIMEOUT).connect().await.context("cannot connect")?;
+    let channel = howdah_control::connect(endpoint.connect_timeout(CONNECT_TIMEOUT))
+        .await
+        .context("cannot connect")?;
     let (sender, receiver) = mpsc::channel(MAX_QUEUED_MESSAGES);
     let outbox = Outbox { sender, ended: CancellationToken::new() };
     let _end_on_return = outbox.ended.clone().drop_guard();
-    outbox.send(Outgoing::Hello(hello(node).await?)).await?;
+    outbox.send(Outgoing::Hello(hello(node))).await?;
     let mut client = SessionsClient::new(channel);
     let opened = timeout(MAX_SILENCE, client.open(ReceiverStream::new(receiver))).await;
     let mut inbox = opened.context("no answer")?.context("refused")?.into_inner();
@@ -71,7 +72,7 @@ pub async fn run(node: &Arc<Node>, namenode: &HostPort, orders: &Orders) -> Resu
     let cluster_id = welcome.cluster_id.clone();
     let joiner = node.clone();
     let pool =
-        spawn_blocking(move || joiner.volume.join(&welcome.cluster_id, &welcome.block_pool_id));
+        spawn_blocking(move || joiner.store.join(&welcome.cluster_id, &welcome.block_pool_id));
     let pool = pool.await?.context("cannot join")?;
     tracing::info!(%namenode, pool = pool.id, "session opened");
 
@@ -130,7 +131,7 @@ impl Session<'_> {
         ticks.set_missed_tick_behavior(MissedTickBehavior::Delay);
         loop {
             ticks.tick().await;
-            self.outbox.send(Outgoing::Heartbeat(heartbeat(self.node).await?)).await?;
+            self.outbox.send(Outgoing::Heartbeat(heartbeat(self.node, Some(&self.pool)))).await?;
         }
     }
 
@@ -182,9 +183,9 @@ async fn receive(inbox: &mut Streaming<ToDataNode>) -> Result<Incoming> {
     }
 }
 
-async fn hello(node: &Arc<Node>) -> Result<Hello> {
-    let (settings, identity) = (&node.settings, node.volume.identity());
-    Ok(Hello {
+fn hello(node: &Node) -> Hello {
+    let (settings, identity) = (&node.settings, node.store.identity());
+    Hello {
         uuid: identity.uuid,
         cluster_id: identity.cluster_id,
         ip: settings.identity.ip.to_string(),
@@ -194,22 +195,23 @@ async fn hello(node: &Arc<Node>) -> Result<Hello> {
         http_port: settings.http_address.port().into(),
         rack: settings.identity.rack.clone(),
         machine: settings.identity.machine.clone(),
-        usage: Some(heartbeat(node).await?),
-    })
+        usage: Some(heartbeat(node, node.store.pools().first())),
+    }
 }
 
-async fn heartbeat(node: &Arc<Node>) -> Result<Heartbeat> {
-    let node = node.clone();
-    let usage = spawn_blocking(move || node.volume.usage()).await?;
-    let usage = usage.context("cannot measure the volume")?;
+fn heartbeat(node: &Node, pool: Option<&Arc<Pool>>) -> Heartbeat {
+    let usage = node.store.usage();
     METRICS.replicas.set(usage.replicas as i64);
     METRICS.capacity_bytes.set(usage.capacity_bytes as i64);
     METRICS.used_bytes.set(usage.used_bytes as i64);
     METRICS.remaining_bytes.set(usage.remaining_bytes as i64);
-    Ok(Heartbeat {
+    METRICS.failed_volumes.set(usage.failed_volumes as i64);
+    Heartbeat {
         capacity_bytes: usage.capacity_bytes,
         used_bytes: usage.used_bytes,
         remaining_bytes: usage.remaining_bytes,
-        active_transfers: METRICS.transfers.get() as u32,
-    })
+        active_transfers: node.active_transfers(),
+        failed_volumes: usage.failed_volumes as u32,
+        mark: pool.and_then(|pool| pool.authority.mark()),
+    }
 }

@@ -1,59 +1,121 @@
 //! The guard against orders from a NameNode that has been replaced or set back in time.
 
 use std::io;
-use std::path::PathBuf;
-use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, Ordering};
+use std::time::Duration;
 
-use howdah_control::datanode::Authority;
-use howdah_host::{Disk, SealedFormat};
+use howdah_control::datanode::{Authority, Mark};
+use howdah_host::SealedFormat;
 use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
+use tokio::time::Instant;
 
-use super::volume::{load_state, store_state};
+use super::mirror::Mirror;
 
 const FORMAT: SealedFormat = SealedFormat { magic: *b"HWDHAUTH", version: 1 };
+/// Within a tenure the mark is stored no more often than this. The next heartbeat's answer catches up.
+const STORE_INTERVAL: Duration = Duration::from_millis(500);
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-struct Position {
+/// The newest leader that this node has followed. A later one compares greater.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+struct Followed {
+    incarnation: u64,
+    tenure: u64,
+    token: u64,
+    revision: u64,
     term: u64,
-    applied_index: u64,
+}
+
+impl Followed {
+    fn new(Mark { incarnation, tenure, token, revision }: Mark, term: u64) -> Self {
+        Self { incarnation, tenure, token, revision, term }
+    }
+
+    fn mark(self) -> Mark {
+        let Self { incarnation, tenure, token, revision, .. } = self;
+        Mark { incarnation, tenure, token, revision }
+    }
+}
+
+/// Whether a node that has seen `known` may obey a leader that is at `offered`. Only the leader can
+/// tell whether a new tenure continues what the node has seen, and `vetted` is its word for that.
+fn may_follow(known: Option<Mark>, offered: Mark, vetted: Option<Mark>) -> bool {
+    match known {
+        None => true,
+        Some(known) if known.token == offered.token => known.revision <= offered.revision,
+        Some(known) => vetted == Some(known) && known.incarnation <= offered.incarnation,
+    }
 }
 
 pub struct AuthorityFence {
-    disk: Arc<dyn Disk>,
-    path: PathBuf,
-    highest: Mutex<Position>,
-    /// A copy that can be read while the position is being stored.
-    term: AtomicU64,
+    file: Mirror,
+    /// Never held during I/O.
+    followed: Mutex<Option<Followed>>,
+    /// What this process stored last, and when. Held while storing.
+    stored: Mutex<Option<(Followed, Instant)>>,
 }
 
 impl AuthorityFence {
-    pub(super) fn load(disk: Arc<dyn Disk>, path: PathBuf) -> io::Result<Self> {
-        let highest: Position = load_state(&*disk, FORMAT, &path)?.unwrap_or_default();
-        Ok(Self { disk, path, term: AtomicU64::new(highest.term), highest: Mutex::new(highest) })
+    pub(super) fn load(file: Mirror) -> io::Result<Self> {
+        let followed = file.load::<Followed>(FORMAT)?.into_iter().max();
+        Ok(Self { file, followed: Mutex::new(followed), stored: Mutex::new(None) })
     }
 
+    /// Does not block.
     pub(super) fn term(&self) -> u64 {
-        self.term.load(Ordering::SeqCst)
+        self.followed.lock().map_or(0, |followed| followed.term)
     }
 
-    /// Remembers a leader of this cluster, and says whether it is behind none seen before.
+    /// Does not block.
+    pub fn mark(&self) -> Option<Mark> {
+        self.followed.lock().map(Followed::mark)
+    }
+
+    /// Says whether to obey a leader of this cluster, and if so remembers it.
     pub fn admit(&self, authority: &Authority) -> bool {
-        let offered = Position { term: authority.term, applied_index: authority.applied_index };
-        let mut highest = self.highest.lock();
-        let raised = Position {
-            term: highest.term.max(offered.term),
-            applied_index: highest.applied_index.max(offered.applied_index),
-        };
-        if raised != *highest {
-            *highest = raised;
-            self.term.store(raised.term, Ordering::SeqCst);
-            // A full disk must not stop the deletions that would free it.
-            if let Err(error) = store_state(&*self.disk, FORMAT, &self.path, &raised) {
-                tracing::warn!(%error, "cannot record the NameNode's authority");
+        let Some(offered) = authority.mark else { return false };
+        let mut stored = self.stored.lock();
+        if !may_follow(self.mark(), offered, authority.vetted) {
+            return false;
+        }
+        let followed = Followed::new(offered, authority.term);
+        *self.followed.lock() = Some(followed);
+        let is_due = stored.is_none_or(|(last, at)| {
+            last.token != followed.token || (last != followed && at.elapsed() >= STORE_INTERVAL)
+        });
+        if is_due {
+            match self.file.store(FORMAT, &followed) {
+                Ok(()) => *stored = Some((followed, Instant::now())),
+                // A full disk must not stop the deletions that would free it.
+                Err(error) => tracing::warn!(%error, "cannot record the NameNode's authority"),
             }
         }
-        offered == raised
+        true
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_node_follows_only_what_continues_the_history_that_it_has_seen() {
+        let known = Mark { incarnation: 5, tenure: 10, token: 77, revision: 100 };
+        let earlier = Mark { revision: 99, ..known };
+        let next = Mark { tenure: 20, token: 78, revision: 500, ..known };
+        let restored = Mark { incarnation: 30, tenure: 30, token: 79, revision: 1 };
+        for (offered, vetted, expected) in [
+            (known, None, true),
+            (Mark { revision: 101, ..known }, None, true),
+            (earlier, Some(known), false),
+            (next, Some(known), true),
+            (next, Some(earlier), false),
+            (next, None, false),
+            (restored, Some(known), true),
+            (restored, None, false),
+            (Mark { incarnation: 4, ..next }, Some(known), false),
+        ] {
+            assert_eq!(may_follow(Some(known), offered, vetted), expected, "{offered:?}");
+        }
+        assert!(may_follow(None, known, None));
     }
 }

@@ -23,7 +23,7 @@ impl Pool {
         mut blocks: VecDeque<(BlockId, Stamp)>,
     ) -> Deletion {
         let mut index = self.index.lock();
-        let is_current = term >= self.authority.term();
+        let is_current = term == self.authority.term();
         blocks.retain(|&(block, stamp)| {
             let is_doomed =
                 is_current && index.get(block).is_some_and(|entry| entry.stamp <= stamp);

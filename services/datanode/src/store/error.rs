@@ -1,4 +1,5 @@
 use std::io;
+use std::path::PathBuf;
 
 use super::{BlockId, Stamp};
 
@@ -24,6 +25,10 @@ pub enum Error {
     Corrupt(String),
     #[error("this DataNode has reached its capacity of {0} bytes")]
     Full(u64),
+    #[error("no space left on this DataNode's volume {}", .0.display())]
+    DiskFull(PathBuf),
+    #[error("the volume that was to hold {0} has failed")]
+    VolumeFailed(BlockId),
     #[error("the disk failed to sync: {0}")]
     SyncFailed(io::Error),
     #[error(transparent)]
@@ -34,5 +39,10 @@ impl Error {
     /// Whether the replica that gave this error can no longer be trusted.
     pub(super) fn condemns_replica(&self) -> bool {
         matches!(self, Self::Corrupt(_) | Self::SyncFailed(_))
+    }
+
+    /// Whether a failing disk could be the cause.
+    pub(super) fn implicates_disk(&self) -> bool {
+        self.condemns_replica() || matches!(self, Self::Io(_))
     }
 }

@@ -21,6 +21,17 @@ impl Pool {
         if source.is_corrupt() {
             return Err(Error::Corrupt("it has failed before".into()));
         }
+        self.rewrite(source, block, stamp, length)
+    }
+
+    /// Verifies the first `length` bytes of `source` and stores them as a copy that has arrived.
+    pub(super) fn rewrite(
+        self: &Arc<Self>,
+        source: &ReplicaReader,
+        block: BlockId,
+        stamp: Stamp,
+        length: u64,
+    ) -> Result<()> {
         let chunks = source.chunks_around(0, length)?;
         let mut writer = self.create_copy(block, stamp, source.checksum(), true)?;
         let (mut checksums, mut data) = (Vec::new(), Vec::new());

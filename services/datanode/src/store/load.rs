@@ -1,6 +1,7 @@
 //! Rebuilding the index at start-up, from whatever a crash left.
 
-use std::io;
+use std::io::{self, ErrorKind};
+use std::thread;
 
 use howdah_host::DiskFile;
 use tokio_util::sync::CancellationToken;
@@ -8,65 +9,118 @@ use tokio_util::sync::CancellationToken;
 use super::index::{Entry, Index};
 use super::layout::{HEADER_BYTES, Mark};
 use super::names::{FileKind, FileName};
-use super::replica_file::{ReplicaFile, read_error};
-use super::shards::Shards;
-use super::{BlockId, Error, Result, Stamp};
+use super::replica_file::{Access, ReplicaFile, read_error};
+use super::shards::{SHARDS, Shards};
+use super::volume::is_shortage;
+use super::{BlockId, Error, Result, Stamp, VolumeId};
 
-pub fn load(shards: &Shards) -> Result<Index> {
-    let mut index = Index::default();
-    for FileName { block, kind } in shards.list()? {
-        let found = match kind {
-            FileKind::Finalized { stamp, length } => Some(Entry::finalized(stamp, length)),
-            FileKind::Corrupt { stamp, length } => Some(Entry::corrupt(stamp, length)),
-            FileKind::Open => examine(shards, block)?,
-            FileKind::Copy(_) => None,
-        };
-        let Some(found) = found else {
-            shards.remove(block, kind)?;
-            continue;
-        };
-        if found.file_kind() != kind {
-            shards.rename(block, kind, found.file_kind())?;
+type Replicas = Vec<(BlockId, Entry)>;
+
+/// The best replica of each block, and the files that it outranks. There are several where a copy
+/// was replacing an older replica, or a volume has come back after its replicas were copied anew.
+pub fn load(volumes: &[Shards]) -> Result<(Index, Replicas)> {
+    let (mut index, mut duplicates) = (Index::default(), Vec::new());
+    for found in survey_all(volumes) {
+        for (block, found) in found? {
+            let (kept, outranked) = match index.get(block).cloned() {
+                Some(other) if other.rank() >= found.rank() => (other, Some(found)),
+                other => (found, other),
+            };
+            duplicates.extend(outranked.map(|entry| (block, entry)));
+            index.insert(block, kept)?;
         }
-        // There are two where a copy was replacing an older replica.
-        let (kept, outranked) = match index.get(block).cloned() {
-            Some(other) if other.rank() > found.rank() => (other, Some(found)),
-            other => (found, other),
-        };
-        if let Some(outranked) = outranked.filter(|entry| entry.file_kind() != kept.file_kind()) {
-            shards.remove(block, outranked.file_kind())?;
-        }
-        index.set(block, Some(kept));
     }
-    Ok(index)
+    Ok((index, duplicates))
+}
+
+/// A start takes as long as the slowest disk, and not as all of them.
+fn survey_all(volumes: &[Shards]) -> Vec<Result<Replicas>> {
+    if volumes.len() == 1 || howdah_host::is_simulated() {
+        return volumes.iter().map(survey).collect();
+    }
+    thread::scope(|scope| {
+        let start = |shards| thread::Builder::new().spawn_scoped(scope, move || survey(shards));
+        let threads: Vec<_> = volumes.iter().map(start).collect();
+        let finish = |thread: io::Result<thread::ScopedJoinHandle<'_, _>>| {
+            thread?.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+        };
+        threads.into_iter().map(finish).collect()
+    })
+}
+
+fn survey(shards: &Shards) -> Result<Replicas> {
+    let mut replicas = Vec::new();
+    tolerate(shards, || Ok(shards.prepare()?))?;
+    for number in 0..SHARDS {
+        for name in tolerate(shards, || Ok(shards.list(number)?))?.unwrap_or_default() {
+            let entry = tolerate(shards, || tidy(shards, name))?.flatten();
+            replicas.extend(entry.map(|entry| (name.block, entry)));
+        }
+    }
+    Ok(replicas)
+}
+
+/// Takes one step of a survey, and `None` if it fails twice. The volume is then given up, unless
+/// it passes a probe: one folder or file that cannot be read must not cost all the others.
+fn tolerate<T>(shards: &Shards, step: impl Fn() -> Result<T>) -> Result<Option<T>> {
+    let volume = &shards.volume;
+    if !volume.works() {
+        return Ok(None);
+    }
+    match step().or_else(|_| step()) {
+        Ok(outcome) => return Ok(Some(outcome)),
+        Err(Error::Io(error)) if error.kind() == ErrorKind::Unsupported || is_shortage(&error) => {
+            return Err(error.into());
+        }
+        Err(error) => tracing::error!(%error, "passing over part of a volume"),
+    }
+    if let Err(cause) = volume.probe() {
+        volume.fail(&cause);
+    }
+    Ok(None)
+}
+
+/// The replica in a file, which is given the name that fits it, or removed if it holds none.
+fn tidy(shards: &Shards, FileName { block, kind }: FileName) -> Result<Option<Entry>> {
+    let volume = shards.volume.id;
+    let found = match kind {
+        FileKind::Finalized { stamp, length } => Some(Entry::finalized(volume, stamp, length)),
+        FileKind::Corrupt { stamp, length } => Some(Entry::corrupt(volume, stamp, length)),
+        FileKind::Open => examine(shards, block)?,
+        FileKind::Copy(_) => None,
+    };
+    match found.as_ref().map(Entry::file_kind) {
+        None => shards.remove(block, kind)?,
+        Some(fitting) if fitting != kind => _ = shards.rename(block, kind, fitting)?,
+        Some(_) => {}
+    }
+    Ok(found)
 }
 
 /// What an `.open` file holds, or `None` if nothing of it was ever synced.
 fn examine(shards: &Shards, block: BlockId) -> Result<Option<Entry>> {
+    let volume = shards.volume.id;
+    let corrupt = |stamp, length, cause: Error| {
+        tracing::error!(%block, %cause, "found a damaged replica");
+        Ok(Some(Entry::corrupt(volume, stamp, length)))
+    };
     let file = shards.open(block, FileKind::Open)?;
     let opened = match lacks_header(&*file) {
         Ok(true) => return Ok(None),
-        Ok(false) => ReplicaFile::open(file, block),
+        Ok(false) => ReplicaFile::open(file, block, Access::Cached),
         Err(error) => Err(read_error(error)),
     };
     let mut file = match opened {
-        Err(error) if error.condemns_replica() => {
-            return Ok(Some(corrupt(block, Stamp(0), 0, &error)));
-        }
+        Err(error) if error.condemns_replica() => return corrupt(Stamp(0), 0, error),
         file => file?,
     };
     let header = file.header;
-    match recover(&mut file) {
+    match recover(&mut file, volume) {
         Err(error) if error.condemns_replica() => {
-            Ok(Some(corrupt(block, header.stamp, header.syncing.length, &error)))
+            corrupt(header.stamp, header.syncing.length, error)
         }
         entry => entry.map(Some),
     }
-}
-
-fn corrupt(block: BlockId, stamp: Stamp, length: u64, cause: &Error) -> Entry {
-    tracing::error!(%block, %cause, "found a damaged replica");
-    Entry::corrupt(stamp, length)
 }
 
 fn lacks_header(file: &dyn DiskFile) -> io::Result<bool> {
@@ -75,7 +129,7 @@ fn lacks_header(file: &dyn DiskFile) -> io::Result<bool> {
     Ok(bytes.iter().all(|&byte| byte == 0))
 }
 
-fn recover(file: &mut ReplicaFile) -> Result<Entry> {
+fn recover(file: &mut ReplicaFile, volume: VolumeId) -> Result<Entry> {
     let header = file.header;
     file.end = intact_end(file)?;
     if file.end.length < header.synced.length {
@@ -85,9 +139,9 @@ fn recover(file: &mut ReplicaFile) -> Result<Entry> {
     if header.finalized && file.end.length >= header.syncing.length {
         // It may have been read from the page cache of a process that died before its sync.
         file.restate(header.stamp, header.syncing.length, true)?;
-        return Ok(Entry::finalized(header.stamp, file.end.length));
+        return Ok(Entry::finalized(volume, header.stamp, file.end.length));
     }
-    let mut entry = Entry::unfinished(header.stamp, file.end, CancellationToken::new());
+    let mut entry = Entry::unfinished(volume, header.stamp, file.end, CancellationToken::new());
     if let Some(unfinished) = entry.as_unfinished_mut() {
         unfinished.reloaded = true;
     }

@@ -1,8 +1,11 @@
 //! Replicas on disk. Every call blocks unless it says otherwise.
 //!
+//! Each [`Volume`] holds:
+//!
 //! ```text
-//! identity                               the node's uuid and its cluster
-//! pools/POOL/authority                   the newest NameNode leader seen
+//! identity, identity.spare               the node's uuid and its cluster
+//! pools/POOL/authority, authority.spare  the newest NameNode leader followed
+//! pools/POOL/scrubbed                    how far the scrubber has come
 //! pools/POOL/SHARD/ID.open               a replica that may be incomplete
 //! pools/POOL/SHARD/ID_STAMP_LENGTH       a finalized replica
 //! pools/POOL/SHARD/ID_STAMP_LENGTH.bad   a replica known to be damaged
@@ -15,24 +18,31 @@
 //! by byte. That last rename needs no sync of its own: if a power cut undoes it, the header
 //! still says that the replica is finalized.
 //!
-//! A [`Volume`] holds a [`Pool`] for each namespace. A pool hands out a [`ReplicaWriter`] or a
-//! [`ReplicaReader`], and tells subscribers of each change to its [`index`].
+//! The [`Store`] has a [`Pool`] for each namespace, spread over all volumes. A pool hands out a
+//! [`ReplicaWriter`], a [`ReplicaReader`] or a [`Verification`], and tells subscribers of each
+//! change to its [`index`]. No call waits for anything but the disk and locks held only within calls.
 
 mod authority;
 mod deletion;
 mod error;
 mod fork;
+mod identity;
 mod index;
 mod layout;
 mod load;
+mod mirror;
 mod names;
 mod pool;
 mod reader;
 mod recovery;
 mod replica_file;
+mod scrub;
 mod shards;
+mod storage;
 #[cfg(test)]
 mod tests;
+mod uncached;
+mod verification;
 mod volume;
 mod writer;
 
@@ -45,7 +55,10 @@ pub use error::{Error, Result};
 pub use pool::Pool;
 pub use reader::ReplicaReader;
 pub use recovery::Takeover;
-pub use volume::Volume;
+pub use scrub::Place;
+pub use storage::{Store, StoreSettings};
+pub use verification::Verification;
+pub use volume::{Volume, VolumeId};
 pub use writer::{Piece, ReplicaWriter};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]

@@ -6,17 +6,18 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use howdah_control::datanode::Replica;
-use howdah_host::Disk;
 use parking_lot::{Mutex, MutexGuard};
 use tokio::sync::mpsc;
 
 use super::authority::AuthorityFence;
-use super::index::{Entry, Index};
+use super::index::{Entry, Index, Named, State};
 use super::layout::Mark;
+use super::mirror::Mirror;
 use super::names::FileKind;
-use super::replica_file::ReplicaFile;
+use super::replica_file::{Access, ReplicaFile, read_error};
 use super::shards::Shards;
-use super::{BlockId, Error, Result, Stamp, load};
+use super::volume::POOLS_FOLDER;
+use super::{BlockId, Error, Result, Stamp, Volume, VolumeId, load};
 use crate::metrics::METRICS;
 
 const BLOCK_LOCKS: u64 = 1024;
@@ -24,9 +25,13 @@ const BLOCK_LOCKS: u64 = 1024;
 pub struct Pool {
     pub id: String,
     pub authority: AuthorityFence,
-    pub(super) shards: Shards,
+    pub(super) volumes: Vec<Arc<Volume>>,
+    /// One for each volume.
+    shards: Vec<Shards>,
     /// Never held during I/O.
     pub(super) index: Mutex<Index>,
+    /// Files found at the start that the index has no place for, until they are resolved.
+    pub(super) duplicates: Mutex<Vec<(BlockId, Entry)>>,
     /// Whoever opens, changes or renames a block's file holds the block's lock, so the file and
     /// the index agree whenever it is free.
     block_locks: Vec<Mutex<()>>,
@@ -41,15 +46,19 @@ pub(super) struct Locked<'a> {
 }
 
 impl Pool {
-    pub(super) fn open(disk: &Arc<dyn Disk>, folder: &Path, id: &str) -> Result<Self> {
-        disk.create_dir_all(folder)?;
-        disk.sync_dir(folder)?;
-        let shards = Shards::new(disk.clone(), folder.to_owned());
+    /// A volume that cannot be loaded is marked as failed.
+    pub(super) fn open(volumes: &[Arc<Volume>], id: &str) -> Result<Self> {
+        let path = Path::new(POOLS_FOLDER).join(id);
+        let shards: Vec<_> =
+            volumes.iter().map(|volume| Shards::new(volume.clone(), &path)).collect();
+        let (index, duplicates) = load::load(&shards)?;
         Ok(Self {
             id: id.to_owned(),
-            authority: AuthorityFence::load(disk.clone(), folder.join("authority"))?,
-            index: Mutex::new(load::load(&shards)?),
+            authority: AuthorityFence::load(Mirror::new(volumes, path.join("authority")))?,
+            volumes: volumes.to_vec(),
             shards,
+            index: Mutex::new(index),
+            duplicates: Mutex::new(duplicates),
             block_locks: (0..BLOCK_LOCKS).map(|_| Mutex::new(())).collect(),
             copies_begun: AtomicU64::new(0),
         })
@@ -71,6 +80,21 @@ impl Pool {
     pub(super) fn lock(&self, block: BlockId) -> Locked<'_> {
         let _guard = self.block_locks[(block.0 % BLOCK_LOCKS) as usize].lock();
         Locked { pool: self, block, _guard }
+    }
+
+    pub fn volume(&self, id: VolumeId) -> &Volume {
+        &self.volumes[id.index()]
+    }
+
+    pub(super) fn shards(&self, volume: VolumeId) -> &Shards {
+        &self.shards[volume.index()]
+    }
+
+    /// Removes a file that the index does not name.
+    pub(super) fn discard(&self, volume: VolumeId, block: BlockId, kind: FileKind) {
+        if let Err(error) = self.shards(volume).remove(block, kind) {
+            tracing::warn!(%block, %error, "a useless file stays until the next start");
+        }
     }
 
     pub(super) fn next_copy_kind(&self) -> FileKind {
@@ -96,32 +120,35 @@ impl Locked<'_> {
     }
 
     /// Records and announces the replica's new state.
-    pub fn publish(&self, entry: Option<Entry>) {
+    pub fn publish(&self, entry: Entry) -> Result<()> {
         let mut index = self.pool.index.lock();
-        index.set(self.block, entry);
+        index.insert(self.block, entry)?;
         index.announce(self.block);
+        Ok(())
     }
 
     pub fn remove(&self, entry: &Entry) -> Result<()> {
         entry.stop_writer();
-        self.pool.shards.remove(self.block, entry.file_kind())?;
-        self.pool.index.lock().set(self.block, None);
+        self.pool.shards(entry.volume).remove(self.block, entry.file_kind())?;
+        self.pool.index.lock().remove(self.block);
         Ok(())
     }
 
     /// Opens the file of `entry`, having checked that it is what the index says.
-    pub fn open(&self, entry: &Entry) -> Result<ReplicaFile> {
-        let file = match self.pool.shards.open(self.block, entry.file_kind()) {
-            Err(error) if error.kind() == ErrorKind::NotFound && !entry.is_corrupt() => {
+    pub fn open(&self, entry: &Entry, access: Access) -> Result<ReplicaFile> {
+        let file = match self.pool.shards(entry.volume).open(self.block, entry.file_kind()) {
+            Err(error) if error.kind() == ErrorKind::NotFound => {
                 tracing::error!(block = %self.block, %error, "a replica has vanished");
                 entry.stop_writer();
-                self.publish(None);
+                let mut index = self.pool.index.lock();
+                index.remove(self.block);
+                index.announce(self.block);
                 return Err(Error::NotFound(self.block));
             }
-            file => file?,
+            file => file,
         };
         self.watch(|| {
-            let mut file = ReplicaFile::open(file, self.block)?;
+            let mut file = ReplicaFile::open(file.map_err(read_error)?, self.block, access)?;
             let header = file.header;
             let agrees = header.stamp == entry.stamp && header.syncing.length == entry.length;
             if entry.is_finalized() && !(agrees && header.finalized) {
@@ -139,33 +166,38 @@ impl Locked<'_> {
 
     /// Does `work` on the replica, and marks the replica corrupt if the outcome shows it to be.
     pub fn watch<T>(&self, work: impl FnOnce() -> Result<T>) -> Result<T> {
-        work().inspect_err(|error| {
-            if error.condemns_replica() {
-                self.condemn(error);
-            }
-        })
+        work().inspect_err(|error| self.blame(error))
     }
 
+    /// Has the volume probed, and the replica marked corrupt, as far as `cause` calls for that.
     /// The file is kept, since it may be all that is left of the block.
-    pub fn condemn(&self, cause: &Error) {
-        let Some(entry) = self.entry().filter(|entry| !entry.is_corrupt()) else { return };
+    pub fn blame(&self, cause: &Error) {
+        let Some(entry) = self.entry() else { return };
+        self.pool.volume(entry.volume).note(cause);
+        if entry.is_corrupt() || !cause.condemns_replica() {
+            return;
+        }
         tracing::error!(block = %self.block, %cause, "a replica has failed");
         METRICS.failed_replicas.inc();
         entry.stop_writer();
-        let corrupt = Entry::corrupt(entry.stamp, entry.length);
-        let shards = &self.pool.shards;
+        let mut corrupt = Entry::corrupt(entry.volume, entry.stamp, entry.length);
+        let shards = self.pool.shards(entry.volume);
         let renamed = shards.rename(self.block, entry.file_kind(), corrupt.file_kind());
-        if let Err(error) = renamed.map_err(Error::Io).and_then(|name| shards.sync(name)) {
+        if renamed.is_err() {
+            let named = if entry.is_finalized() { Named::StillFinalized } else { Named::StillOpen };
+            corrupt.state = State::Corrupt(named);
+        }
+        let marked = renamed.map_err(Error::Io).and_then(|name| shards.sync(name));
+        if let Err(error) = marked.and(self.publish(corrupt)) {
             tracing::error!(block = %self.block, %error, "cannot mark a replica as corrupt on disk");
         }
-        self.publish(Some(corrupt));
     }
 
     /// Gives a replica that is finalized and synced under its `.open` name its lasting one.
-    pub fn settle(&self, file: &ReplicaFile) -> Result<()> {
-        let entry = Entry::finalized(file.header.stamp, file.end.length);
-        self.pool.shards.rename(self.block, FileKind::Open, entry.file_kind())?;
-        self.publish(Some(entry));
+    pub fn settle(&self, volume: VolumeId, file: &ReplicaFile) -> Result<()> {
+        let entry = Entry::finalized(volume, file.header.stamp, file.end.length);
+        self.pool.shards(volume).rename(self.block, FileKind::Open, entry.file_kind())?;
+        self.publish(entry)?;
         METRICS.finalized_replicas.inc();
         Ok(())
     }

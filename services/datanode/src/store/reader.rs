@@ -8,7 +8,7 @@ use howdah_transfer::{ChunkChecksum, Crc};
 
 use super::index::Entry;
 use super::pool::require_stamp;
-use super::replica_file::ReplicaFile;
+use super::replica_file::{Access, ReplicaFile};
 use super::{BlockId, Error, Pool, Result, Stamp};
 
 /// A replica as it stood when it was opened. A writer may go on adding to it.
@@ -24,10 +24,19 @@ impl Pool {
     /// Opens a replica that has at least this stamp. A corrupt one can still be read, since its
     /// other chunks may be all that is left of the block.
     pub fn read(self: &Arc<Self>, block: BlockId, stamp: Stamp) -> Result<ReplicaReader> {
+        self.open_reader(block, stamp, Access::Cached)
+    }
+
+    pub(super) fn open_reader(
+        self: &Arc<Self>,
+        block: BlockId,
+        stamp: Stamp,
+        access: Access,
+    ) -> Result<ReplicaReader> {
         let locked = self.lock(block);
         let entry = locked.entry().ok_or(Error::NotFound(block))?;
         require_stamp(block, &entry, stamp)?;
-        Ok(ReplicaReader { pool: self.clone(), file: locked.open(&entry)?, entry })
+        Ok(ReplicaReader { pool: self.clone(), file: locked.open(&entry, access)?, entry })
     }
 }
 
@@ -54,6 +63,13 @@ impl ReplicaReader {
 
     pub fn is_corrupt(&self) -> bool {
         self.entry.is_corrupt()
+    }
+
+    /// Whether the file itself says that it ends the block at this stamp and length.
+    pub(super) fn has_finalized_header(&self) -> bool {
+        let header = self.file.header;
+        header.finalized
+            && (header.stamp, header.syncing.length) == (self.entry.stamp, self.entry.length)
     }
 
     pub fn crc(&self) -> Crc {
@@ -117,9 +133,8 @@ impl ReplicaReader {
     fn watch<T>(&self, result: Result<T>) -> Result<T> {
         result.inspect_err(|error| {
             let locked = self.pool.lock(self.block());
-            let unchanged = locked.entry().is_some_and(|entry| entry.rank() == self.entry.rank());
-            if unchanged && error.condemns_replica() {
-                locked.condemn(error);
+            if locked.entry().is_some_and(|entry| entry.is_same_version(&self.entry)) {
+                locked.blame(error);
             }
         })
     }

@@ -9,7 +9,7 @@ use tokio_util::sync::CancellationToken;
 use super::index::Entry;
 use super::names::FileKind;
 use super::pool::{Locked, require_stamp};
-use super::replica_file::ReplicaFile;
+use super::replica_file::{Access, ReplicaFile};
 use super::{BlockId, Error, Pool, ReplicaWriter, Result, Stamp};
 
 /// What a replica must be for someone to take it over, and the stamp that it then gets.
@@ -48,16 +48,21 @@ impl Pool {
     /// verified when they came, and the writer will send the same ones again.
     pub fn reopen(self: &Arc<Self>, takeover: &Takeover) -> Result<ReplicaWriter> {
         let locked = self.lock(takeover.block);
+        // A writer that could add nothing would only leave the other nodes' replicas outdated.
+        if let Some(entry) = locked.entry() {
+            self.volume(entry.volume).claim(0)?;
+        }
         let (entry, mut file) = self.seize(&locked, takeover)?;
         locked.watch(|| file.restate(takeover.new_stamp, entry.length, false))?;
 
         let lease = CancellationToken::new();
-        let mut reopened = Entry::unfinished(takeover.new_stamp, file.end, lease.clone());
+        let mut reopened =
+            Entry::unfinished(entry.volume, takeover.new_stamp, file.end, lease.clone());
         if let Some(unfinished) = reopened.as_unfinished_mut() {
             unfinished.visible_length = entry.visible_length().max(*takeover.lengths.start());
         }
-        locked.publish(Some(reopened));
-        Ok(ReplicaWriter::resume(self.clone(), file, lease))
+        locked.publish(reopened)?;
+        Ok(ReplicaWriter::resume(self.clone(), entry.volume, file, lease))
     }
 
     /// Restamps a replica, cuts it to the least of the allowed lengths, and finalizes it.
@@ -73,9 +78,9 @@ impl Pool {
             self.index.lock().announce(block);
             return entry.is_finalized().then_some(()).ok_or(Error::NotFinalized(block));
         }
-        let (_, mut file) = self.seize(&locked, takeover)?;
+        let (entry, mut file) = self.seize(&locked, takeover)?;
         locked.watch(|| file.restate(takeover.new_stamp, length, true))?;
-        locked.settle(&file)?;
+        locked.settle(entry.volume, &file)?;
         self.index.lock().lift_fence(block);
         Ok(())
     }
@@ -104,19 +109,25 @@ impl Pool {
         let entry = locked.entry().ok_or(Error::NotFound(block))?;
         takeover.check(&entry)?;
         entry.stop_writer();
-        let file = locked.open(&entry)?;
+        let file = locked.open(&entry, Access::Cached)?;
+        let shards = self.shards(entry.volume);
 
         // An unfinished replica has the name already, but perhaps not durably.
         let name = match entry.file_kind() {
-            FileKind::Open => self.shards.existing_name(block),
+            FileKind::Open => shards.existing_name(block),
             kind => {
-                let name = self.shards.rename(block, kind, FileKind::Open)?;
-                let unfinished = Entry::unfinished(entry.stamp, file.end, CancellationToken::new());
-                self.index.lock().set(block, Some(unfinished));
+                let name = shards.rename(block, kind, FileKind::Open)?;
+                let unfinished = Entry::unfinished(
+                    entry.volume,
+                    entry.stamp,
+                    file.end,
+                    CancellationToken::new(),
+                );
+                self.index.lock().insert(block, unfinished)?;
                 name
             }
         };
-        locked.watch(|| self.shards.sync(name))?;
+        locked.watch(|| shards.sync(name))?;
         Ok((entry, file))
     }
 }

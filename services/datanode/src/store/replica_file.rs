@@ -8,14 +8,32 @@ use howdah_transfer::{ALWAYS_CACHED_BYTES, CRC_BYTES, ChunkChecksum};
 use rustix::io::Errno;
 
 use super::layout::{HEADER_BYTES, Header, Layout, Mark};
-use super::{BlockId, Error, Piece, Result, Stamp};
+use super::{BlockId, Error, Piece, Result, Stamp, uncached};
 use crate::metrics::METRICS;
 
 /// How much may gather in the page cache before the device is asked to start on it.
 const WRITE_BACK_BYTES: u64 = 2 << 20;
 
+/// Whether reads go through the page cache.
+#[derive(Clone, Copy)]
+pub enum Access {
+    Cached,
+    Uncached,
+}
+
+impl Access {
+    fn read_at(self, file: &dyn DiskFile, buffer: &mut [u8], position: u64) -> Result<()> {
+        let read = match self {
+            Self::Cached => file.read_at(buffer, position),
+            Self::Uncached => uncached::read_at(file, buffer, position),
+        };
+        read.map_err(read_error)
+    }
+}
+
 pub struct ReplicaFile {
     file: Box<dyn DiskFile>,
+    access: Access,
     pub header: Header,
     /// Where the replica ends. The file may hold more, left by a write that failed.
     pub end: Mark,
@@ -35,18 +53,18 @@ impl ReplicaFile {
         let (layout, end) = (Layout::new(checksum), Mark::default());
         let header = Header { block, stamp, layout, finalized: false, synced: end, syncing: end };
         file.write_at(&header.encode(), 0)?;
-        Ok(Self { file, header, end, written_back: 0, drop_behind: false })
+        Ok(Self { file, access: Access::Cached, header, end, written_back: 0, drop_behind: false })
     }
 
     /// Takes the replica to end where its header last said.
-    pub fn open(file: Box<dyn DiskFile>, block: BlockId) -> Result<Self> {
+    pub fn open(file: Box<dyn DiskFile>, block: BlockId, access: Access) -> Result<Self> {
         let mut bytes = [0; HEADER_BYTES];
-        file.read_at(&mut bytes, 0).map_err(read_error)?;
+        access.read_at(&*file, &mut bytes, 0)?;
         let header = Header::decode(&bytes)?;
         if header.block != block {
             return Err(Error::Corrupt(format!("its file belongs to {}", header.block)));
         }
-        Ok(Self { file, header, end: header.syncing, written_back: 0, drop_behind: false })
+        Ok(Self { file, access, header, end: header.syncing, written_back: 0, drop_behind: false })
     }
 
     pub fn disk_file(&self) -> &dyn DiskFile {
@@ -74,7 +92,7 @@ impl ReplicaFile {
     fn read_onto(&self, out: &mut Vec<u8>, bytes: usize, position: u64) -> Result<()> {
         let start = out.len();
         out.resize(start + bytes, 0);
-        self.file.read_at(&mut out[start..], position).map_err(read_error)
+        self.access.read_at(&*self.file, &mut out[start..], position)
     }
 
     /// Adds what `pieces` hold beyond the end. They may repeat stored bytes but leave no gap.
@@ -258,7 +276,12 @@ fn extend_checksums(
 pub fn read_error(error: io::Error) -> Error {
     match error.kind() {
         ErrorKind::UnexpectedEof => Error::Corrupt("its file is cut short".into()),
-        _ if Errno::from_io_error(&error) == Some(Errno::IO) => {
+        // File systems that keep checksums of their own report damage as the other two.
+        _ if matches!(
+            howdah_host::errno(&error),
+            Some(Errno::IO | Errno::BADMSG | Errno::UCLEAN)
+        ) =>
+        {
             Error::Corrupt(format!("the disk cannot read it: {error}"))
         }
         _ => Error::Io(error),

@@ -6,11 +6,13 @@ use howdah_transfer::ChunkChecksum;
 use tokio_util::sync::CancellationToken;
 
 use super::index::Entry;
+use super::layout::footprint;
 use super::names::FileKind;
 use super::pool::Locked;
 use super::replica_file::ReplicaFile;
 use super::shards::NewName;
-use super::{BlockId, Error, Pool, Result, Stamp};
+use super::volume::by_preference;
+use super::{BlockId, Error, Pool, Result, Stamp, VolumeId};
 use crate::metrics::METRICS;
 
 /// Data that has passed its checksums.
@@ -25,6 +27,7 @@ pub struct Piece<'a> {
 /// The one writer of a replica. After an error it must be dropped.
 pub struct ReplicaWriter {
     pool: Arc<Pool>,
+    volume: VolumeId,
     file: ReplicaFile,
     lease: CancellationToken,
     role: Role,
@@ -54,11 +57,13 @@ impl Pool {
             Some(_) => return Err(Error::Exists(block)),
             None => {}
         }
-        let (file, name) = self.create_file(block, stamp, checksum, FileKind::Open)?;
+        let (volume, file, name) = self.create_file(block, stamp, checksum, FileKind::Open)?;
         let lease = CancellationToken::new();
-        self.index.lock().set(block, Some(Entry::unfinished(stamp, file.end, lease.clone())));
+        self.index
+            .lock()
+            .insert(block, Entry::unfinished(volume, stamp, file.end, lease.clone()))?;
         let role = Role::Client { unsynced_name: Some(name) };
-        Ok(ReplicaWriter { pool: self.clone(), file, lease, role, finished: false })
+        Ok(ReplicaWriter { pool: self.clone(), volume, file, lease, role, finished: false })
     }
 
     /// Starts receiving another node's replica, which is `finalized` there or unfinished.
@@ -70,33 +75,55 @@ impl Pool {
         finalized: bool,
     ) -> Result<ReplicaWriter> {
         let aside = self.next_copy_kind();
-        let (file, _) = self.create_file(block, stamp, checksum, aside)?;
+        let (volume, file, _) = self.create_file(block, stamp, checksum, aside)?;
         let (lease, role) = (CancellationToken::new(), Role::Copy { aside, finalized });
-        Ok(ReplicaWriter { pool: self.clone(), file, lease, role, finished: false })
+        Ok(ReplicaWriter { pool: self.clone(), volume, file, lease, role, finished: false })
     }
 
+    /// Tries each volume in turn, since one may be full, or have failed a moment ago.
     fn create_file(
         &self,
         block: BlockId,
         stamp: Stamp,
         checksum: ChunkChecksum,
         kind: FileKind,
-    ) -> Result<(ReplicaFile, NewName)> {
-        let (file, name) = self.shards.create(block, kind)?;
-        let file = ReplicaFile::create(file, block, stamp, checksum);
-        Ok((file.inspect_err(|_| self.discard(block, kind))?, name))
-    }
-
-    fn discard(&self, block: BlockId, kind: FileKind) {
-        if let Err(error) = self.shards.remove(block, kind) {
-            tracing::warn!(%block, %error, "a useless file stays until the next start");
+    ) -> Result<(VolumeId, ReplicaFile, NewName)> {
+        let mut refusal = Error::VolumeFailed(block);
+        for volume in by_preference(&self.volumes, block) {
+            let attempt = || -> Result<_> {
+                volume.claim(footprint(0))?;
+                let (file, name) = self.shards(volume.id).create(block, kind)?;
+                let file =
+                    ReplicaFile::create(file, block, stamp, checksum).inspect_err(|error| {
+                        volume.note(error);
+                        self.discard(volume.id, block, kind);
+                    })?;
+                Ok((volume.id, file, name))
+            };
+            match attempt() {
+                Ok(created) => return Ok(created),
+                Err(error) => refusal = error,
+            }
         }
+        Err(refusal)
     }
 }
 
 impl ReplicaWriter {
-    pub(super) fn resume(pool: Arc<Pool>, file: ReplicaFile, lease: CancellationToken) -> Self {
-        Self { pool, file, lease, role: Role::Client { unsynced_name: None }, finished: false }
+    pub(super) fn resume(
+        pool: Arc<Pool>,
+        volume: VolumeId,
+        file: ReplicaFile,
+        lease: CancellationToken,
+    ) -> Self {
+        Self {
+            pool,
+            volume,
+            file,
+            lease,
+            role: Role::Client { unsynced_name: None },
+            finished: false,
+        }
     }
 
     pub fn block(&self) -> BlockId {
@@ -114,8 +141,10 @@ impl ReplicaWriter {
     }
 
     pub fn append(&mut self, pieces: &[Piece<'_>]) -> Result<()> {
+        let volume = self.pool.volume(self.volume);
+        volume.claim(pieces.iter().map(|piece| piece.data.len() as u64).sum())?;
         if let Role::Copy { .. } = self.role {
-            return self.file.append(pieces);
+            return self.file.append(pieces).inspect_err(|error| volume.note(error));
         }
         self.while_leased(|writer, _| {
             writer.file.append(pieces)?;
@@ -146,7 +175,7 @@ impl ReplicaWriter {
         match self.role {
             Role::Client { .. } => self.while_leased(|writer, locked| {
                 writer.sync_in_place(true)?;
-                locked.settle(&writer.file)
+                locked.settle(writer.volume, &writer.file)
             })?,
             Role::Copy { aside, finalized } => self.install_copy(aside, finalized)?,
         }
@@ -170,21 +199,23 @@ impl ReplicaWriter {
         self.file.sync(finalized)?;
         match &mut self.role {
             Role::Client { unsynced_name } => {
-                unsynced_name.take().map_or(Ok(()), |name| self.pool.shards.sync(name))
+                unsynced_name.take().map_or(Ok(()), |name| self.pool.shards(self.volume).sync(name))
             }
             Role::Copy { .. } => Ok(()),
         }
     }
 
+    /// The replica that the copy replaces stays until the copy and its name are durable.
     fn install_copy(&mut self, aside: FileKind, finalized: bool) -> Result<()> {
-        self.file.sync(finalized)?;
+        let (pool, volume) = (&self.pool, self.volume);
+        self.file.sync(finalized).inspect_err(|error| pool.volume(volume).note(error))?;
         let (block, stamp, end) = (self.block(), self.file.header.stamp, self.file.end);
         let copy = match finalized {
-            true => Entry::finalized(stamp, end.length),
-            false => Entry::unfinished(stamp, end, CancellationToken::new()),
+            true => Entry::finalized(volume, stamp, end.length),
+            false => Entry::unfinished(volume, stamp, end, CancellationToken::new()),
         };
 
-        let locked = self.pool.lock(block);
+        let locked = pool.lock(block);
         locked.check_fence(stamp)?;
         // An equal replica is replaced too: a reader may have told the NameNode that it is bad.
         let old = locked.entry();
@@ -192,15 +223,20 @@ impl ReplicaWriter {
             return Err(Error::Exists(block));
         }
         old.iter().for_each(Entry::stop_writer);
-        self.pool.index.lock().doomed.remove(&block);
-        let kind = copy.file_kind();
-        let name = self.pool.shards.rename(block, aside, kind)?;
-        self.pool.index.lock().set(block, Some(copy));
-        locked.watch(|| self.pool.shards.sync(name))?;
-        if let Some(old) = old.filter(|old| old.file_kind() != kind) {
-            self.pool.discard(block, old.file_kind());
+        let (shards, kind) = (pool.shards(volume), copy.file_kind());
+        let name = shards.rename(block, aside, kind)?;
+        if old.as_ref().is_some_and(|old| old.is_same_file(&copy)) {
+            // The rename has put the one in the other's place, whatever the sync says.
+            pool.index.lock().insert(block, copy)?;
+            locked.watch(|| shards.sync(name))?;
+        } else {
+            let installed = shards.sync(name).and_then(|()| pool.index.lock().insert(block, copy));
+            installed.inspect_err(|_| pool.discard(volume, block, kind))?;
+            old.iter().for_each(|old| pool.discard(old.volume, block, old.file_kind()));
         }
-        self.pool.index.lock().announce(block);
+        let mut index = pool.index.lock();
+        index.doomed.remove(&block);
+        index.announce(block);
         METRICS.copied_replicas.inc();
         Ok(())
     }
@@ -216,7 +252,7 @@ impl Drop for ReplicaWriter {
                 self.pool.index.lock().announce(self.block());
             }
             Role::Client { .. } => {}
-            Role::Copy { aside, .. } => self.pool.discard(self.block(), aside),
+            Role::Copy { aside, .. } => self.pool.discard(self.volume, self.block(), aside),
         }
     }
 }

@@ -61,8 +61,15 @@ impl Stream {
         nodes: &[TestNode],
         request: OpWriteBlockProto,
     ) -> std::result::Result<Self, PipelineError> {
-        let request = OpWriteBlockProto { targets: targets(&nodes[1..]), ..request };
-        let connection = dialer().write_block(&nodes[0].id(), &request).await?;
+        Self::through(&targets(nodes), request).await
+    }
+
+    pub async fn through(
+        nodes: &[DatanodeInfoProto],
+        request: OpWriteBlockProto,
+    ) -> std::result::Result<Self, PipelineError> {
+        let request = OpWriteBlockProto { targets: nodes[1..].to_vec(), ..request };
+        let connection = dialer().write_block(&nodes[0].id, &request).await?;
         let checksum = ChunkChecksum::from_proto(&request.requested_checksum).unwrap();
         Ok(Self { connection, checksum, nodes: nodes.len(), seqno: 0 })
     }
@@ -80,12 +87,22 @@ impl Stream {
         self.seqno
     }
 
+    /// The next ack that is not a heartbeat.
     pub async fn ack(&mut self) -> Ack {
-        self.connection.reader.ack().await.unwrap()
+        loop {
+            let ack = self.connection.reader.ack().await.unwrap();
+            if ack.seqno != PacketHeader::HEARTBEAT.seqno {
+                return ack;
+            }
+        }
     }
 
     pub async fn expect_ack(&mut self, seqno: i64) {
-        assert_eq!(self.ack().await, Ack { seqno, replies: vec![Status::Success; self.nodes] });
+        let ack = match seqno == PacketHeader::HEARTBEAT.seqno {
+            true => self.connection.reader.ack().await.unwrap(),
+            false => self.ack().await,
+        };
+        assert_eq!(ack, Ack { seqno, replies: vec![Status::Success; self.nodes] });
     }
 
     pub async fn flush(&mut self, range: Range<usize>) {

@@ -1,7 +1,7 @@
 //! A DataNode with a mock NameNode of its own.
 
 use std::net::SocketAddr;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -18,7 +18,8 @@ use tokio::task::JoinSet;
 use tokio_stream::wrappers::{ReceiverStream, TcpListenerStream};
 use tonic::{Request, Response, Status, Streaming};
 
-use crate::node::{Listeners, serve};
+use super::leader;
+use crate::node::serve;
 use crate::settings::Settings;
 
 pub const POOL: &str = "pool";
@@ -61,28 +62,27 @@ impl TestNode {
     }
 
     pub async fn on(disk: &MemoryDisk, settings: &[(&str, &str)]) -> Self {
-        Self::in_folder(Arc::new(disk.clone()), Path::new("/data"), settings).await
+        Self::in_folders(Arc::new(disk.clone()), "/data", settings).await
     }
 
-    pub async fn in_folder(disk: Arc<dyn Disk>, folder: &Path, settings: &[(&str, &str)]) -> Self {
+    pub async fn in_folders(disk: Arc<dyn Disk>, folders: &str, settings: &[(&str, &str)]) -> Self {
         let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
         let mut conf = Configuration::from_iter(settings.iter().copied());
         conf.set(keys::NAMENODE_VOTERS, listener.local_addr().unwrap());
-        conf.set(keys::DATANODE_DIR, folder.display());
+        conf.set(keys::DATANODE_DIR, folders);
         conf.set(keys::DATANODE_TRANSFER_PORT, 0);
         conf.set(keys::DATANODE_IPC_PORT, 0);
         let settings = Settings::from_conf(&conf).unwrap();
-        let listeners = Listeners::bind(&settings).unwrap();
 
         let (opened, mut sessions) = mpsc::channel(1);
         let namenode = tonic::transport::Server::builder().serve_with_incoming(
             SessionsServer::new(MockNameNode(opened)),
             TcpListenerStream::new(listener),
         );
-        let volume = (disk.clone(), folder.to_owned());
+        let volume = (disk.clone(), settings.store.folders[0].clone());
         let mut tasks = JoinSet::new();
         tasks.spawn(async { namenode.await.unwrap() });
-        tasks.spawn(async { serve(settings, disk, listeners, Readiness::new()).await.unwrap() });
+        tasks.spawn(async { serve(settings, disk, Readiness::new()).await.unwrap() });
         let session = sessions.recv().await.unwrap();
         let (hello, full_report, changes) = Default::default();
         let mut node = Self { hello, full_report, session, sessions, changes, tasks, volume };
@@ -157,7 +157,7 @@ impl TestNode {
     }
 
     pub async fn order_as(&self, cluster_id: &str, term: u64, action: order::Action) {
-        let authority = Authority { cluster_id: cluster_id.into(), term, applied_index: 100 };
+        let authority = Authority { cluster_id: cluster_id.into(), ..leader(term, 100) };
         self.send(Reply::Order(Order { authority: Some(authority), action: Some(action) })).await;
     }
 

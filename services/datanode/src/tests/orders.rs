@@ -2,7 +2,9 @@ use std::path::Path;
 
 use howdah_control::datanode::from_data_node::Message;
 use howdah_control::datanode::order::Action;
-use howdah_control::datanode::{BlockVersion, Copy, Delete, Fence, Finalize, Fork, ReplicaState};
+use howdah_control::datanode::{
+    Bandwidth, BlockVersion, Copy, Delete, Fence, Finalize, Fork, ReplicaState, Verify,
+};
 use howdah_host::{Disk, MemoryDisk};
 
 use super::client::*;
@@ -14,11 +16,16 @@ fn version(stamp: u64, length: u64) -> BlockVersion {
 }
 
 fn copy_to(target: &TestNode, length: u64) -> Action {
+    copy_order(target, length, true)
+}
+
+fn copy_order(target: &TestNode, length: u64, urgent: bool) -> Action {
     Action::Copy(Copy {
         block: Some(version(1, length)),
         target_uuid: target.hello.uuid.clone(),
         target_ip: target.hello.ip.clone(),
         target_transfer_port: target.hello.transfer_port,
+        urgent,
     })
 }
 
@@ -71,6 +78,51 @@ async fn a_copy_is_verified_on_its_way() {
     assert_eq!(third.full_report, []);
     let damaged = read(&dialer(), &nodes[0], &read_request(1, 0..1_000_003)).await;
     assert!(matches!(damaged, Err(Error::Checksum { .. })));
+}
+
+#[tokio::test]
+async fn balancing_keeps_to_its_bandwidth_and_holds_up_no_repair() {
+    let crawling = [("dfs.datanode.balance.bandwidthPerSec", "1")];
+    let mut source = [TestNode::on(&MemoryDisk::new(), &crawling).await];
+    let [mut moved, mut repaired] = [[TestNode::start().await], [TestNode::start().await]];
+    write_block(&mut source, 100_000).await;
+    for _ in 0..10 {
+        source[0].order(copy_order(&moved[0], 100_000, false)).await;
+    }
+    source[0].order(copy_to(&repaired[0], 100_000)).await;
+    assert_finalized(&mut repaired, 1, 100_000).await;
+    moved[0].reconnect().await;
+    assert_eq!(moved[0].full_report, []);
+
+    source[0].order(Action::Bandwidth(Bandwidth { bytes_per_second: 1 << 30 })).await;
+    assert_finalized(&mut moved, 1, 100_000).await;
+}
+
+#[tokio::test]
+async fn a_suspect_replica_is_sound_only_in_the_version_named_and_undamaged() {
+    let disk = MemoryDisk::new();
+    let mut nodes = [TestNode::on(&disk, &[]).await];
+    write_block(&mut nodes, 700).await;
+    let [node] = &mut nodes;
+    let mut is_sound = async |block| {
+        node.order(Action::Verify(Verify { block: Some(block) })).await;
+        loop {
+            if let Message::Verified(verified) = node.receive().await {
+                assert_eq!(verified.block, Some(block));
+                return verified.sound;
+            }
+        }
+    };
+    for other in [version(2, 700), version(1, 699), BlockVersion { block_id: 1, ..version(1, 700) }]
+    {
+        assert!(!is_sound(other).await);
+    }
+    assert!(is_sound(version(1, 700)).await);
+    disk.fail_next_read();
+    assert!(!is_sound(version(1, 700)).await);
+    assert!(is_sound(version(1, 700)).await);
+    disk.flip_bit(Path::new("/data/pools/pool/00/1073741824_1_700"), 8 * 4200);
+    assert!(!is_sound(version(1, 700)).await);
 }
 
 #[tokio::test]

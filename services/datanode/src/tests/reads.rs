@@ -12,7 +12,7 @@ const LENGTH: usize = 1_000_003;
 #[tokio::test]
 async fn any_range_reads_back_from_both_kinds_of_disk() {
     let folder = tempfile::tempdir().unwrap();
-    let real = TestNode::in_folder(Arc::new(RealDisk), folder.path(), &[]).await;
+    let real = TestNode::in_folders(Arc::new(RealDisk), folder.path().to_str().unwrap(), &[]).await;
     let mut nodes = [real, TestNode::start().await];
     write_block(&mut nodes, LENGTH).await;
     let (dialer, content) = (dialer(), content(LENGTH));

@@ -1,5 +1,8 @@
 //! Sending a replica to other DataNodes: for a client's op 86, or on a NameNode's order.
 
+use std::io::IoSlice;
+use std::sync::Arc;
+
 use howdah_hdfs_wire::proto::op_write_block_proto::BlockConstructionStage as Stage;
 use howdah_hdfs_wire::proto::{
     BlockOpResponseProto, CachingStrategyProto, DatanodeInfoProto, ExtendedBlockProto,
@@ -7,9 +10,13 @@ use howdah_hdfs_wire::proto::{
 };
 use howdah_transfer::{Error, FrameReader, FrameWriter, PacketHeader, client_header};
 
+use super::patience::Position;
+use super::vigil::{Downstream, Vigil};
 use super::{Failure, success};
 use crate::node::Node;
 use crate::store::{self, ReplicaReader};
+use crate::throttle::Throttle;
+use crate::waiting::on_disk;
 
 pub async fn answer(
     node: &Node,
@@ -21,16 +28,17 @@ pub async fn answer(
     if found < wanted {
         return Err(store::Error::WrongLength { block: replica.block(), found, wanted }.into());
     }
-    send_replica(node, &replica, &request.targets).await?;
+    // A writer is waiting for this copy, so it is not throttled.
+    send_replica(node, replica, &request.targets, None).await?;
     Ok(success())
 }
 
 /// Returns once every target has the replica on disk, verified, with its stamp and its state.
-/// It reads the disk on the calling thread.
 pub async fn send_replica(
     node: &Node,
-    replica: &ReplicaReader,
+    replica: ReplicaReader,
     targets: &[DatanodeInfoProto],
+    throttle: Option<&Throttle>,
 ) -> Result<(), Failure> {
     let Some((first, rest)) = targets.split_first() else {
         return Err(Error::Protocol("a transfer needs a target".into()).into());
@@ -51,37 +59,62 @@ pub async fn send_replica(
         caching_strategy: Some(CachingStrategyProto { drop_behind: Some(true), readahead: None }),
         ..Default::default()
     };
-    let mut target = node.dialer.write_block(&first.id, &request).await.map_err(Box::new)?;
+    let patience = Position::of(&request).of_sender(&node.settings);
+    let Downstream { mut connection, vigil } =
+        Downstream::connect(node, &first.id, &request, patience, patience).await?;
     let packets = replica.spans(0..replica.length()).count() + 1;
-    tokio::try_join!(
-        send_packets(replica, &mut target.writer),
-        take_acks(&mut target.reader, packets)
-    )?;
-    Ok(())
+    let streaming = async {
+        tokio::try_join!(
+            biased;
+            take_acks(&mut connection.reader, &vigil, packets),
+            send_packets(Arc::new(replica), &mut connection.writer, &vigil, throttle),
+        )
+    };
+    vigil.guard(streaming).await.map_err(Failure::Stream)?.map(drop)
 }
 
-async fn send_packets(replica: &ReplicaReader, target: &mut FrameWriter) -> Result<(), Failure> {
+async fn send_packets(
+    replica: Arc<ReplicaReader>,
+    target: &mut FrameWriter,
+    vigil: &Vigil<'_>,
+    throttle: Option<&Throttle>,
+) -> Result<(), Failure> {
     let (mut prefix, mut checksums, mut data) = (Vec::new(), Vec::new(), Vec::new());
     let mut header = PacketHeader::default();
     for span in replica.spans(0..replica.length()) {
-        replica.read_verified(span.clone(), &mut checksums, &mut data)?;
+        if let Some(throttle) = throttle {
+            throttle.admit(span.end - span.start).await;
+        }
+        let (source, end) = (replica.clone(), span.end);
+        let read = move || {
+            source.read_verified(span, &mut checksums, &mut data).map(|()| (checksums, data))
+        };
+        (checksums, data) = on_disk(read).await?;
+
         prefix.clear();
         header.encode(checksums.len(), data.len(), &mut prefix);
-        let mut parts = [&prefix, &checksums, &data].map(|part| std::io::IoSlice::new(part));
+        let mut parts = [&prefix, &checksums, &data].map(|part| IoSlice::new(part));
+        vigil.expect_replies(1);
         target.send_vectored(&mut parts).await.map_err(Failure::Stream)?;
-        header = PacketHeader { offset: span.end, seqno: header.seqno + 1, ..header };
+        header = PacketHeader { offset: end, seqno: header.seqno + 1, ..header };
     }
+    vigil.expect_replies(1);
     let last = PacketHeader { last: true, ..header };
     target.packet(last, replica.checksum(), &[]).await.map_err(Failure::Stream)
 }
 
-async fn take_acks(target: &mut FrameReader, packets: usize) -> Result<(), Failure> {
+async fn take_acks(
+    target: &mut FrameReader,
+    vigil: &Vigil<'_>,
+    packets: usize,
+) -> Result<(), Failure> {
     for _ in 0..packets {
         if let Some((place, status)) = target.ack().await.map_err(Failure::Stream)?.first_failure()
         {
             let message = format!("at target {place} of a copy");
             return Err(Failure::Stream(Error::Refused { status, message, first_bad_link: None }));
         }
+        vigil.note_reply();
     }
     Ok(())
 }

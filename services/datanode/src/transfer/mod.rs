@@ -7,9 +7,12 @@
 mod block_checksum;
 mod caching;
 mod copy;
+mod patience;
 mod pipeline;
+mod pulse;
 mod read;
 mod server;
+mod vigil;
 mod write;
 
 use std::time::Duration;
@@ -18,14 +21,17 @@ use howdah_hdfs_wire::proto::{BlockOpResponseProto, Status};
 use howdah_transfer::{Connection, Op, PipelineError};
 
 pub use copy::send_replica;
-pub use server::Server;
+pub use pulse::Pulses;
+pub use server::serve;
 
-use crate::metrics::{Counted, METRICS};
+use crate::metrics::METRICS;
 use crate::node::Node;
 use crate::store;
 
 /// How long a connection is kept for another operation. Clients reuse one for three seconds.
 const KEEP_ALIVE: Duration = Duration::from_secs(4);
+/// How long a new connection may take over its first request.
+const FIRST_REQUEST: Duration = Duration::from_mins(1);
 
 /// Why an operation failed.
 #[derive(Debug, thiserror::Error)]
@@ -86,6 +92,7 @@ fn success() -> BlockOpResponseProto {
 }
 
 async fn serve_connection(node: &Node, mut connection: Connection) {
+    connection.reader.timeout = FIRST_REQUEST;
     loop {
         let op = match connection.reader.op().await {
             Ok(op) => op,
@@ -108,12 +115,13 @@ async fn serve_connection(node: &Node, mut connection: Connection) {
 
 /// An error means that the request has not been answered yet.
 async fn serve_op(node: &Node, op: Op, client: &mut Connection) -> Result<Afterwards, Failure> {
-    let _counted = Counted::new(&METRICS.transfers);
+    let _counted = node.begin_transfer();
     let response = match op {
         Op::WRITE_BLOCK => return write::serve(node, client.reader.message().await?, client).await,
         Op::READ_BLOCK => return read::serve(node, client.reader.message().await?, client).await,
         Op::BLOCK_CHECKSUM => block_checksum::answer(node, &client.reader.message().await?)?,
         Op::TRANSFER_BLOCK => copy::answer(node, &client.reader.message().await?).await?,
+        vigil::PING => client.reader.message().await.map(|()| success())?,
         Op(code) => return Err(Failure::Unsupported(format!("data transfer operation {code}"))),
     };
     client.writer.message(&response).await?;

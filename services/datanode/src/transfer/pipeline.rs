@@ -2,13 +2,16 @@
 
 use std::collections::VecDeque;
 use std::io::IoSlice;
+use std::sync::Arc;
 use std::time::Duration;
 
 use howdah_hdfs_wire::proto::Status;
 use howdah_transfer::{Ack, ChunkChecksum, Connection, Error, Packet, PacketHeader};
-use tokio::time::{Instant, timeout, timeout_at};
+use tokio::time::timeout;
 
 use super::Failure;
+use super::pulse::Pulse;
+use super::vigil::{Downstream, Vigil};
 use crate::store::{self, Piece, ReplicaWriter};
 
 /// Packets that have already arrived are forwarded, stored and synced together.
@@ -20,13 +23,13 @@ const FAREWELL: Duration = Duration::from_secs(10);
 
 pub struct Pipeline<'a> {
     upstream: &'a mut Connection,
-    downstream: Option<&'a mut Connection>,
+    /// Only where a client is upstream.
+    pulse: Option<Arc<Pulse>>,
+    downstream: Option<(&'a mut Connection, &'a Vigil<'a>)>,
     writer: ReplicaWriter,
     checksum: ChunkChecksum,
     /// Packets that are stored here and await the rest of the pipeline, each with its end.
     unacknowledged: VecDeque<(PacketHeader, u64)>,
-    /// When the next node last acknowledged a packet or, after a lull, was given one.
-    waiting_since: Instant,
     received_last: bool,
     /// Encoded acks on their way upstream.
     acks: Vec<u8>,
@@ -52,17 +55,18 @@ impl Breakdown {
 impl<'a> Pipeline<'a> {
     pub fn new(
         upstream: &'a mut Connection,
-        downstream: Option<&'a mut Connection>,
+        pulse: Option<Arc<Pulse>>,
+        downstream: Option<&'a mut Downstream<'_>>,
         writer: ReplicaWriter,
         checksum: ChunkChecksum,
     ) -> Self {
         Self {
             upstream,
-            downstream,
+            pulse,
+            downstream: downstream.map(|next| (&mut next.connection, &next.vigil)),
             writer,
             checksum,
             unacknowledged: VecDeque::new(),
-            waiting_since: Instant::now(),
             received_last: false,
             acks: Vec::new(),
         }
@@ -70,10 +74,17 @@ impl<'a> Pipeline<'a> {
 
     /// Returns once the last packet is acknowledged, or the client has been told of a failure.
     pub async fn run(mut self) -> Result<(), Failure> {
-        let Err(Breakdown { failure, replies }) = self.stream().await else { return Ok(()) };
+        let outcome = match self.downstream {
+            Some((_, vigil)) => {
+                vigil.guard(self.stream()).await.map_err(Breakdown::at_next_node).flatten()
+            }
+            None => self.stream().await,
+        };
+        let Err(Breakdown { failure, replies }) = outcome else { return Ok(()) };
+        self.pulse.iter().for_each(|pulse| pulse.rest());
         let Self { upstream, downstream, writer, mut acks, .. } = self;
         drop(writer);
-        if let Some(downstream) = downstream {
+        if let Some((downstream, _)) = downstream {
             // It may be the link that failed, and then there is nobody to tell.
             downstream.writer.finish().await.ok();
         }
@@ -100,7 +111,7 @@ impl<'a> Pipeline<'a> {
                 () = &mut lease_lost => {
                     return Err(Breakdown::here(store::Error::Fenced(self.writer.block())));
                 }
-                ack = next_ack(&mut self.downstream, self.waiting_since), if awaits_ack => {
+                ack = next_ack(&mut self.downstream), if awaits_ack => {
                     self.relay_acks(ack.map_err(Breakdown::at_next_node)?)?;
                 }
                 packet = self.upstream.reader.packet(), if has_room => {
@@ -109,8 +120,19 @@ impl<'a> Pipeline<'a> {
                     batch.clear();
                 }
             }
-            self.upstream.writer.send(&self.acks).await.map_err(Breakdown::here)?;
-            self.acks.clear();
+            if !self.acks.is_empty() {
+                self.send_acks().await.map_err(Breakdown::here)?;
+            }
+        }
+        Ok(())
+    }
+
+    async fn send_acks(&mut self) -> Result<(), Error> {
+        self.pulse.iter().for_each(|pulse| pulse.rest());
+        self.upstream.writer.send(&self.acks).await?;
+        self.acks.clear();
+        if !self.unacknowledged.is_empty() {
+            self.pulse.iter().for_each(|pulse| pulse.start());
         }
         Ok(())
     }
@@ -136,16 +158,15 @@ impl<'a> Pipeline<'a> {
 
     /// Forwards before storing, so that the nodes write and sync at the same time.
     async fn accept(&mut self, batch: &[Packet]) -> Result<(), Breakdown> {
-        if let Some(downstream) = &mut self.downstream {
+        self.pulse.iter().for_each(|pulse| pulse.start());
+        if let Some((downstream, vigil)) = &mut self.downstream {
+            vigil.expect_replies(batch.len());
             let mut frames: Vec<_> =
                 batch.iter().map(|packet| IoSlice::new(packet.frame())).collect();
             downstream.writer.send_vectored(&mut frames).await.map_err(Breakdown::at_next_node)?;
         }
         self.store(batch).map_err(Breakdown::here)?;
 
-        if self.unacknowledged.is_empty() {
-            self.waiting_since = Instant::now();
-        }
         for packet in batch {
             match self.downstream {
                 Some(_) => self.unacknowledged.push_back((packet.header, packet.end())),
@@ -192,11 +213,11 @@ impl<'a> Pipeline<'a> {
                 return Err(Breakdown::at_next_node(Error::Protocol(why)));
             };
             self.acknowledge(header, end, &ack.replies);
-            if let Some(downstream) = &mut self.downstream {
+            if let Some((downstream, vigil)) = &mut self.downstream {
+                vigil.note_reply();
                 next = downstream.reader.buffered_ack().map_err(Breakdown::at_next_node)?;
             }
         }
-        self.waiting_since = Instant::now();
         Ok(())
     }
 
@@ -213,9 +234,9 @@ fn preceded_by_success(later_replies: &[Status]) -> Vec<Status> {
     [&[Status::Success], later_replies].concat()
 }
 
-/// The deadline runs from `since`, so that a client's heartbeats do not put it off for ever.
-async fn next_ack(downstream: &mut Option<&mut Connection>, since: Instant) -> Result<Ack, Error> {
-    let Some(Connection { reader, .. }) = downstream else { return std::future::pending().await };
-    let patience = reader.timeout;
-    timeout_at(since + patience, reader.ack()).await.map_err(|_| Error::TimedOut(patience))?
+async fn next_ack(downstream: &mut Option<(&mut Connection, &Vigil<'_>)>) -> Result<Ack, Error> {
+    match downstream {
+        Some((connection, _)) => connection.reader.ack().await,
+        None => std::future::pending().await,
+    }
 }

@@ -3,17 +3,20 @@
 //! Idle threads wait in `accept` themselves, so a connection is served by the thread that the
 //! kernel woke for it. The last idle thread starts another before it gets busy.
 
+use std::convert::Infallible;
 use std::io;
 use std::net::{Shutdown, TcpListener};
 use std::sync::Arc;
 use std::thread;
 use std::time::Duration;
 
+use howdah_host::net::Listener;
 use howdah_transfer::Connection;
 use parking_lot::Mutex;
 use socket2::{SockRef, Socket};
 use tokio::net::TcpStream;
 use tokio::runtime;
+use tokio::task::JoinSet;
 
 use super::{Failure, refuse, serve_connection};
 use crate::node::Node;
@@ -22,8 +25,46 @@ const MAX_IDLE_THREADS: usize = 8;
 /// `accept` fails at once, again and again, while the process is out of descriptors.
 const PAUSE_AFTER_ERROR: Duration = Duration::from_millis(50);
 
+/// Takes connections until it is dropped.
+pub async fn serve(node: &Arc<Node>, listener: Listener) -> io::Result<Infallible> {
+    match listener.into_tcp() {
+        Ok(listener) => {
+            let _server = Server::start(node.clone(), listener)?;
+            std::future::pending().await
+        }
+        Err(simulated) => serve_in_tasks(node, simulated).await,
+    }
+}
+
+/// A simulation has no threads to give, and its disk never blocks.
+async fn serve_in_tasks(node: &Arc<Node>, listener: Listener) -> io::Result<Infallible> {
+    let mut connections = JoinSet::new();
+    loop {
+        let (stream, _) = listener.accept().await?;
+        while connections.try_join_next().is_some() {}
+        let (node, connection) =
+            (node.clone(), Connection::new(stream, node.settings.client_timeout));
+        match check_limit(&node, connections.len()) {
+            Ok(()) => {
+                _ = connections.spawn(async move { serve_connection(&node, connection).await })
+            }
+            Err(error) => refuse(connection, &Failure::Client(error.into())).await,
+        }
+    }
+}
+
+fn check_limit(node: &Node, connections: usize) -> io::Result<()> {
+    let limit = node.settings.max_transfers;
+    match connections < limit {
+        true => Ok(()),
+        false => {
+            Err(io::Error::other(format!("this DataNode is at its limit of {limit} connections")))
+        }
+    }
+}
+
 /// Stops accepting when dropped.
-pub struct Server(Arc<Shared>);
+struct Server(Arc<Shared>);
 
 struct Shared {
     node: Arc<Node>,
@@ -38,7 +79,7 @@ struct Threads {
 }
 
 impl Server {
-    pub fn start(node: Arc<Node>, listener: TcpListener) -> io::Result<Self> {
+    fn start(node: Arc<Node>, listener: TcpListener) -> io::Result<Self> {
         listener.set_nonblocking(false)?;
         let shared = Arc::new(Shared { node, listener, threads: Mutex::default() });
         shared.add_thread(&mut shared.threads.lock())?;
@@ -103,18 +144,12 @@ impl Shared {
         use rustix::net::{SocketFlags, accept_with};
         let socket = accept_with(&self.listener, SocketFlags::CLOEXEC | SocketFlags::NONBLOCK)?;
         let stream = TcpStream::from_std(Socket::from(socket).into())?;
-        let mut connection = Connection::new(stream, self.node.settings.client_timeout);
-        connection.reader.timeout = self.node.settings.peer_timeout;
-        Ok(connection)
+        Ok(Connection::new(stream, self.node.settings.client_timeout))
     }
 
     fn get_busy(self: &Arc<Self>) -> io::Result<()> {
         let mut threads = self.threads.lock();
-        let limit = self.node.settings.max_transfers;
-        if threads.busy >= limit {
-            let why = format!("this DataNode is at its limit of {limit} connections");
-            return Err(io::Error::other(why));
-        }
+        check_limit(&self.node, threads.busy)?;
         if threads.idle == 1 {
             self.add_thread(&mut threads)?;
         }

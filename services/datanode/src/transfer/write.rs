@@ -2,10 +2,12 @@
 
 use howdah_hdfs_wire::proto::op_write_block_proto::BlockConstructionStage as Stage;
 use howdah_hdfs_wire::proto::{BlockOpResponseProto, OpWriteBlockProto};
-use howdah_transfer::{ChunkChecksum, Connection, Op, transfer_address};
+use howdah_transfer::{ChunkChecksum, Connection, Op};
 
 use super::caching::Caching;
+use super::patience::Position;
 use super::pipeline::Pipeline;
+use super::vigil::Downstream;
 use super::{Afterwards, Failure, success};
 use crate::node::Node;
 use crate::store::{ReplicaWriter, Stamp, Takeover};
@@ -18,6 +20,7 @@ pub async fn serve(
     let checksum = ChunkChecksum::from_proto(&request.requested_checksum)?;
     let writer_is_local = client.peer_ip() == Some(node.settings.identity.ip);
     let caching = Caching::decide(&request, &node.uuid, writer_is_local);
+    let position = Position::of(&request);
     let prepare_here = async {
         // Lets the request go downstream first, so that all nodes prepare at the same time.
         if !request.targets.is_empty() {
@@ -26,39 +29,42 @@ pub async fn serve(
         prepare(node, &request, checksum)
     };
     let (mut downstream, mut writer) =
-        tokio::try_join!(biased; extend(node, &request, caching), prepare_here)?;
+        tokio::try_join!(biased; extend(node, &request, position, caching), prepare_here)?;
     if let Some(writer) = &mut writer {
         writer.set_drop_behind(node.settings.drop_behind.unwrap_or(caching.drop_here));
     }
     let response = BlockOpResponseProto { first_bad_link: Some(String::new()), ..success() };
     client.writer.message(&response).await?;
 
-    if let Some(writer) = writer
-        && let Err(failure) =
-            Pipeline::new(client, downstream.as_mut(), writer, checksum).run().await
-    {
-        failure.log(Op::WRITE_BLOCK);
-        return Ok(Afterwards::Close);
+    if let Some(writer) = writer {
+        let (nodes, limit) = (request.targets.len() + 1, position.of_sender(&node.settings));
+        let pulse = match position.from_client && position.nodes_before == 0 {
+            true => node.pulses.add(&mut client.writer, nodes, limit).await,
+            false => None,
+        };
+        let pipeline = Pipeline::new(client, pulse, downstream.as_mut(), writer, checksum);
+        if let Err(failure) = pipeline.run().await {
+            failure.log(Op::WRITE_BLOCK);
+            return Ok(Afterwards::Close);
+        }
     }
-    if let Some((connection, next)) = downstream.zip(request.targets.first())
-        && let Ok(address) = transfer_address(&next.id)
-    {
-        node.dialer.recycle(address, connection);
-    }
+    downstream.into_iter().for_each(Downstream::recycle);
     Ok(Afterwards::Reuse)
 }
 
 /// Sets up the rest of the pipeline, if there is any.
-async fn extend(
-    node: &Node,
+async fn extend<'a>(
+    node: &'a Node,
     request: &OpWriteBlockProto,
+    position: Position,
     caching: Caching,
-) -> Result<Option<Connection>, Failure> {
+) -> Result<Option<Downstream<'a>>, Failure> {
     let Some((next, rest)) = request.targets.split_first() else { return Ok(None) };
     let onward = OpWriteBlockProto {
         header: request.header.clone(),
         targets: rest.to_vec(),
         source: None,
+        pipeline_size: position.pipeline_size(),
         caching_strategy: Some(caching.onward()),
         target_storage_types: Vec::new(),
         target_pinnings: Vec::new(),
@@ -66,7 +72,9 @@ async fn extend(
         target_storage_ids: Vec::new(),
         ..*request
     };
-    Ok(Some(node.dialer.write_block(&next.id, &onward).await.map_err(Box::new)?))
+    let (for_setup, for_acks) =
+        (position.for_setup(&node.settings), position.for_acks(&node.settings));
+    Ok(Some(Downstream::connect(node, &next.id, &onward, for_setup, for_acks).await?))
 }
 
 /// Readies the replica for the request's stage. `None` means that no packets will follow.
@@ -87,11 +95,11 @@ fn prepare(
     };
     let writer = match Stage::try_from(request.stage) {
         Ok(Stage::PipelineSetupCreate) => {
-            node.volume.check_room()?;
+            node.store.check_capacity()?;
             pool.create(block, new_stamp, checksum)?
         }
         Ok(stage @ (Stage::TransferRbw | Stage::TransferFinalized)) => {
-            node.volume.check_room()?;
+            node.store.check_capacity()?;
             pool.create_copy(block, stamp, checksum, stage == Stage::TransferFinalized)?
         }
         Ok(Stage::PipelineSetupAppend) => {

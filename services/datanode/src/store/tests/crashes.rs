@@ -39,7 +39,8 @@ fn live(pool: &Arc<Pool>, promise: &mut Promise) -> Result<()> {
     write(&mut writer, 7168, 7203)?;
     writer.finish(7203)?;
     *promise = Promise::durable(2, 7203, true);
-    pool.shards.sync(pool.shards.existing_name(BLOCK))?;
+    let shards = pool.shards(VolumeId(0));
+    shards.sync(shards.existing_name(BLOCK))?;
 
     promise.finalized = false;
     let mut writer = pool.reopen(&takeover(2, 3, 7203..=7203))?;
@@ -149,12 +150,12 @@ fn a_first_start_can_be_cut_at_any_step() {
     for steps in 0.. {
         let disk = MemoryDisk::new();
         disk.stop_after(steps);
-        let volume = open_volume(&disk);
-        let joined = volume.as_ref().is_ok_and(|volume| volume.join("cluster", "pool").is_ok());
+        let store = open_store(&disk);
+        let joined = store.as_ref().is_ok_and(|store| store.join("cluster", "pool").is_ok());
         disk.power_cut();
 
-        let after = open_volume(&disk).unwrap();
-        if let Ok(before) = volume {
+        let after = open_store(&disk).unwrap();
+        if let Ok(before) = store {
             assert_eq!(before.identity().uuid, after.identity().uuid);
         }
         after.join("cluster", "pool").unwrap();

@@ -1,16 +1,19 @@
 mod crashes;
 mod rules;
+mod samples;
+mod scrubbing;
+mod volumes;
 
 use std::ops::RangeInclusive;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use howdah_control::datanode::{Replica, ReplicaState};
+use howdah_control::datanode::{Authority, Replica, ReplicaState};
 use howdah_host::{Disk, MemoryDisk};
 use howdah_transfer::{ChunkChecksum, Crc};
 
 use super::*;
-use crate::tests::content;
+use crate::tests::{content, leader};
 
 const BLOCK: BlockId = BlockId(7);
 const SHARD: &str = "/data/pools/pool/00";
@@ -20,12 +23,28 @@ fn small_chunks() -> ChunkChecksum {
     ChunkChecksum::new(Some(Crc::Crc32c), 8).unwrap()
 }
 
-fn open_volume(disk: &MemoryDisk) -> anyhow::Result<Volume> {
-    Volume::open(Arc::new(disk.clone()), Path::new("/data"), None)
+fn settings(folders: &[&str]) -> StoreSettings {
+    StoreSettings {
+        folders: folders.iter().map(PathBuf::from).collect(),
+        ..StoreSettings::default()
+    }
 }
 
+fn open_store(disk: &MemoryDisk) -> anyhow::Result<Store> {
+    Store::open(&(Arc::new(disk.clone()) as Arc<dyn Disk>), settings(&["/data"]))
+}
+
+/// Starts as after the death of the last process, whose pool may still be around.
 fn start(disk: &MemoryDisk) -> Arc<Pool> {
-    open_volume(disk).unwrap().join("cluster", "pool").unwrap()
+    disk.restart();
+    let pool = open_store(disk).unwrap().join("cluster", "pool").unwrap();
+    while pool.resolve_duplicate() {}
+    pool
+}
+
+/// The claim of a new leader that has found the pool's mark in its history.
+fn successor(pool: &Pool, term: u64, revision: u64) -> Authority {
+    Authority { vetted: pool.authority.mark(), ..leader(term, revision) }
 }
 
 /// Sends `start..end` of the test content.
@@ -35,10 +54,14 @@ fn write(writer: &mut ReplicaWriter, start: usize, end: usize) -> Result<()> {
     writer.append(&[Piece { offset: start as u64, data, checksum, checksums: &checksums }])
 }
 
+fn write_as(pool: &Arc<Pool>, block: BlockId, stamp: u64, length: usize) -> Result<()> {
+    let mut writer = pool.create(block, Stamp(stamp), small_chunks())?;
+    write(&mut writer, 0, length)?;
+    writer.finish(length as u64)
+}
+
 fn write_finalized(pool: &Arc<Pool>, stamp: u64, length: usize) {
-    let mut writer = pool.create(BLOCK, Stamp(stamp), small_chunks()).unwrap();
-    write(&mut writer, 0, length).unwrap();
-    writer.finish(length as u64).unwrap();
+    write_as(pool, BLOCK, stamp, length).unwrap();
 }
 
 fn copy_in(pool: &Arc<Pool>, stamp: u64, length: usize, finalized: bool) -> Result<()> {

@@ -1,4 +1,3 @@
-use howdah_control::datanode::Authority;
 use howdah_control::datanode::ReplicaState::{Absent, Corrupt, Finalized, Unfinished};
 
 use super::super::index::MAX_QUEUED_CHANGES;
@@ -94,10 +93,10 @@ fn a_fence_stops_the_writer_and_older_successors() {
     assert!(matches!(writer.finish(10), Err(Error::Fenced(_))));
     assert!(matches!(pool.reopen(&takeover(1, 4, 0..=10)), Err(Error::Fenced(_))));
     assert!(matches!(pool.finalize(&takeover(1, 4, 10..=10)), Err(Error::Fenced(_))));
-    assert!(start(&disk).fence(BLOCK, Stamp(5)).reloaded);
 
     assert_eq!(pool.fence(BlockId(8), Stamp(5)).replica.unwrap().state(), Absent);
     assert!(matches!(pool.create(BlockId(8), Stamp(1), small_chunks()), Err(Error::Fenced(_))));
+    assert!(start(&disk).fence(BLOCK, Stamp(5)).reloaded);
 }
 
 #[test]
@@ -243,28 +242,23 @@ fn a_subscriber_that_falls_behind_is_cut_off() {
 #[test]
 fn the_authority_fence_outlives_a_power_cut() {
     let (disk, pool) = fresh();
-    let at = |term, applied_index| Authority { term, applied_index, ..Default::default() };
-    assert!(pool.authority.admit(&at(3, 100)));
+    assert!(pool.authority.admit(&leader(3, 100)));
     disk.power_cut();
     let pool = start(&disk);
-    assert!(!pool.authority.admit(&at(2, 100)) && !pool.authority.admit(&at(4, 99)));
-    assert!(pool.authority.admit(&at(4, 100)));
+    assert!(!pool.authority.admit(&leader(2, 100)) && !pool.authority.admit(&leader(3, 99)));
+    assert!(pool.authority.admit(&successor(&pool, 4, 100)));
 }
 
 #[test]
-fn a_volume_guards_its_identity_its_lock_and_its_capacity() {
-    let disk = MemoryDisk::new();
-    let volume = Volume::open(Arc::new(disk.clone()), Path::new("/data"), Some(8192)).unwrap();
-    assert!(open_volume(&disk).err().unwrap().to_string().contains("in use"));
-    assert!(volume.join("cluster", "../pool").is_err());
-    volume.check_room().unwrap();
-    write_finalized(&volume.join("cluster", "pool").unwrap(), 1, 20);
-    assert!(matches!(volume.check_room(), Err(Error::Full(8192))));
-    assert_eq!(volume.usage().unwrap().remaining_bytes, 0);
-
-    drop(volume);
-    disk.remove(Path::new("/data/identity")).unwrap();
-    assert!(open_volume(&disk).err().unwrap().to_string().contains("identity is missing"));
+fn a_store_keeps_to_its_folders_and_its_capacity() {
+    let disk: Arc<dyn Disk> = Arc::new(MemoryDisk::new());
+    let limited = StoreSettings { capacity_bytes: Some(8192), ..settings(&["/data"]) };
+    let store = Store::open(&disk, limited).unwrap();
+    assert!(store.join("cluster", "../pool").is_err());
+    store.check_capacity().unwrap();
+    write_finalized(&store.join("cluster", "pool").unwrap(), 1, 20);
+    assert!(matches!(store.check_capacity(), Err(Error::Full(8192))));
+    assert_eq!(store.usage().remaining_bytes, 0);
 }
 
 #[test]
@@ -272,13 +266,14 @@ fn a_replica_that_waits_to_be_deleted_is_absent_to_every_leader() {
     let (_disk, pool) = fresh();
     pool.create(BLOCK, Stamp(1), ChunkChecksum::DEFAULT).unwrap().finish(0).unwrap();
     let (_, mut changes) = pool.subscribe();
+    assert!(pool.authority.admit(&leader(1, 1)));
     let waiting = pool.accept_deletion(1, [(BLOCK, Stamp(1))].into());
     assert_eq!(changes.try_recv().unwrap().state(), Absent);
     assert!(pool.subscribe().0.is_empty());
     drop(waiting);
     assert_eq!(changes.try_recv().unwrap().state(), Finalized);
 
-    assert!(pool.authority.admit(&Authority { term: 2, ..Authority::default() }));
+    assert!(pool.authority.admit(&successor(&pool, 2, 2)));
     assert_eq!(pool.settled_term(), 2);
     assert!(pool.accept_deletion(1, [(BLOCK, Stamp(1))].into()).step().is_none());
     assert_eq!(pool.subscribe().0.len(), 1);
