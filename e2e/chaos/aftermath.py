@@ -6,7 +6,7 @@ from bench.testbed import host
 from bench.testbed.host import Failure, expect
 from bench.testbed.suite import step
 
-from . import disks
+from .blocks import unrepaired
 from .clients import Java, Refused
 from .files import ACTIONS, Files
 from .names import Names
@@ -32,8 +32,7 @@ def list_every_directory(names: Names, java: Java) -> None:
 
 
 def close_open_files(stage: Stage, java: Java) -> None:
-    listing = stage.cluster.run(stage.cluster.tool("dfsadmin", "-listOpenFiles")).stdout
-    paths = [line.split()[-1] for line in listing.splitlines()[1:]]
+    paths = stage.open_files()
     for path in paths:
         try:
             java.recover(path)
@@ -75,24 +74,17 @@ def expect_read_back(stage: Stage, files: Files, java: Java) -> None:
 
 
 def expect_healthy(stage: Stage) -> None:
-    counts = ["Under-replicated", "Mis-replicated", "Missing", "Corrupt"]
-    report = ""
-
-    def is_healthy() -> bool:
-        nonlocal report
-        report = stage.admin("fsck", "/", "-openforwrite")
-        all_zero = all(re.search(rf"{count} blocks:\s+0\b", report) for count in counts)
-        return all_zero and "is HEALTHY" in report
-
-    if not within(PATIENCE_SECONDS, is_healthy, pause=1):
-        raise Failure(host.tail(report, lines=50) or "fsck fails")
-    step(" ".join(re.findall(r"Total blocks.*", report)[0].split()))
+    is_healthy = within(PATIENCE_SECONDS, stage.is_healthy, pause=1)
+    report = stage.cluster.run(stage.cluster.tool("fsck", "/")).stdout
+    expect(is_healthy, host.tail(report, lines=50))
+    for line in re.findall(r"(?:Total blocks|WARNING).*", report):
+        step(" ".join(line.split()))
 
 
 def expect_repaired(stage: Stage) -> None:
     blocks = stage.damaged_blocks
-    within(PATIENCE_SECONDS, lambda: not disks.unrepaired(stage, blocks), pause=1)
-    left = disks.unrepaired(stage, blocks)
+    within(PATIENCE_SECONDS, lambda: not unrepaired(stage, blocks), pause=1)
+    left = unrepaired(stage, blocks)
     expect(not left, f"these blocks are not whole on three racks: {left}")
     step(f"{len(blocks)} damaged blocks have their old bytes on three racks")
 

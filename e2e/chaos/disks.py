@@ -1,14 +1,12 @@
-"""A small file system for each folder of each daemon, and the faults of disks."""
+"""A small file system for each folder of each daemon, full disks and spoiled voters."""
 
 import errno
 import os
-import re
 import shutil
 import subprocess
 import time
-from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from random import Random
 
@@ -16,15 +14,11 @@ from bench.testbed import host
 from bench.testbed.host import MIB
 from bench.testbed.spread import Daemon, Spread
 
-from .files import FIXED
-from .stage import LogWatch, Stage, bitten, eventually, within
+from .stage import LogWatch, Stage, bitten, eventually
 
 DISK_MIB = 768
 PAGE_BYTES = 4096
-# Replicas of one block have the same bytes after their header.
-HEADER_BYTES = 512
-BLOCKS_PER_FAULT = 4
-NO_SPACE = r"no space|no room|\bfull\b(?! report)"
+NO_SPACE = "no space|disk is full"
 
 
 @contextmanager
@@ -131,91 +125,3 @@ def flip(path: Path, positions: Iterable[int]) -> None:
         for position in positions:
             (byte,) = os.pread(file.fileno(), 1, position)
             os.pwrite(file.fileno(), bytes([byte ^ 0x10]), position)
-
-
-def replicas(cluster: Spread) -> dict[int, dict[Path, Daemon]]:
-    """The files of finalized replicas, by block."""
-    found: dict[int, dict[Path, Daemon]] = defaultdict(dict)
-    for datanode in cluster.datanodes:
-        for folder in datanode.folders:
-            for directory, _, names in os.walk(folder / "pools"):
-                for name in names:
-                    if match := re.fullmatch(r"(\d+)_\d+_\d+", name):
-                        found[int(match[1])][Path(directory, name)] = datanode
-    return found
-
-
-def body(replica: Path) -> bytes | None:
-    with suppress(FileNotFoundError):
-        return replica.read_bytes()[HEADER_BYTES:]
-    return None
-
-
-def unrepaired(stage: Stage, blocks: Iterable[int]) -> list[int]:
-    """Those that still have a damaged replica in use, or lack a sound one on some rack."""
-    on_disk = replicas(stage.cluster)
-
-    def is_repaired(block: int) -> bool:
-        copies = on_disk[block]
-        is_sound = all(body(path) == stage.damaged_blocks[block] for path in copies)
-        return is_sound and len({datanode.rack for datanode in copies.values()}) == 3
-
-    return [block for block in blocks if not is_repaired(block)]
-
-
-def choose_replicas(stage: Stage, random: Random) -> dict[int, list[Path]]:
-    """One or two replicas each, of a few blocks.
-
-    A block has three or more, is damaged only once in a run, and is never appended to. So any
-    three replicas that the NameNode decides to keep include a sound one.
-    """
-    listing = stage.admin("fsck", FIXED, "-files", "-blocks")
-    fixed = {int(block) % 2**64 for block in re.findall(r"blk_(-?\d+)_\S+ len=", listing)}
-    on_disk = replicas(stage.cluster)
-    candidates = sorted(fixed - stage.damaged_blocks.keys())
-    random.shuffle(candidates)
-    chosen: dict[int, list[Path]] = {}
-    for block in candidates:
-        paths = sorted(on_disk[block])
-        if len(chosen) < BLOCKS_PER_FAULT and len(paths) >= 3 and (sound := body(paths[0])):
-            stage.damaged_blocks[block] = sound
-            chosen[block] = random.sample(paths, random.choice([1, 1, 2]))
-    return chosen
-
-
-def damage_blocks(stage: Stage, random: Random, harm: Callable[[Path], None]) -> str:
-    chosen = choose_replicas(stage, random)
-    harmed = []
-    for block, paths in chosen.items():
-        for path in paths:
-            # A surplus replica may be deleted at any moment.
-            with suppress(FileNotFoundError):
-                harm(path)
-                harmed.append(block)
-                stage.diary.note(f"damaged {path}")
-    bitten(harmed, "there was no block to damage")
-    within(60, lambda: not unrepaired(stage, chosen), pause=1)
-    repaired = len(set(harmed) - set(unrepaired(stage, chosen)))
-    bitten(repaired, "no block is repaired yet")
-    return (
-        f"{len(harmed)} replicas of {len(chosen)} blocks, of which {repaired} are repaired by now"
-    )
-
-
-def corrupt_blocks(stage: Stage, random: Random, seconds: float) -> str:
-    def harm(path: Path) -> None:
-        first_data_segment = range(PAGE_BYTES, min(path.stat().st_size, 448 * 1024))
-        flip(path, [random.choice(first_data_segment)])
-
-    return damage_blocks(stage, random, harm)
-
-
-def truncate_blocks(stage: Stage, random: Random, seconds: float) -> str:
-    def harm(path: Path) -> None:
-        os.truncate(path, random.randrange(path.stat().st_size))
-
-    return damage_blocks(stage, random, harm)
-
-
-def remove_blocks(stage: Stage, random: Random, seconds: float) -> str:
-    return damage_blocks(stage, random, Path.unlink)

@@ -89,8 +89,13 @@ def find_deleted_file(history: Sequence[Call]) -> tuple[list[Call], Call, Call]:
     by_directory = defaultdict(list)
     for call in history:
         by_directory[call.directory].append(call)
-    for calls in sorted(by_directory.values(), key=len, reverse=True):
-        if calls[-1].verb != "list" or any(call.outcome == "unknown" for call in calls):
+
+    def unknowns(calls: list[Call]) -> int:
+        return sum(call.outcome == "unknown" for call in calls)
+
+    # To say no, the checker must try every place for each unknown outcome.
+    for calls in sorted(by_directory.values(), key=unknowns):
+        if calls[-1].verb != "list":
             continue
         left = calls[-1].result.replace("=", " ").split()
         for created in calls:

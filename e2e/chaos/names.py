@@ -16,7 +16,7 @@ WRITE_WEIGHTS = [4, 2, 4, 3, 3]
 
 # The checker's work doubles with each unknown outcome, so the fight moves on to a new directory
 # after this many of either.
-CALLS_PER_DIRECTORY = 500
+CALLS_PER_DIRECTORY = 3000
 UNKNOWNS_PER_DIRECTORY = 4
 
 

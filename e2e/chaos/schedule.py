@@ -1,7 +1,7 @@
 """Which faults run when.
 
 Three lanes run side by side, and each runs one fault at a time. So at most one voter has lost its
-data, and no DataNode fault overlaps another, while any two faults of different lanes may meet.
+data, and replicas are destroyed by one fault at a time, while faults of different lanes may meet.
 """
 
 import time
@@ -13,7 +13,7 @@ from random import Random
 from bench.testbed.host import expect
 from bench.testbed.suite import step
 
-from . import disks, outages
+from . import blocks, disks, outages
 from .stage import Missed, Stage
 
 Fault = Callable[[Stage, Random, float], str]
@@ -56,7 +56,13 @@ LANES = {
         outages.decommission,
         disks.fill_datanodes,
     ),
-    "blocks": by_name(disks.corrupt_blocks, disks.truncate_blocks, disks.remove_blocks),
+    "blocks": by_name(
+        blocks.corrupt_blocks,
+        blocks.truncate_blocks,
+        blocks.remove_blocks,
+        blocks.lose_volume,
+        blocks.lose_datanode,
+    ),
 }
 KINDS = {kind: fault for lane in LANES.values() for kind, fault in lane.items()}
 
@@ -89,7 +95,8 @@ class Schedule:
 
     def show(self) -> None:
         for lane in self.lanes:
-            turns, planned = self.turns(lane), list[Turn]()
+            turns = self.turns(lane)
+            planned = [next(turns) for _ in self._kinds_of(lane)]
             while sum(turn.calm_seconds + turn.seconds for turn in planned) < self._seconds:
                 planned.append(next(turns))
             step(f"{lane}: {', '.join(f'{turn.kind} {turn.seconds}' for turn in planned)}, ...")

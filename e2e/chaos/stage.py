@@ -5,6 +5,7 @@ import time
 from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from typing import TypeVar
 
 from bench.testbed import host
 from bench.testbed.host import Argument, Failure
@@ -16,6 +17,8 @@ from .crew import Diary
 # How long the cluster may take over what it promises, while other faults come and go.
 PATIENCE_SECONDS = 90
 
+Found = TypeVar("Found")
+
 
 class Missed(Exception):
     """A fault had no effect that could be seen, so it proves nothing."""
@@ -26,18 +29,18 @@ def bitten(evidence: object, otherwise: str) -> None:
         raise Missed(otherwise)
 
 
-def within(seconds: float, holds: Callable[[], object], pause: float = 0.25) -> bool:
+def within(seconds: float, find: Callable[[], Found], pause: float = 0.25) -> Found:
+    """The first true answer, or the last."""
     deadline = time.monotonic() + seconds
-    while not holds():
-        if time.monotonic() > deadline:
-            return False
+    while not (found := find()) and time.monotonic() < deadline:
         time.sleep(pause)
-    return True
+    return found
 
 
-def eventually(what: str, holds: Callable[[], object], pause: float = 0.25) -> None:
-    if not within(PATIENCE_SECONDS, holds, pause):
-        raise Failure(f"waited {PATIENCE_SECONDS} s until {what}")
+def eventually(what: str, find: Callable[[], Found | None], pause: float = 0.25) -> Found:
+    if found := within(PATIENCE_SECONDS, find, pause):
+        return found
+    raise Failure(f"waited {PATIENCE_SECONDS} s until {what}")
 
 
 @contextmanager
@@ -71,6 +74,7 @@ class Stage:
         self.diary = diary
         self.machines = [*clients, *(daemon.machine for daemon in cluster.daemons)]
         self.damaged_blocks: dict[int, bytes] = {}
+        self.open_during_loss: set[str] = set()
         self.unexpected_exits: list[str] = []
         self._excused = Counter[Daemon]()
 
@@ -81,11 +85,7 @@ class Stage:
         return [daemon for daemon in self.cluster.daemons if daemon.rack == number]
 
     def active(self) -> Daemon:
-        deadline = time.monotonic() + PATIENCE_SECONDS
-        while (found := self.cluster.active()) is None:
-            host.expect(time.monotonic() < deadline, "there is no one active NameNode")
-            time.sleep(0.25)
-        return found
+        return eventually("one NameNode is active", self.cluster.active)
 
     def partner(self, namenode: Daemon) -> Daemon:
         return next(other for other in self.cluster.namenodes if other is not namenode)
@@ -108,9 +108,25 @@ class Stage:
         sections = self.admin("dfsadmin", "-report", "-live").split("\nName: ")
         return "".join(part for part in sections if f"\nHostname: {datanode.name}\n" in part)
 
+    def is_dead(self, datanode: Daemon) -> bool:
+        live = self.admin("dfsadmin", "-report", "-live")
+        return bool(live) and f"\nHostname: {datanode.name}\n" not in live
+
+    def open_files(self) -> set[str]:
+        listing = eventually(
+            "open files are listed", lambda: self.admin("dfsadmin", "-listOpenFiles")
+        )
+        return {line.split()[-1] for line in listing.splitlines()[1:]}
+
+    def is_healthy(self) -> bool:
+        report = self.admin("fsck", "/", "-openforwrite")
+        counts = ["Under-replicated", "Mis-replicated", "Missing", "Corrupt"]
+        all_zero = all(re.search(rf"{count} blocks:\s+0\b", report) for count in counts)
+        return all_zero and "is HEALTHY" in report
+
     def voters_are_back(self) -> bool:
         report = self.admin("dfsadmin", "-report")
-        is_whole = report and not re.search(r"(?i)warning.*(voter|witness|namenode)", report)
+        is_whole = report and not re.search(r"WARNING: (Voter|The NameNode's own)", report)
         return bool(is_whole) and all(voter.is_ready() for voter in self.cluster.voters)
 
     @contextmanager

@@ -28,6 +28,7 @@ HERE = Path(__file__).parent
 SETTINGS = {
     "dfs.namenode.fs-limits.min-block-size": BLOCK_BYTES,
     "dfs.datanode.scan.period.hours": "20s",
+    "dfs.namenode.lease-hard-limit-sec": 90,
     "howdah.namenode.dead-after": "8s",
     "howdah.namenode.retained-log": "256k",
 }
