@@ -35,10 +35,18 @@ pub enum Command {
     Up(UpArgs),
     /// Work with files, as `hdfs dfs` does
     Dfs(ToolArgs),
-    /// Report on the cluster, and set safe mode, quotas and snapshots, as `hdfs dfsadmin` does
+    /// Report on the cluster, retire DataNodes, and set safe mode and quotas, as `hdfs dfsadmin` does
     Dfsadmin(ToolArgs),
     /// Find missing and corrupt blocks, as `hdfs fsck` does
     Fsck(ToolArgs),
+    /// Show which NameNode is active, or hand over to the other, as `hdfs haadmin` does
+    Haadmin(ToolArgs),
+    /// Even out the DataNodes' use of space now, as `hdfs balancer` does
+    Balancer(ToolArgs),
+    /// Save the namespace of a running cluster to a file; block data stays on the DataNodes
+    Backup(BackupArgs),
+    /// Give a stopped cluster that has lost every NameNode's folder the namespace from a backup
+    Restore(RestoreArgs),
     /// Run a built-in MapReduce job, such as wordcount
     Example(ToolArgs),
     /// Run a MapReduce job whose mapper and reducer are any programs
@@ -49,7 +57,13 @@ pub enum Command {
         command: Option<OperatorCommand>,
     },
     /// Run a NameNode or a witness, which keeps the namespace
-    Namenode(DaemonArgs),
+    #[command(args_conflicts_with_subcommands = true, disable_help_subcommand = true)]
+    Namenode {
+        #[command(subcommand)]
+        command: Option<NamenodeCommand>,
+        #[command(flatten)]
+        daemon: DaemonArgs,
+    },
     /// Run a DataNode, which keeps blocks
     Datanode(DaemonArgs),
     /// Run a ResourceManager, which schedules applications
@@ -118,6 +132,75 @@ pub struct DaemonArgs {
     pub options: Vec<String>,
 }
 
+#[derive(Debug, Args)]
+pub struct BackupArgs {
+    /// The backup, or - for standard output or input. An earlier backup of the same cluster is replaced
+    pub file: PathBuf,
+    /// Check that FILE is whole and undamaged, and say what it holds. Needs no cluster
+    #[arg(long)]
+    pub verify: bool,
+    /// Replace FILE whatever it holds
+    #[arg(long, conflicts_with = "verify")]
+    pub force: bool,
+    #[command(flatten)]
+    pub settings: Settings,
+}
+
+#[derive(Debug, Args)]
+pub struct RestoreArgs {
+    /// The backup, or - for standard input
+    pub file: PathBuf,
+    #[command(flatten)]
+    pub folders: Folders,
+}
+
+#[derive(Debug, Subcommand)]
+pub enum NamenodeCommand {
+    /// Go on from the one stopped voter of three that still has its folder. May lose the latest changes
+    Recover(RecoverArgs),
+}
+
+#[derive(Debug, Args)]
+pub struct RecoverArgs {
+    /// Do it. Without this, only says what may be lost
+    #[arg(long)]
+    pub force: bool,
+    #[command(flatten)]
+    pub folders: Folders,
+}
+
+#[derive(Debug, Args)]
+pub struct Folders {
+    /// The folder of a stopped `howdah up`. Without it, the settings must be a NameNode's
+    #[arg(long)]
+    pub dir: Option<PathBuf>,
+    #[command(flatten)]
+    pub settings: Settings,
+}
+
+#[derive(Clone, Debug, Args)]
+pub struct Settings {
+    /// A setting that overrides the site files; may be repeated
+    #[arg(short = 'D', value_name = "KEY=VALUE")]
+    definitions: Vec<String>,
+    /// A further site file; may be repeated
+    #[arg(long = "conf", value_name = "FILE")]
+    files: Vec<String>,
+    /// The default file system
+    #[arg(long, value_name = "URI")]
+    fs: Option<String>,
+}
+
+impl Settings {
+    /// The same as Hadoop's generic options.
+    pub fn into_options(self) -> Vec<String> {
+        let definitions = self.definitions.into_iter().flat_map(|text| ["-D".into(), text]);
+        let files = self.files.into_iter().flat_map(|file| ["-conf".into(), file]);
+        let fs = self.fs.into_iter().flat_map(|uri| ["-fs".into(), uri]);
+        definitions.chain(files).chain(fs).collect()
+    }
+}
+
 #[derive(Debug, Subcommand)]
 pub enum OperatorCommand {
     /// Write the CustomResourceDefinitions into a folder
@@ -136,5 +219,20 @@ mod tests {
             let cli = Cli::try_parse_from([&["howdah", "dfs"], args].concat()).unwrap();
             assert!(matches!(&cli.command, Command::Dfs(tool) if tool.args == args), "{cli:?}");
         }
+    }
+
+    #[test]
+    fn a_namenode_is_run_unless_its_first_word_is_recover() {
+        let parse =
+            |args: &[&str]| Cli::try_parse_from([&["howdah", "namenode"], args].concat()).unwrap();
+        let options = ["-Dk=v", "-conf", "recover"];
+        assert!(matches!(
+            parse(&options).command,
+            Command::Namenode { command: None, daemon } if daemon.options == options
+        ));
+        assert!(matches!(
+            parse(&["recover", "-Dk=v", "--force"]).command,
+            Command::Namenode { command: Some(NamenodeCommand::Recover(args)), .. } if args.force
+        ));
     }
 }

@@ -46,6 +46,20 @@ pub fn tool(
     run(tool(site.conf, args))
 }
 
+/// Unlike the other tools, it has work to do without any argument.
+pub fn balancer(conf_dir: Option<&Path>, mut args: Vec<String>) -> Result<ExitCode> {
+    if !args.is_empty() {
+        return tool(conf_dir, args, 0, howdah_admin::balancer);
+    }
+    run(howdah_admin::balancer(cluster_conf(conf_dir, &mut args)?, args))
+}
+
+/// The settings of a cluster that must be found. Takes the generic options out of `args`.
+pub fn cluster_conf(conf_dir: Option<&Path>, args: &mut Vec<String>) -> Result<Configuration> {
+    let site = Site::find(conf_dir, args)?;
+    site.no_cluster.map_or(Ok(site.conf), Err)
+}
+
 fn run(command: impl Future<Output = ExitCode>) -> Result<ExitCode> {
     howdah_telemetry::init_client_logging();
     crate::block_on(Some(MAX_THREADS), command)

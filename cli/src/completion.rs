@@ -85,7 +85,12 @@ fn candidates(before: Vec<String>, word: &str) -> Result<Vec<String>> {
         Some((name, rest)) if name == "dfs" => {
             return client::complete_dfs(conf_dir.as_deref(), rest.to_vec(), word);
         }
-        Some((name, _)) => root.find_subcommand(name),
+        Some((name, rest)) => match howdah_admin::complete(name, rest) {
+            Some(words) => return Ok(words),
+            None => root.find_subcommand(name).map(|command| {
+                rest.first().and_then(|inner| command.find_subcommand(inner)).unwrap_or(command)
+            }),
+        },
         None => Some(&root),
     };
     let Some(command) = command else { return Ok(Vec::new()) };

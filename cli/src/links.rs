@@ -6,12 +6,16 @@ use std::path::Path;
 use anyhow::{Result, bail, ensure};
 
 /// A tool's name, one of its subcommands, and ours that does the same.
-const LINKED: [(&str, &str, &str); 10] = [
+const LINKED: [(&str, &str, &str); 14] = [
     ("hadoop", "fs", "dfs"),
     ("hadoop", "dfs", "dfs"),
     ("hdfs", "dfs", "dfs"),
     ("hdfs", "dfsadmin", "dfsadmin"),
     ("hdfs", "fsck", "fsck"),
+    ("hdfs", "haadmin", "haadmin"),
+    ("hdfs", "balancer", "balancer"),
+    ("hdfs", "backup", "backup"),
+    ("hdfs", "restore", "restore"),
     ("hdfs", "namenode", "namenode"),
     ("hdfs", "datanode", "datanode"),
     ("yarn", "resourcemanager", "resourcemanager"),
@@ -20,13 +24,29 @@ const LINKED: [(&str, &str, &str); 10] = [
 ];
 
 /// Hadoop users will try these, and should not be told that they mistyped.
-const UNSUPPORTED: [&str; 6] = ["balancer", "distcp", "haadmin", "jar", "job", "yarn"];
+const UNSUPPORTED: [&str; 4] = ["distcp", "jar", "job", "yarn"];
 
-pub fn translate(mut args: Vec<OsString>) -> Result<Vec<OsString>> {
-    let word = |index: usize| args.get(index).and_then(|arg| arg.to_str()).unwrap_or_default();
+pub fn translate(args: Vec<OsString>) -> Result<Vec<OsString>> {
+    let mut args = follow_link(args)?;
+    let position = subcommand_position(&args);
+    // Our own commands take Hadoop's generic options too, which clap knows only with two dashes.
+    let words: Vec<_> = args.iter().skip(position).take(2).map(|arg| arg.to_str()).collect();
+    if let [Some("backup" | "restore"), ..] | [Some("namenode"), Some("recover")] = words[..] {
+        for option in args.iter_mut().filter(|arg| *arg == "-conf" || *arg == "-fs") {
+            *option = format!("-{}", option.display()).into();
+        }
+    }
+    Ok(args)
+}
+
+fn subcommand_position(args: &[OsString]) -> usize {
+    if args.get(1).is_some_and(|arg| arg == "--config") { 3 } else { 1 }
+}
+
+fn follow_link(mut args: Vec<OsString>) -> Result<Vec<OsString>> {
     let tool = args.first().and_then(|arg| Path::new(arg).file_name()).and_then(OsStr::to_str);
-    let position = if word(1) == "--config" { 3 } else { 1 };
-    let subcommand = word(position);
+    let position = subcommand_position(&args);
+    let subcommand = args.get(position).and_then(|arg| arg.to_str()).unwrap_or_default();
 
     let links: Vec<_> = LINKED.iter().filter(|(name, ..)| Some(*name) == tool).collect();
     let Some((tool, ..)) = links.first() else {
@@ -69,14 +89,15 @@ mod tests {
     fn links_take_their_tools_arguments() {
         assert_eq!(translated("/bin/hadoop fs -ls fs"), "howdah dfs -ls fs");
         assert_eq!(translated("hdfs --config c dfs -ls"), "howdah --config c dfs -ls");
+        assert_eq!(translated("hdfs backup -conf c f"), "howdah backup --conf c f");
         assert_eq!(translated("yarn version"), "howdah --version");
         assert_eq!(translated("./renamed up"), "./renamed up");
     }
 
     #[test]
     fn missing_commands_are_called_unsupported() {
-        assert!(translated("hdfs balancer").starts_with("`hdfs balancer` is unsupported"));
-        assert!(translated("howdah balancer").starts_with("`balancer` is unsupported"));
+        assert!(translated("hdfs mover").starts_with("`hdfs mover` is unsupported"));
+        assert!(translated("howdah distcp").starts_with("`distcp` is unsupported"));
         assert_eq!(translated("mapred"), "usage: mapred [--config DIR] streaming|version ARGS...");
     }
 }

@@ -2,13 +2,16 @@
 //!
 //! - `args` is the command line, and `links` maps those of Hadoop's tools onto it.
 //! - `client` runs the commands that use a cluster, and `daemon` those that make one up.
+//! - `backup` saves the namespace, and `recovery` mends the folders of stopped NameNodes.
 //! - `completion` answers the Tab key.
 
 mod args;
+mod backup;
 mod client;
 mod completion;
 mod daemon;
 mod links;
+mod recovery;
 
 use std::io::Write;
 use std::path::Path;
@@ -18,7 +21,7 @@ use anyhow::{Context, Result, ensure};
 use clap::Parser;
 use howdah_config::Configuration;
 
-use crate::args::{Auth, Cli, Command, OperatorCommand, UpArgs};
+use crate::args::{Auth, Cli, Command, NamenodeCommand, OperatorCommand, UpArgs};
 
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
@@ -45,11 +48,20 @@ fn run(cli: Cli) -> Result<ExitCode> {
         Command::Dfs(tool) => client::dfs(conf_dir, tool.args),
         Command::Dfsadmin(tool) => client::tool(conf_dir, tool.args, 0, howdah_admin::dfsadmin),
         Command::Fsck(tool) => client::tool(conf_dir, tool.args, 0, howdah_admin::fsck),
+        Command::Haadmin(tool) => client::tool(conf_dir, tool.args, 0, howdah_admin::haadmin),
+        Command::Balancer(tool) => client::balancer(conf_dir, tool.args),
+        Command::Backup(args) => backup::run(conf_dir, args),
+        Command::Restore(args) => recovery::restore(conf_dir, args),
         Command::Example(tool) => client::tool(conf_dir, tool.args, 1, howdah_mapreduce::example),
         Command::Streaming(tool) => {
             client::tool(conf_dir, tool.args, 0, howdah_mapreduce::streaming)
         }
-        Command::Namenode(args) => daemon::run(conf_dir, args, howdah_namenode::run),
+        Command::Namenode { command: None, daemon } => {
+            daemon::run(conf_dir, daemon, howdah_namenode::run)
+        }
+        Command::Namenode { command: Some(NamenodeCommand::Recover(args)), .. } => {
+            recovery::recover(conf_dir, args)
+        }
         Command::Datanode(args) => daemon::run(conf_dir, args, howdah_datanode::run),
         Command::Resourcemanager(args) => daemon::run(conf_dir, args, howdah_resourcemanager::run),
         Command::Nodemanager(args) => daemon::run(conf_dir, args, howdah_nodemanager::run),

@@ -1,4 +1,4 @@
-const FILES: [&str; 10] = [
+const FILES: [&str; 11] = [
     "access.proto",
     "blocks.proto",
     "client_admin.proto",
@@ -8,6 +8,7 @@ const FILES: [&str; 10] = [
     "client_snapshots.proto",
     "common.proto",
     "files.proto",
+    "ha_service.proto",
     "transfer.proto",
 ];
 

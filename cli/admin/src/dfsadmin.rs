@@ -1,30 +1,58 @@
 //! `howdah dfsadmin`: its commands, their help, and the ones that are a single call.
 
-use std::fmt;
 use std::process::ExitCode;
 use std::time::Duration;
 
-use anyhow::{Result, bail};
+use anyhow::{Result, anyhow, bail};
 use howdah_config::Configuration;
+use howdah_control::admin::admin_client::AdminClient;
+use howdah_control::admin::{DiscardOrphansRequest, Duty};
 use howdah_hdfs_client::proto::{
     OpenFilesTypeProto, SafeModeActionProto, SaveNamespaceResponseProto,
+    SetBalancerBandwidthRequestProto,
 };
 use howdah_hdfs_client::{FileSystem, Path};
 
-use crate::{FAILED, complain, print, quota, report, wants_help};
+use crate::menu::{Menu, Misuse};
+use crate::{control, duty, print, quota, report};
 
 /// The NameNode has no call that waits for safe mode to end.
 const SAFE_MODE_POLL: Duration = Duration::from_millis(200);
 
-/// Each command's name and arguments, and what it does.
-const COMMANDS: [(&str, &str); 12] = [
+pub const DFSADMIN: Menu = Menu { tool: "dfsadmin", options: "", commands: COMMANDS };
+
+const COMMANDS: &[(&str, &str)] = &[
     (
         "-report [-live] [-dead] [-decommissioning] [-enteringmaintenance] [-inmaintenance]",
-        "Shows the cluster's space and the health of its blocks, then each DataNode or those in the given states.",
+        "Shows the cluster's space, the health of its blocks and any warnings, then each DataNode or those in the given states.",
     ),
     (
         "-safemode enter | leave | get | wait | forceExit",
         "In safe mode the namespace is read-only. It lasts through restarts and failovers until it is left.",
+    ),
+    (
+        "-decommission [-wait] <datanode>...",
+        "Copies every block off these DataNodes, so that they can go for good. Name each by its host, IP \
+         address, address:port or id. With -wait, shows the progress and returns once they may be stopped.",
+    ),
+    (
+        "-enterMaintenance [-wait] [-for <duration>] <datanode>...",
+        "Lets these DataNodes be away for a while, an hour unless told otherwise, without all their \
+         blocks being copied. With -wait, returns once they may be stopped.",
+    ),
+    ("-recommission <datanode>...", "Ends a decommission or maintenance."),
+    (
+        "-forget <datanode>...",
+        "Drops DataNodes that are stopped and gone for good, and copies their blocks again at once.",
+    ),
+    (
+        "-discardOrphans",
+        "Deletes, for good, the replicas that this namespace does not know, such as those written after \
+         the backup that it was restored from.",
+    ),
+    (
+        "-setBalancerBandwidth <bandwidth in bytes per second>",
+        "Limits what each DataNode sends for balancing. The number may end in k, m or g.",
     ),
     (
         "-setQuota <quota> <dirname>...<dirname>",
@@ -47,49 +75,21 @@ const COMMANDS: [(&str, &str); 12] = [
     ("-help [cmd]", "Explains one command, or all."),
 ];
 
-/// An error after which the command's usage is shown. It may have no message of its own.
-#[derive(Debug, Default)]
-pub struct Misuse(pub String);
-
-impl fmt::Display for Misuse {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&self.0)
-    }
-}
-
-impl std::error::Error for Misuse {}
-
 /// `args` come without the generic options.
 pub async fn dfsadmin(conf: Configuration, args: Vec<String>) -> ExitCode {
-    let Some((command, arguments)) = args.split_first() else {
-        complain(&overview());
-        return FAILED.into();
-    };
-    let name = command.trim_start_matches('-');
-    let outcome = match find(name) {
-        _ if wants_help(&args) => help(arguments),
-        Some(_) => run(&conf, name, arguments).await,
-        None => Err(anyhow::anyhow!("this command is unsupported\n{}", overview())),
-    };
-    let Err(error) = outcome else { return ExitCode::SUCCESS };
-    for line in
-        error.downcast_ref::<quota::Failures>().map_or(&vec![format!("{error:#}")], |all| &all.0)
-    {
-        if !line.is_empty() {
-            complain(&format!("{name}: {line}"));
-        }
-    }
-    if let Some((usage, _)) = find(name).filter(|_| error.is::<Misuse>()) {
-        complain(&format!("Usage: howdah dfsadmin [{usage}]"));
-    }
-    FAILED.into()
+    DFSADMIN.run(&args, async |name, arguments| run(&conf, name, arguments).await).await
 }
 
-async fn run(conf: &Configuration, name: &str, arguments: &[String]) -> Result<()> {
-    let arguments: Vec<&str> = arguments.iter().map(String::as_str).collect();
+async fn run(conf: &Configuration, name: &str, arguments: &[&str]) -> Result<()> {
     let fs = || FileSystem::new(conf);
-    match (name, &arguments[..]) {
-        ("report", states) => report::cluster(&fs()?, states).await,
+    match (name, arguments) {
+        ("report", states) => report::cluster(conf, states).await,
+        ("decommission", _) => duty::set(conf, Duty::Decommission, arguments).await,
+        ("enterMaintenance", _) => duty::set(conf, Duty::Maintenance, arguments).await,
+        ("recommission", _) => duty::set(conf, Duty::InService, arguments).await,
+        ("forget", nodes) => duty::forget(conf, nodes).await,
+        ("discardOrphans", []) => discard_orphans(conf).await,
+        ("setBalancerBandwidth", [bandwidth]) => set_bandwidth(&fs()?, bandwidth).await,
         ("printTopology", []) => report::topology(&fs()?).await,
         ("saveNamespace", []) => {
             let _: SaveNamespaceResponseProto = fs()?.call("saveNamespace", ()).await?;
@@ -98,7 +98,7 @@ async fn run(conf: &Configuration, name: &str, arguments: &[String]) -> Result<(
         ("safemode", [action]) => safe_mode(&fs()?, action).await,
         ("listOpenFiles", flags) => open_files(&fs()?, flags).await,
         ("setQuota" | "clrQuota" | "setSpaceQuota" | "clrSpaceQuota", _) => {
-            quota::change(conf, name, &arguments).await
+            quota::change(conf, name, arguments).await
         }
         ("allowSnapshot" | "disallowSnapshot", [directory]) => {
             let path = Path::new(directory)?;
@@ -151,26 +151,17 @@ async fn open_files(fs: &FileSystem, mut flags: &[&str]) -> Result<()> {
     Ok(print(&text)?)
 }
 
-fn find(name: &str) -> Option<(&'static str, &'static str)> {
-    COMMANDS.into_iter().find(|(usage, _)| usage[1..].split(' ').next() == Some(name))
+async fn discard_orphans(conf: &Configuration) -> Result<()> {
+    let discard =
+        async |channel| AdminClient::new(channel).discard_orphans(DiscardOrphansRequest {}).await;
+    let count = control(conf).await?.call(discard).await?.replicas;
+    Ok(print(&format!("Discarding {count} orphaned replica(s)\n"))?)
 }
 
-fn overview() -> String {
-    let usages = COMMANDS.map(|(usage, _)| format!("\n\t[{usage}]"));
-    format!(
-        "Usage: howdah dfsadmin [-D key=value] [-fs URI] [-conf FILE] COMMAND{}",
-        usages.concat()
-    )
-}
-
-fn help(names: &[String]) -> Result<()> {
-    let explain = |(usage, meaning)| format!("{usage}:\n\t{meaning}\n");
-    let text = match names.first() {
-        None => format!("{}\n\n{}", overview(), COMMANDS.map(explain).join("\n")),
-        Some(name) => match find(name.trim_start_matches('-')) {
-            Some(command) => explain(command),
-            None => bail!("the command {name} is unsupported"),
-        },
-    };
-    Ok(print(&text)?)
+async fn set_bandwidth(fs: &FileSystem, text: &str) -> Result<()> {
+    let bandwidth = crate::parse_size(text).and_then(|bytes| i64::try_from(bytes).ok());
+    let bandwidth =
+        bandwidth.ok_or_else(|| anyhow!(Misuse(format!("\"{text}\" is not a number of bytes"))))?;
+    fs.call::<()>("setBalancerBandwidth", SetBalancerBandwidthRequestProto { bandwidth }).await?;
+    Ok(print(&format!("Balancer bandwidth is set to {bandwidth}\n"))?)
 }

@@ -4,20 +4,23 @@ use std::process::ExitCode;
 
 use anyhow::{Result, ensure};
 use howdah_config::Configuration;
-use howdah_fsck::{Options, Verdict};
+use howdah_fsck::{Cluster, Options, Verdict, nameservice_behind};
 use howdah_hdfs_client::{FileSystem, Path};
 
 use crate::{FAILED, complain, print, wants_help};
 
-const USAGE: &str = "\
-Usage: howdah fsck <path> [-list-corruptfileblocks | [-openforwrite] [-files [-blocks [-locations | -racks]]]]
+pub const USAGE: &str = "\
+Usage: howdah fsck <path> [-list-corruptfileblocks | [-move] [-delete] [-openforwrite] [-files [-blocks [-locations | -racks]]]]
 
-Reports blocks that are missing, corrupt, short of replicas or on too few racks. It changes nothing.
+Reports blocks that are missing, corrupt, short of replicas or on too few racks, and anything else
+that makes the files less safe than promised.
   -files                    list every file and directory
   -blocks                   with -files, also each block
   -locations, -racks        with -blocks, also where its replicas are
   -openforwrite             check files that are being written too
   -list-corruptfileblocks   list only the blocks that have no good replica
+  -move                     copy what is left of each damaged file to /lost+found
+  -delete                   delete each damaged file, for good
 Exits with 0 if every block can be read, and with 1 if not.
 ";
 
@@ -52,7 +55,8 @@ async fn run(conf: &Configuration, args: &[String]) -> Result<u8> {
     }
     let path = path.map_or("/", String::as_str);
     let fs = FileSystem::for_path(conf, &Path::new(path)?)?;
-    Ok(match howdah_fsck::check(&fs, &fs, path, options, &mut tokio::io::stdout()).await? {
+    let cluster = Cluster { user: &fs, admin: &fs, nameservice: nameservice_behind(conf, &fs) };
+    Ok(match howdah_fsck::check(cluster, path, options, &mut tokio::io::stdout()).await? {
         Verdict::Healthy => 0,
         Verdict::Corrupt if !options.lists_corrupt_blocks() => 1,
         Verdict::Corrupt | Verdict::Failed => FAILED,

@@ -1,24 +1,10 @@
 //! `-setQuota`, `-clrQuota`, `-setSpaceQuota` and `-clrSpaceQuota`.
 
-use std::fmt;
-
 use anyhow::{Result, bail, ensure};
 use howdah_config::Configuration;
 use howdah_hdfs_client::{FileSystem, Path, Quota};
 
-use crate::dfsadmin::Misuse;
-
-/// What went wrong for each directory whose quota stayed as it was. The others were changed.
-#[derive(Debug)]
-pub struct Failures(pub Vec<String>);
-
-impl fmt::Display for Failures {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&self.0.join("\n"))
-    }
-}
-
-impl std::error::Error for Failures {}
+use crate::menu::{Failures, Misuse};
 
 pub async fn change(conf: &Configuration, command: &str, arguments: &[&str]) -> Result<()> {
     ensure!(!arguments.contains(&"-storageType"), "-storageType is unsupported");
@@ -56,9 +42,7 @@ pub async fn change(conf: &Configuration, command: &str, arguments: &[&str]) -> 
 }
 
 fn parse_limit(text: &str, is_space: bool) -> Result<u64> {
-    const KEY: &str = "quota";
-    let number = Configuration::from_iter([(KEY, text)]).bytes(KEY).ok().flatten();
-    match number.filter(|&number| number < i64::MAX as u64) {
+    match crate::parse_size(text).filter(|&number| number < i64::MAX as u64) {
         // A directory always holds one name, its own. The second number is Hadoop's "unchanged".
         Some(0) if !is_space => {
             bail!(Misuse(format!("Invalid values for quota : 0 and {}", i64::MAX)))

@@ -1,19 +1,21 @@
 //! `-report` and `-printTopology`.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap};
 use std::fmt::{self, Write};
 
 use anyhow::{Result, bail};
-use howdah_config::DEFAULT_RACK;
-use howdah_fsck::java_date;
+use howdah_config::{Configuration, DEFAULT_RACK};
+use howdah_control::admin::{DataNodeStatus, StatusReply};
+use howdah_fsck::{java_date, nameservice_behind};
 use howdah_hdfs_client::FileSystem;
 use howdah_hdfs_client::proto::datanode_info_proto::AdminState;
 use howdah_hdfs_client::proto::{
     DatanodeInfoProto, DatanodeReportTypeProto as Which, GetFsStatsResponseProto,
     SafeModeActionProto,
 };
+use howdah_hdfs_wire::size_for_people;
 
-use crate::dfsadmin::Misuse;
+use crate::menu::Misuse;
 use crate::print;
 
 const STATES: [(&str, &str, Which); 5] = [
@@ -25,15 +27,21 @@ const STATES: [(&str, &str, Which); 5] = [
 ];
 
 /// Without `flags`, shows the DataNodes of every state that has some.
-pub async fn cluster(fs: &FileSystem, flags: &[&str]) -> Result<()> {
+pub async fn cluster(conf: &Configuration, flags: &[&str]) -> Result<()> {
     if let Some(flag) = flags.iter().find(|flag| STATES.iter().all(|state| state.0 != **flag)) {
         bail!(Misuse(format!("{flag} is unsupported")));
     }
+    let fs = &FileSystem::new(conf)?;
     if fs.safe_mode(SafeModeActionProto::SafemodeGet).await? {
         print("Safe mode is ON\n")?;
     }
     let mut text = String::new();
     write_summary(&fs.stats().await?, &mut text)?;
+    let status = howdah_fsck::status(nameservice_behind(conf, fs)).await;
+    write_health(&status, &mut text)?;
+    writeln!(text, "\n{}", "-".repeat(49))?;
+    let known = status.iter().flat_map(|status| &status.datanodes);
+    let known: HashMap<_, _> = known.map(|node| (&node.uuid, node)).collect();
     // Anyone may see this much. The rest is for superusers.
     print(&std::mem::take(&mut text))?;
     for (_, title, which) in
@@ -42,7 +50,9 @@ pub async fn cluster(fs: &FileSystem, flags: &[&str]) -> Result<()> {
         let nodes = datanodes(fs, which).await?;
         if !nodes.is_empty() || !flags.is_empty() {
             writeln!(text, "{title} datanodes ({}):\n", nodes.len())?;
-            nodes.iter().try_for_each(|node| write_datanode(node, &mut text))?;
+            for node in &nodes {
+                write_datanode(node, known.get(&node.id.datanode_uuid).copied(), &mut text)?;
+            }
         }
     }
     Ok(print(&text)?)
@@ -51,7 +61,7 @@ pub async fn cluster(fs: &FileSystem, flags: &[&str]) -> Result<()> {
 pub async fn topology(fs: &FileSystem) -> Result<()> {
     let mut racks = BTreeMap::<String, String>::new();
     for node in datanodes(fs, Which::All).await? {
-        let state = admin_state(&node).replace("Normal", "In Service");
+        let state = state_name(node.admin_state()).replace("Normal", "In Service");
         writeln!(
             racks.entry(node.location().to_owned()).or_default(),
             "   {} {state}",
@@ -89,19 +99,38 @@ fn write_summary(stats: &GetFsStatsResponseProto, text: &mut String) -> fmt::Res
     write_rows(
         counts.into_iter().filter_map(|(label, count)| Some((label, count?.to_string()))),
         text,
-    )?;
-    writeln!(text, "\n{}", "-".repeat(49))
+    )
 }
 
-fn write_datanode(node: &DatanodeInfoProto, text: &mut String) -> fmt::Result {
-    let date = |epoch_ms: u64| {
-        jiff::Timestamp::from_millisecond(epoch_ms.cast_signed()).ok().map(java_date)
+/// What Hadoop's report has no lines for.
+fn write_health(status: &Result<StatusReply>, text: &mut String) -> fmt::Result {
+    if let Ok(status) = status {
+        let rows = [
+            ("\tBlocks at risk", status.blocks_at_risk.to_string()),
+            ("\tBlocks on too few racks", status.misplaced_blocks.to_string()),
+            ("\tOrphaned replicas", status.orphaned_replicas.to_string()),
+            ("\tLeft to balance", size(status.bytes_to_balance)),
+        ];
+        write_rows(rows, text)?;
+    }
+    howdah_fsck::warnings(status)
+        .iter()
+        .try_for_each(|warning| writeln!(text, "WARNING: {warning}"))
+}
+
+fn write_datanode(
+    node: &DatanodeInfoProto,
+    status: Option<&DataNodeStatus>,
+    text: &mut String,
+) -> fmt::Result {
+    let if_any = |count: fn(&DataNodeStatus) -> u64| {
+        status.map(count).filter(|count| *count > 0).map(|count| count.to_string())
     };
     let rows = [
         ("Name", Some(address(node))),
         ("Hostname", Some(node.id.host_name.clone())),
         ("Rack", node.location.clone().filter(|rack| rack != DEFAULT_RACK)),
-        ("Decommission Status ", Some(admin_state(node).to_owned())),
+        ("Decommission Status ", Some(state_name(node.admin_state()).to_owned())),
         ("Configured Capacity", Some(size(node.capacity()))),
         ("DFS Used", Some(size(node.dfs_used()))),
         ("Non DFS Used", node.non_dfs_used.map(size)),
@@ -112,6 +141,16 @@ fn write_datanode(node: &DatanodeInfoProto, text: &mut String) -> fmt::Result {
         ("Last contact", date(node.last_update())),
         ("Last Block Report", node.last_block_report_time.and_then(date)),
         ("Num of Blocks", Some(node.num_blocks().to_string())),
+        ("Id", Some(node.id.datanode_uuid.clone())),
+        ("Connected", status.filter(|status| !status.live).map(|_| "no".to_owned())),
+        ("Failed volumes", if_any(|status| status.failed_volumes.into())),
+        ("Corrupt replicas", if_any(|status| status.corrupt_replicas)),
+        (
+            "Maintenance ends",
+            status.map(|status| status.maintenance_ends_ms).filter(|at| *at > 0).and_then(date),
+        ),
+        ("Blocks to move", if_any(|status| status.blocks_to_move)),
+        ("Waiting", status.map(|status| status.waiting_for.clone()).filter(|why| !why.is_empty())),
     ];
     write_rows(rows.into_iter().filter_map(|(label, value)| Some((label, value?))), text)?;
     writeln!(text, "\n")
@@ -128,8 +167,8 @@ fn address(node: &DatanodeInfoProto) -> String {
     format!("{}:{} ({})", node.id.ip_addr, node.id.xfer_port, node.id.host_name)
 }
 
-fn admin_state(node: &DatanodeInfoProto) -> &'static str {
-    match node.admin_state() {
+pub fn state_name(state: AdminState) -> &'static str {
+    match state {
         AdminState::Normal => "Normal",
         AdminState::DecommissionInprogress => "Decommission in progress",
         AdminState::Decommissioned => "Decommissioned",
@@ -138,13 +177,12 @@ fn admin_state(node: &DatanodeInfoProto) -> &'static str {
     }
 }
 
-/// Such as `1536 (1.50 KB)`. An exact multiple has no decimals.
+pub fn date(epoch_ms: u64) -> Option<String> {
+    jiff::Timestamp::from_millisecond(epoch_ms.cast_signed()).ok().map(java_date)
+}
+
 fn size(bytes: u64) -> String {
-    let power = bytes.max(1).ilog2() / 10;
-    let (unit, name) =
-        (1 << (10 * power), ["B", "KB", "MB", "GB", "TB", "PB", "EB"][power as usize]);
-    let decimals = if bytes.is_multiple_of(unit) { 0 } else { 2 };
-    format!("{bytes} ({:.decimals$} {name})", bytes as f64 / unit as f64)
+    format!("{bytes} ({})", size_for_people(bytes))
 }
 
 fn percent(part: u64, whole: u64) -> String {

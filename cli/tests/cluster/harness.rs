@@ -102,6 +102,16 @@ impl Cluster {
         Outcome::of(&mut self.command(args), b"")
     }
 
+    /// The same, with the arguments separated by spaces.
+    pub fn line(&self, line: &str) -> Outcome {
+        self.run(&line.split(' ').collect::<Vec<_>>())
+    }
+
+    pub fn line_as(&self, user: &str, line: &str) -> Outcome {
+        let mut command = self.command(&line.split(' ').collect::<Vec<_>>());
+        Outcome::of(command.env("HADOOP_USER_NAME", user), b"")
+    }
+
     /// Runs `howdah dfs ARGS`, which must succeed, and returns its output.
     #[track_caller]
     pub fn dfs(&self, args: &[&str]) -> String {
@@ -184,6 +194,13 @@ impl Outcome {
     pub fn failure(self, code: i32) -> String {
         assert_eq!(self.code, Some(code), "{}", self.stderr);
         self.stderr
+    }
+}
+
+#[track_caller]
+pub fn assert_has(text: &str, parts: &[&str]) {
+    for part in parts {
+        assert!(text.contains(part), "no {part:?} in {text}");
     }
 }
 

@@ -4,12 +4,15 @@
 mod harness;
 
 mod admin;
+mod backup;
 mod dfs;
 mod dfs_commands;
 mod hdfs_client;
 mod mapreduce;
 mod namenode;
 mod open_files;
+mod repair;
 mod up;
+mod volumes;
 mod webhdfs;
 mod yarn;

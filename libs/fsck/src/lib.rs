@@ -1,19 +1,25 @@
 //! `fsck`: walks a tree and reports on its blocks, in the words that Hadoop's tools and people's
-//! scripts look for. It needs only the calls that any HDFS client makes, and changes nothing.
+//! scripts look for. It reads the tree as any HDFS client does, and changes it only when asked to.
 //!
 //! - [`Options`] says what to check and show, and [`check`] does it.
 //! - `walk` lists the tree, `inspect` judges each file, and `totals` is the closing summary.
+//! - `standing` is what the NameNode's status adds: how far each replica can be counted on.
+//! - `rescue` is `-move` and `-delete`.
 //! - [`router`] serves the same report at `/fsck`, where Hadoop's own `hdfs fsck` asks for it.
 
 mod http;
 mod inspect;
 mod options;
+mod rescue;
+mod standing;
 mod totals;
 mod walk;
 
 use std::io;
 use std::time::Instant;
 
+use anyhow::ensure;
+use howdah_admin_client::Nameservice;
 use howdah_hdfs_client::proto::DatanodeReportTypeProto;
 use howdah_hdfs_client::{ErrorKind, FileSystem, Path};
 use jiff::Timestamp;
@@ -23,6 +29,8 @@ use tokio::io::{AsyncWrite, AsyncWriteExt};
 pub use self::http::router;
 use self::inspect::Inspector;
 pub use self::options::Options;
+use self::standing::Standings;
+pub use self::standing::{admin_state, nameservice_behind, status, warnings};
 use self::walk::Walk;
 
 const FLUSH_BYTES: usize = 32 << 10;
@@ -37,17 +45,25 @@ pub enum Verdict {
     Failed,
 }
 
-/// Writes the report on `path` as it goes. The tree is read through `fs`, and the list of DataNodes
-/// through `admin`, which may be the same. An error is about `output`.
+/// The ways into the cluster that is checked.
+pub struct Cluster<'a> {
+    /// Reads and changes the tree.
+    pub user: &'a FileSystem,
+    /// Lists the DataNodes. It may be the same.
+    pub admin: &'a FileSystem,
+    /// Without it the report says less, and says so.
+    pub nameservice: anyhow::Result<Nameservice>,
+}
+
+/// Writes the report on `path` as it goes. An error is about `output`.
 pub async fn check(
-    fs: &FileSystem,
-    admin: &FileSystem,
+    cluster: Cluster<'_>,
     path: &str,
     options: Options,
     output: &mut (impl AsyncWrite + Unpin),
 ) -> io::Result<Verdict> {
     let mut text = String::new();
-    let verdict = match report(fs, admin, path, options, &mut text, output).await {
+    let verdict = match report(cluster, path, options, &mut text, output).await {
         Ok(verdict) => verdict,
         Err(error) => {
             text += &format!("{error:#}\n\n\nFsck on path '{path}' FAILED\n");
@@ -61,8 +77,7 @@ pub async fn check(
 
 /// Leaves the end of the report in `text`.
 async fn report(
-    fs: &FileSystem,
-    admin: &FileSystem,
+    Cluster { user: fs, admin, nameservice }: Cluster<'_>,
     path: &str,
     options: Options,
     text: &mut String,
@@ -74,7 +89,7 @@ async fn report(
         let (user, now) = (fs.user(), java_date(Timestamp::now()));
         *text += &format!("FSCK started by {user} (auth:SIMPLE) for path {path} at {now}\n\n");
     }
-    let Some(status) = fs.try_status(&root).await? else {
+    let Some(top) = fs.try_status(&root).await? else {
         *text += &format!("\nPath '{path}' does not exist\n");
         return Ok(Verdict::Failed);
     };
@@ -82,14 +97,32 @@ async fn report(
         Err(error) if error.kind() == ErrorKind::PermissionDenied => Vec::new(),
         listed => listed?,
     };
-    let mut inspector =
-        Inspector::new(options, fs.server_defaults().await?.replication, &datanodes);
-    if status.is_dir() {
+    let status = status(nameservice).await;
+    if options.changes_files() {
+        ensure!(
+            !options.list_corrupt,
+            "-list-corruptfileblocks goes with neither -move nor -delete"
+        );
+        rescue::check_losses_are_real(&status)?;
+    }
+    let standings = Standings::new(status.iter().flat_map(|status| &status.datanodes));
+    let replication = fs.server_defaults().await?.replication;
+    let mut inspector = Inspector::new(options, replication, &datanodes, standings);
+    let mut failed_rescues = 0;
+    if top.is_dir() {
         inspector.directory(path, text)?;
     }
     let mut walk = Walk::new(fs, &root);
     while let Some((path, entry)) = walk.next().await? {
+        let damaged_before = inspector.totals.corrupt_files;
         inspector.entry(path.as_str(), &entry, text)?;
+        if options.changes_files() && inspector.totals.corrupt_files > damaged_before {
+            let outcome = rescue::treat(fs, &path, &entry, options, text).await;
+            if let Err(error) = outcome {
+                *text += &format!("\n{}: left as it is: {error:#}\n", path.as_str());
+                failed_rescues += 1;
+            }
+        }
         if text.len() >= FLUSH_BYTES {
             output.write_all(std::mem::take(text).as_bytes()).await?;
         }
@@ -108,8 +141,12 @@ async fn report(
         );
     } else {
         let (now, millis) = (java_date(Timestamp::now()), started.elapsed().as_millis());
-        *text +=
-            &format!("\nStatus: {word}\n{totals}FSCK ended at {now} in {millis} milliseconds\n");
+        *text += &format!("\nStatus: {word}\n{totals}");
+        for warning in totals.warnings().chain(warnings(&status)) {
+            *text += &format!("WARNING: {warning}\n");
+        }
+        *text += &format!("FSCK ended at {now} in {millis} milliseconds\n");
+        ensure!(failed_rescues == 0, "{failed_rescues} damaged file(s) could not be dealt with");
         *text += &format!("\n\nThe filesystem under path '{path}' is {word}\n");
     }
     Ok(verdict)

@@ -1,4 +1,4 @@
-//! What a check shows.
+//! What a check shows and does.
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Options {
@@ -8,6 +8,8 @@ pub struct Options {
     pub(crate) racks: bool,
     pub(crate) open_files: bool,
     pub(crate) list_corrupt: bool,
+    pub(crate) rescue: bool,
+    pub(crate) delete: bool,
 }
 
 impl Options {
@@ -21,8 +23,10 @@ impl Options {
             "racks" => &mut self.racks,
             "openforwrite" => &mut self.open_files,
             "listcorruptfileblocks" => &mut self.list_corrupt,
-            // It has no effect in Hadoop either.
-            "showprogress" => return true,
+            "move" => &mut self.rescue,
+            "delete" => &mut self.delete,
+            // The first has no effect in Hadoop either, and replicas in maintenance are always counted.
+            "showprogress" | "maintenance" => return true,
             _ => return false,
         };
         *switch = true;
@@ -32,5 +36,9 @@ impl Options {
     /// Whether the report is only a list of the blocks that have no good replica.
     pub fn lists_corrupt_blocks(self) -> bool {
         self.list_corrupt
+    }
+
+    pub(crate) fn changes_files(self) -> bool {
+        self.rescue || self.delete
     }
 }

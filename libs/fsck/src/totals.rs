@@ -6,6 +6,8 @@ use std::ops::AddAssign;
 
 use howdah_hdfs_client::proto::{DatanodeInfoProto, LocatedBlockProto};
 
+use crate::standing::Replicas;
+
 /// Some blocks, and their size.
 #[derive(Clone, Copy, Default)]
 pub struct Amount {
@@ -48,7 +50,12 @@ pub struct Totals {
     pub over_replicated: u64,
     pub under_replicated: u64,
     pub misplaced: u64,
-    pub replicas: u64,
+    /// Blocks that one more loss would take, but for those of which the file asks for one replica.
+    pub at_risk: u64,
+    pub unreplicated: u64,
+    /// Open files whose pipeline one loss would take.
+    pub weak_pipelines: u64,
+    pub replicas: Replicas,
     pub wanted_replicas: u64,
     pub missing_replicas: u64,
 }
@@ -63,6 +70,20 @@ impl Totals {
 
     pub fn lost_blocks(&self) -> u64 {
         self.missing.count + self.corrupt.count
+    }
+
+    /// What is weaker than promised in this tree, although it can be read. The words are none that
+    /// scripts look for in Hadoop's report.
+    pub fn warnings(&self) -> impl Iterator<Item = String> {
+        const ONE_LOSS: &str = "would be lost with one more DataNode or rack";
+        let counts = [
+            (self.at_risk, format!("block(s) under this path {ONE_LOSS}")),
+            (self.weak_pipelines, format!("open file(s) are writing a block that {ONE_LOSS}")),
+            (self.unreplicated, "block(s) have one replica, as their files ask".to_owned()),
+            (self.replicas.absent, "replica(s) are on DataNodes that do not answer".to_owned()),
+        ];
+        let present = counts.into_iter().filter(|(count, _)| *count > 0);
+        present.map(|(count, what)| format!("{count} {what}."))
     }
 
     fn write_sizes(&self, f: &mut Formatter<'_>) -> fmt::Result {
@@ -131,7 +152,7 @@ impl Display for Totals {
             ("Default replication factor:", self.default_replication.to_string()),
             (
                 "Average block replication:",
-                format!("{:?}", self.replicas as f32 / blocks.max(1) as f32),
+                format!("{:?}", self.replicas.all() as f32 / blocks.max(1) as f32),
             ),
             ("Missing blocks:\t", self.missing.count.to_string()),
             ("Corrupt blocks:\t", self.corrupt.count.to_string()),
@@ -139,11 +160,19 @@ impl Display for Totals {
                 "Missing replicas:\t",
                 share(
                     self.missing_replicas,
-                    if self.replicas > 0 { self.wanted_replicas } else { 0 },
+                    if self.replicas.all() > 0 { self.wanted_replicas } else { 0 },
                 ),
             ),
         ];
-        rows.iter().try_for_each(|(label, value)| writeln!(f, " {label}\t{value}"))
+        rows.iter().try_for_each(|(label, value)| writeln!(f, " {label}\t{value}"))?;
+        let off_duty = [
+            ("Decommissioned", self.replicas.decommissioned),
+            ("Decommissioning", self.replicas.decommissioning),
+            ("EnteringMaintenance", self.replicas.entering_maintenance),
+            ("InMaintenance", self.replicas.in_maintenance),
+        ];
+        let mut off_duty = off_duty.into_iter().filter(|(_, count)| *count > 0);
+        off_duty.try_for_each(|(state, count)| writeln!(f, " {state}Replicas:\t{count}"))
     }
 }
 

@@ -56,3 +56,6 @@ pub const UNSUPPORTED_ACTION: &str =
     "org.apache.hadoop.hdfs.server.namenode.UnsupportedActionException";
 pub const STORAGE_TYPE_QUOTA_EXCEEDED: &str =
     "org.apache.hadoop.hdfs.protocol.QuotaByStorageTypeExceededException";
+/// A NameNode could not take the role that `haadmin` asked for.
+pub const SERVICE_FAILED: &str = "org.apache.hadoop.ha.ServiceFailedException";
+pub const HEALTH_CHECK_FAILED: &str = "org.apache.hadoop.ha.HealthCheckFailedException";

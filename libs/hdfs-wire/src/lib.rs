@@ -1,6 +1,7 @@
 //! Hadoop's HDFS messages, and the names that travel with them.
 //!
-//! - [`proto`]: the messages of ClientProtocol, ClientDatanodeProtocol and data transfer.
+//! - [`proto`]: the messages of ClientProtocol, ClientDatanodeProtocol, HAServiceProtocol and data
+//!   transfer.
 //! - [`exceptions`]: the Java class names by which clients tell errors apart.
 //!
 //! Names, numbers, types, labels and defaults in `proto/` are Hadoop's and must stay so.
@@ -27,4 +28,13 @@ pub mod proto {
     mod hdfs {
         include!(concat!(env!("OUT_DIR"), "/hadoop.hdfs.rs"));
     }
+}
+
+/// Such as `1.50 KB`, as Hadoop words a size. An exact multiple has no decimals.
+pub fn size_for_people(bytes: u64) -> String {
+    let power = bytes.max(1).ilog2() / 10;
+    let (unit, name) =
+        (1 << (10 * power), ["B", "KB", "MB", "GB", "TB", "PB", "EB"][power as usize]);
+    let decimals = if bytes.is_multiple_of(unit) { 0 } else { 2 };
+    format!("{:.decimals$} {name}", bytes as f64 / unit as f64)
 }

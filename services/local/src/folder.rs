@@ -37,7 +37,12 @@ pub struct Folder {
 }
 
 impl Folder {
-    pub fn lock(dir: &Path) -> Result<Self> {
+    pub fn has_state(dir: &Path) -> bool {
+        dir.join(STATE).exists()
+    }
+
+    /// `advice` is for a user whose cluster is running there.
+    pub fn lock(dir: &Path, advice: &str) -> Result<Self> {
         check_name(&std::path::absolute(dir).context("--dir")?)?;
         fs::create_dir_all(dir).with_context(|| format!("cannot create {}", dir.display()))?;
         let dir = dir.canonicalize().with_context(|| format!("cannot open {}", dir.display()))?;
@@ -51,9 +56,9 @@ impl Folder {
                 Err(TryLockError::WouldBlock) if Instant::now() < deadline => {
                     std::thread::sleep(LOCK_PATIENCE / 100)
                 }
-                Err(TryLockError::WouldBlock) => bail!(
-                    "a cluster is already running in {root}; use it, stop it, or choose another --dir"
-                ),
+                Err(TryLockError::WouldBlock) => {
+                    bail!("a cluster is already running in {root}; {advice}")
+                }
                 Err(TryLockError::Error(error)) => {
                     return Err(error).context(format!("cannot lock {root}"));
                 }

@@ -8,6 +8,8 @@
 //! - `supervisor` keeps the daemons running, and `readiness` waits until they serve.
 //! - `registry` lets the user's other commands find the cluster: see [`find_running`].
 //! - `command` runs the user's command, if there is one, and `leftovers` stops what it leaves running.
+//!
+//! [`StoppedCluster`] is such a folder between runs.
 
 mod command;
 mod folder;
@@ -20,12 +22,14 @@ mod readiness;
 mod registry;
 mod run;
 mod shape;
+mod stopped;
 mod supervisor;
 
 pub use plan::NAMESERVICE;
 pub use registry::find_running;
 pub use run::{Options, up};
 pub use shape::ShapeRequest;
+pub use stopped::StoppedCluster;
 
 /// The folder of a cluster for which none is named.
 pub const DEFAULT_DIR: &str = ".howdah";

@@ -49,8 +49,6 @@ pub struct Daemon {
 pub struct Plan {
     pub shape: Shape,
     pub daemons: Vec<Daemon>,
-    /// Control addresses of the voters.
-    pub voters: Vec<SocketAddr>,
     /// What clients and daemons alike read from the site files.
     pub site: Configuration,
 }
@@ -105,7 +103,7 @@ impl Plan {
             );
         }
         site.merge(overrides);
-        Ok(Self { shape, daemons: planner.daemons, voters, site })
+        Ok(Self { shape, daemons: planner.daemons, site })
     }
 }
 

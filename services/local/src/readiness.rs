@@ -2,12 +2,10 @@
 
 use std::collections::HashMap;
 use std::io;
-use std::net::SocketAddr;
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, bail};
-use howdah_control::admin::admin_client::AdminClient;
-use howdah_control::admin::{Role, StatusReply, StatusRequest};
+use howdah_admin_client::Nameservice;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::TcpStream;
 use tokio::time::{sleep, timeout};
@@ -30,13 +28,10 @@ pub async fn wait_until_serving(plan: &Plan, logs: &HashMap<String, Log>) -> Res
         wait.until(daemon, "is not ready", async || is_ready(daemon).await.unwrap_or(false))
             .await?;
     }
+    let nameservice = Nameservice::new(&plan.site)?;
     let has_everyone = async || {
-        for voter in &plan.voters {
-            if status(*voter).await.is_ok_and(|status| serves(&status, plan.shape.datanodes)) {
-                return true;
-            }
-        }
-        false
+        let Ok((_, status)) = nameservice.active().await else { return false };
+        status.datanodes.iter().filter(|node| node.live).count() >= plan.shape.datanodes as usize
     };
     wait.until(&plan.daemons[0], "does not have every DataNode's report", has_everyone).await
 }
@@ -75,14 +70,4 @@ async fn is_ready(daemon: &Daemon) -> io::Result<bool> {
     let mut status_line = [0; "HTTP/1.0 200".len()];
     stream.read_exact(&mut status_line).await?;
     Ok(status_line.ends_with(b" 200"))
-}
-
-async fn status(voter: SocketAddr) -> Result<StatusReply> {
-    let mut admin = AdminClient::connect(format!("http://{voter}")).await?;
-    Ok(admin.status(StatusRequest {}).await?.into_inner())
-}
-
-fn serves(status: &StatusReply, datanodes: u32) -> bool {
-    let live = status.datanodes.iter().filter(|datanode| datanode.live).count();
-    status.role() == Role::Active && live >= datanodes as usize
 }

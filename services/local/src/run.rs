@@ -18,6 +18,7 @@ use crate::{command, readiness, registry, tell};
 
 /// What a shell reports for a program that Ctrl-C ended.
 const INTERRUPTED: u8 = 130;
+const RESTORE_FROM: &str = "howdah.namenode.restore-from";
 
 pub struct Options {
     pub dir: PathBuf,
@@ -36,11 +37,15 @@ pub fn up(options: Options) -> Result<ExitCode> {
     runtime.block_on(run(options))
 }
 
-async fn run(options: Options) -> Result<ExitCode> {
+async fn run(mut options: Options) -> Result<ExitCode> {
     let began = Instant::now();
     let shutdown = howdah_telemetry::shutdown_signal();
     let program = std::env::current_exe().context("cannot find this program's own file")?;
-    let folder = Folder::lock(&options.dir)?;
+    let folder = Folder::lock(&options.dir, "use it, stop it, or choose another --dir")?;
+    // The daemons run in another working directory than the user's.
+    if let Some(backup) = options.overrides.trimmed(RESTORE_FROM) {
+        options.overrides.set(RESTORE_FROM, std::path::absolute(backup)?.display());
+    }
     let previous = folder.load_state()?;
     let shape = options.shape.resolve(previous.as_ref().map(|state| state.shape))?;
     let mut ports = Ports::new(previous.map(|state| state.ports).unwrap_or_default());

@@ -9,10 +9,12 @@ use howdah_hdfs_client::proto::{
 };
 
 use crate::Options;
+use crate::standing::{Replicas, Standings};
 use crate::totals::{Amount, Totals};
 
 pub struct Inspector {
     options: Options,
+    standings: Standings,
     pub totals: Totals,
 }
 
@@ -31,6 +33,7 @@ impl Inspector {
         options: Options,
         default_replication: u32,
         datanodes: &[DatanodeInfoProto],
+        standings: Standings,
     ) -> Self {
         let mut totals = Totals { default_replication, ..Totals::default() };
         datanodes.iter().for_each(|node| totals.note_datanode(node));
@@ -39,7 +42,7 @@ impl Inspector {
         } else {
             options
         };
-        Self { options, totals }
+        Self { options, standings, totals }
     }
 
     pub fn directory(&mut self, path: &str, text: &mut String) -> Result {
@@ -71,12 +74,14 @@ impl Inspector {
         let (is_open, replication) = (located.under_construction, file.block_replication());
 
         if self.options.list_corrupt {
-            for block in settled.into_iter().filter(|block| live_replicas(block) == 0) {
+            for block in settled.into_iter().filter(|block| is_lost(block)) {
                 self.totals.missing += Amount::of(block);
                 writeln!(text, "blk_{}\t{replication}\t{path}", block.b.block_id.cast_signed())?;
             }
             return Ok(());
         }
+        let weak_pipeline = growing.and_then(|block| self.risk(block, replication as usize));
+        self.totals.weak_pipelines += u64::from(weak_pipeline.is_some());
         if is_open && !self.options.open_files {
             self.totals.open_files += 1;
             self.totals.open_blocks += size;
@@ -101,6 +106,7 @@ impl Inspector {
                 writeln!(text, "\n{path}: CORRUPT blockpool {pool} block blk_{id}")?;
             }
         }
+        findings.warnings.extend(weak_pipeline);
         self.totals.missing += findings.missing;
         self.totals.corrupt += findings.corrupt;
         self.totals.corrupt_files += u64::from(findings.missing.count + findings.corrupt.count > 0);
@@ -112,23 +118,26 @@ impl Inspector {
     }
 
     fn judge(&mut self, block: &LocatedBlockProto, wanted: usize, findings: &mut Findings) {
-        let (totals, live) = (&mut self.totals, live_replicas(block));
-        block.locs.iter().for_each(|node| totals.note_datanode(node));
-        totals.replicas += live as u64;
+        block.locs.iter().for_each(|node| self.totals.note_datanode(node));
+        let (replicas, risk) = (self.standings.count(block), self.risk(block, wanted));
+        let Replicas { decommissioned, decommissioning, .. } = replicas;
+        let (totals, live) = (&mut self.totals, replicas.live as usize);
+        totals.replicas += replicas;
         totals.wanted_replicas += wanted as u64;
-        if live == 0 {
+        if is_lost(block) {
             *(if block.corrupt { &mut findings.corrupt } else { &mut findings.missing }) +=
                 Amount::of(block);
             return;
         }
         totals.readable += 1;
+        totals.unreplicated += u64::from(wanted == 1 && replicas.all() == 1);
         totals.over_replicated += u64::from(live > wanted);
         if live < wanted {
             totals.under_replicated += 1;
             totals.missing_replicas += (wanted - live) as u64;
             findings.warnings.push(format!(
                 " Under replicated {}. Target Replicas is {wanted} but found {live} live replica(s), \
-                 0 decommissioned replica(s), 0 decommissioning replica(s).",
+                 {decommissioned} decommissioned replica(s), {decommissioning} decommissioning replica(s).",
                 name(block)
             ));
         }
@@ -141,6 +150,26 @@ impl Inspector {
                 name(block)
             ));
         }
+        totals.at_risk += u64::from(risk.is_some());
+        findings.warnings.extend(risk);
+    }
+
+    /// Says so if the loss of one node or rack would take a block that is meant to outlive it. The
+    /// NameNode warns once of a cluster with one rack, so that is not held against each block.
+    fn risk(&self, block: &LocatedBlockProto, wanted: usize) -> Option<String> {
+        let is_dependable = |node: &&DatanodeInfoProto| self.standings.is_dependable(node);
+        let nodes: Vec<_> = block.locs.iter().filter(is_dependable).collect();
+        let on_one_rack = nodes.windows(2).all(|pair| pair[0].location() == pair[1].location());
+        let why = match nodes[..] {
+            [] => "No replica is on a DataNode that can be counted on".to_owned(),
+            _ if wanted < 2 => return None,
+            [_] => "One replica can be counted on".to_owned(),
+            [first, ..] if on_one_rack && self.totals.racks.len() > 1 => {
+                format!("Each replica that can be counted on is in {}", first.location())
+            }
+            _ => return None,
+        };
+        Some(format!(" At risk {}. {why}.", name(block)))
     }
 
     fn write_findings(&self, path: &str, findings: &Findings, text: &mut String) -> Result {
@@ -173,7 +202,8 @@ impl Inspector {
             if block.locs.is_empty() {
                 writeln!(text, " MISSING!")?;
             } else {
-                writeln!(text, " Live_repl={}{}", live_replicas(block), self.places(block))?;
+                let live = self.standings.count(block).live;
+                writeln!(text, " Live_repl={live}{}", self.places(block))?;
             }
         }
         if let Some(block) = growing {
@@ -207,8 +237,8 @@ impl Inspector {
 }
 
 /// The NameNode names corrupt replicas only when it has no others, and then says so.
-fn live_replicas(block: &LocatedBlockProto) -> usize {
-    if block.corrupt { 0 } else { block.locs.len() }
+pub fn is_lost(block: &LocatedBlockProto) -> bool {
+    block.corrupt || block.locs.is_empty()
 }
 
 fn name(block: &LocatedBlockProto) -> String {
@@ -221,94 +251,4 @@ fn name(block: &LocatedBlockProto) -> String {
 }
 
 #[cfg(test)]
-mod tests {
-    use super::*;
-
-    /// Node `21` is on rack 2.
-    fn node(number: u32) -> DatanodeInfoProto {
-        let mut node = DatanodeInfoProto {
-            location: Some(format!("/r{}", number / 10)),
-            ..Default::default()
-        };
-        (node.id.ip_addr, node.id.xfer_port, node.id.datanode_uuid) =
-            ("h".into(), number, number.to_string());
-        node
-    }
-
-    fn block(id: u64, nodes: &[u32], corrupt: bool) -> LocatedBlockProto {
-        let locs = nodes.iter().copied().map(node).collect();
-        let mut block = LocatedBlockProto { locs, corrupt, ..Default::default() };
-        (block.b.pool_id, block.b.block_id, block.b.num_bytes) = ("BP".into(), id, Some(10));
-        block
-    }
-
-    /// Inspects one file of replication 2 on a cluster of two racks.
-    fn inspect(flags: &[&str], located: LocatedBlocksProto) -> (String, Totals) {
-        let mut options = Options::default();
-        assert!(flags.iter().all(|flag| options.enable(flag)));
-        let mut file =
-            HdfsFileStatusProto { length: 10 * located.blocks.len() as u64, ..Default::default() };
-        (file.block_replication, file.locations) = (Some(2), Some(located));
-        file.set_file_type(FileType::IsFile);
-        let (mut inspector, mut text) =
-            (Inspector::new(options, 3, &[11, 12, 21].map(node)), String::new());
-        inspector.entry("/f", &file, &mut text).unwrap();
-        (text, inspector.totals)
-    }
-
-    fn closed(blocks: Vec<LocatedBlockProto>) -> LocatedBlocksProto {
-        LocatedBlocksProto { blocks, is_last_block_complete: true, ..Default::default() }
-    }
-
-    #[test]
-    fn a_sound_file_shows_only_when_asked_for() {
-        let file = closed(vec![block(1, &[11, 21], false)]);
-        assert_eq!(inspect(&[], file.clone()).0, "");
-        assert_eq!(
-            inspect(&["files", "blocks", "racks"], file).0,
-            "/f 10 bytes, replicated: replication=2, 1 block(s):  OK\n\
-             0. BP:blk_1_0 len=10 Live_repl=2  [/r1/h:11, /r2/h:21]\n\n"
-        );
-    }
-
-    #[test]
-    fn each_kind_of_trouble_is_told_and_counted() {
-        let nodes: [&[u32]; 5] = [&[], &[11], &[11, 12], &[11, 12, 21], &[21]];
-        let file = closed((0..5).map(|id| block(id, nodes[id as usize], id == 1)).collect());
-        let (text, totals) = inspect(&[], file.clone());
-        for line in [
-            "/f: MISSING 1 blocks of total size 10 B.",
-            "/f: CORRUPT blockpool BP block blk_1\n",
-            "/f:  Replica placement policy is violated for BP:blk_2_0.",
-            "/f:  Under replicated BP:blk_4_0. Target Replicas is 2 but found 1 live",
-        ] {
-            assert!(text.contains(line), "{text}");
-        }
-        let Totals {
-            readable, over_replicated, under_replicated, misplaced, corrupt_files, ..
-        } = totals;
-        assert_eq!(
-            [readable, over_replicated, under_replicated, misplaced, corrupt_files],
-            [3, 1, 1, 2, 1]
-        );
-        assert_eq!(totals.lost_blocks(), 2);
-        assert_eq!(inspect(&["list-corruptfileblocks"], file).0, "blk_0\t2\t/f\nblk_1\t2\t/f\n");
-    }
-
-    #[test]
-    fn a_block_that_is_being_written_is_never_lost() {
-        let last_block = Some(block(2, &[], false));
-        let blocks = vec![block(1, &[11, 21], false), block(2, &[], false)];
-        let file = LocatedBlocksProto {
-            blocks,
-            last_block,
-            under_construction: true,
-            ..Default::default()
-        };
-        let (_, skipped) = inspect(&[], file.clone());
-        assert_eq!((skipped.files, skipped.open_files, skipped.open_blocks.count), (0, 1, 2));
-        let (text, checked) = inspect(&["openforwrite"], file);
-        assert!(text.contains("2 block(s), OPENFORWRITE"), "{text}");
-        assert_eq!((checked.files, checked.lost_blocks()), (1, 0));
-    }
-}
+mod tests;
