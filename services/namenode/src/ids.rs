@@ -21,8 +21,27 @@ pub struct BlockId(pub u64);
 
 /// A generation stamp. It rises whenever a block gets a new pipeline, which outdates the replicas
 /// that were left out.
+///
+/// It is odd until the block is first cut short, and even from then on. So a later replica with an
+/// odd stamp has only been appended to, which can be told even when the history that did it is lost.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct Stamp(pub u64);
+
+impl Stamp {
+    /// The least stamp from `number` on for a block that was never cut short.
+    pub fn uncut(number: u64) -> Self {
+        Self(number | 1)
+    }
+
+    /// Its twin for a block that has been cut short. The two are handed out together.
+    pub fn cut(self) -> Self {
+        Self(self.0 + self.0 % 2)
+    }
+
+    pub fn is_cut(self) -> bool {
+        self.0.is_multiple_of(2)
+    }
+}
 
 /// One version of a block. A replica is good only if all three fields match.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]

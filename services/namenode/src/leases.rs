@@ -12,14 +12,17 @@ use futures::future::{BoxFuture, Shared};
 use howdah_host::Clock;
 use parking_lot::Mutex;
 
+use crate::blocks::Fleet;
 use crate::error::Result;
-use crate::ids::InodeId;
+use crate::ids::{BlockId, InodeId};
 use crate::namenode::NameNode;
-use crate::namespace::{FileState, Orphan, Tree};
+use crate::namespace::{Expectation, FileState, Orphan, Tree};
 
 /// After this, another client that wants the file gets it. Hadoop's clients assume this value.
 pub const SOFT_LIMIT: Duration = Duration::from_secs(60);
 const SWEEP_INTERVAL: Duration = Duration::from_secs(2);
+/// A recovery that ends on too few nodes keeps its callers this long for the block to be copied.
+const COPY_HOLD: Duration = Duration::from_secs(2);
 const MAX_CONCURRENT_RECOVERIES: usize = 1024;
 /// Past this, every lease is counted as renewed, which is safe and frees the table.
 const MAX_REMEMBERED_WRITERS: usize = 1 << 20;
@@ -110,6 +113,12 @@ impl NameNode {
             let stamp = recovery.stamp;
             self.journal.write(move |edit| edit.finish_recovery(id, stamp, block)).await?;
             tracing::info!(path = %chain, length = file.last_offset + block.length, "recovered a file");
+            // Nodes that were slow to answer have been left out, which may have left only one.
+            let is_safe = |fleet: &Fleet| fleet.is_safe(block, file.replication);
+            if block.length > 0 && !is_safe(&self.blocks.fleet.read()) {
+                self.blocks.demand(block.id);
+                self.blocks.wait_for_block(block.id, COPY_HOLD, is_safe).await;
+            }
         }
         Ok(())
     }
@@ -118,8 +127,9 @@ impl NameNode {
     pub async fn sweep_leases(self: &Arc<Self>) -> Result<()> {
         loop {
             tokio::time::sleep(SWEEP_INTERVAL).await;
+            self.reclaim_blocks().await?;
             let this = self.clone();
-            let overdue = tokio::task::spawn_blocking(move || this.overdue_files()).await??;
+            let overdue = howdah_host::spawn_blocking(move || this.overdue_files()).await??;
             for batch in overdue.chunks(MAX_CONCURRENT_RECOVERIES) {
                 let attempts =
                     batch.iter().map(|(file, holder)| self.recover(*file, holder.clone()));
@@ -128,6 +138,33 @@ impl NameNode {
             self.finalize_orphans().await?;
             self.leases.forget_silent(self.settings.lease_hard_limit.max(SOFT_LIMIT));
         }
+    }
+
+    /// Begins the recovery of the files whose last block survives only inside longer replicas, as
+    /// when a lost history has appended to it.
+    async fn reclaim_blocks(&self) -> Result<()> {
+        if Tree::of(&self.consensus.local().view).superblock()?.refuses_changes() {
+            return Ok(());
+        }
+        let reclaimable = self.blocks.fleet.read().reclaimable_blocks();
+        for id in reclaimable.into_iter().map(BlockId) {
+            let blocks = self.blocks.clone();
+            let begun = self.journal.write(move |edit| {
+                if let Expectation::Settled { block, .. } = edit.tree().expectation(id)?
+                    && edit.check_not_in_safe_mode().is_ok()
+                {
+                    let fleet = blocks.fleet.read();
+                    let longer = fleet.replicas(id).into_iter().filter(|r| r.extends(block));
+                    let nodes: Vec<_> = longer.map(|r| fleet.node(r.node).id.clone()).collect();
+                    if !nodes.is_empty() && fleet.holders(block).next().is_none() {
+                        edit.reclaim(block, nodes)?;
+                    }
+                }
+                Ok(())
+            });
+            begun.await?;
+        }
+        Ok(())
     }
 
     /// Finishes the blocks that a snapshot shows and whose files were deleted while being written.
@@ -148,7 +185,7 @@ impl NameNode {
         let state = self.consensus.local();
         let tree = Tree::of(&state.view);
         let mut overdue = Vec::new();
-        if tree.superblock()?.safe_mode {
+        if tree.superblock()?.refuses_changes() {
             return Ok(overdue);
         }
         for chain in tree.open_files(InodeId::NONE)? {

@@ -4,8 +4,11 @@
 
 use roaring::RoaringTreemap;
 
-use super::plan::{Health, Wait};
+use super::plan::{Health, Plan, Wait};
 use crate::ids::BlockId;
+
+/// Blocks that lack room are tried again when a node gains some, at about this many for each tick.
+const ROOM_RETRIES_PER_TICK: u64 = 16_384;
 
 #[derive(Default)]
 pub struct Agenda {
@@ -15,13 +18,20 @@ pub struct Agenda {
     /// These two hold a block for one to two ticks, while a pipeline's reports trickle in.
     fresh: RoaringTreemap,
     aging: RoaringTreemap,
-    last_copies_awaiting_source: RoaringTreemap,
-    others_awaiting_source: RoaringTreemap,
-    missing: RoaringTreemap,
+    /// Something has happened to these since they were last looked at.
+    unjudged: RoaringTreemap,
+    last_copies_awaiting_turn: RoaringTreemap,
+    others_awaiting_turn: RoaringTreemap,
+    has_more_room: bool,
+    ticks_since_room_retry: u64,
+    pub lacking_room: RoaringTreemap,
+    pub lacking_node: RoaringTreemap,
+    pub missing: RoaringTreemap,
     missing_unreplicated: RoaringTreemap,
     under_replicated: RoaringTreemap,
     replicable: RoaringTreemap,
     misplaced: RoaringTreemap,
+    at_risk: RoaringTreemap,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -33,6 +43,9 @@ pub struct HealthCounts {
     /// Those of the under-replicated that have fewer replicas than there are nodes.
     pub replicable: u64,
     pub misplaced: u64,
+    pub at_risk: u64,
+    /// Those that want a copy for which no node has room.
+    pub lacking_room: u64,
 }
 
 /// Moves up to `count` ids.
@@ -45,73 +58,110 @@ fn take(from: &mut RoaringTreemap, count: usize, into: &mut impl Extend<u64>) ->
     taken.len()
 }
 
+pub fn set_membership(set: &mut RoaringTreemap, block: BlockId, belongs: bool) {
+    if belongs {
+        set.insert(block.0);
+    } else {
+        set.remove(block.0);
+    }
+}
+
+/// Each `add` says that something has happened to a block. After a `retry`, the last finding stands.
 impl Agenda {
     pub fn add_urgent(&mut self, block: BlockId) {
         self.urgent.insert(block.0);
+        self.unjudged.insert(block.0);
     }
 
     pub fn add_soon(&mut self, block: BlockId) {
-        self.fresh.insert(block.0);
+        self.retry_soon(block);
+        self.unjudged.insert(block.0);
     }
 
     pub fn add_all(&mut self, blocks: &RoaringTreemap) {
         self.due |= blocks;
+        self.unjudged |= blocks;
     }
 
-    /// For when a node has joined or gained room, which may be what they were waiting for.
-    pub fn add_unhealthy(&mut self) {
-        for unhealthy in [&self.missing, &self.under_replicated, &self.misplaced] {
-            self.due |= unhealthy;
-        }
+    pub fn retry_soon(&mut self, block: BlockId) {
+        self.fresh.insert(block.0);
+    }
+
+    /// For when a node has come or gone, which may be what they were waiting for.
+    pub fn retry_unhealthy(&mut self) {
+        let waiting = [&self.lacking_room, &self.lacking_node];
+        let unhealthy = [&self.missing, &self.under_replicated, &self.misplaced, &self.at_risk];
+        waiting.into_iter().chain(unhealthy).for_each(|blocks| self.due |= blocks);
+    }
+
+    /// Gives up to `count` blocks that found their nodes busy another chance, the last copies first.
+    pub fn retry_waiting(&mut self, count: usize) {
+        let taken = take(&mut self.last_copies_awaiting_turn, count, &mut self.urgent);
+        take(&mut self.others_awaiting_turn, count - taken, &mut self.due);
+    }
+
+    pub fn note_more_room(&mut self) {
+        self.has_more_room = true;
     }
 
     pub fn tick(&mut self) {
         self.due |= std::mem::replace(&mut self.aging, std::mem::take(&mut self.fresh));
-    }
-
-    /// Gives up to `count` blocks that found no idle source another chance, the last copies first.
-    pub fn retry_sources(&mut self, count: usize) {
-        let taken = take(&mut self.last_copies_awaiting_source, count, &mut self.urgent);
-        take(&mut self.others_awaiting_source, count - taken, &mut self.due);
+        self.ticks_since_room_retry += 1;
+        if self.has_more_room
+            && self.ticks_since_room_retry * ROOM_RETRIES_PER_TICK > self.lacking_room.len()
+        {
+            self.due |= &self.lacking_room;
+            (self.has_more_room, self.ticks_since_room_retry) = (false, 0);
+        }
     }
 
     pub fn has_due(&self) -> bool {
         !(self.urgent.is_empty() && self.due.is_empty())
     }
 
-    pub fn next_batch(&mut self, count: usize) -> Vec<BlockId> {
+    pub fn has_waiting(&self) -> bool {
+        !(self.last_copies_awaiting_turn.is_empty() && self.others_awaiting_turn.is_empty())
+    }
+
+    pub fn unjudged(&self) -> &RoaringTreemap {
+        &self.unjudged
+    }
+
+    /// Whether the block was found in order, and nothing has happened to it since.
+    pub fn is_at_rest(&self, block: BlockId) -> bool {
+        let troubled = [&self.missing, &self.under_replicated, &self.misplaced, &self.unjudged];
+        !troubled.iter().any(|blocks| blocks.contains(block.0))
+    }
+
+    pub fn next_batch(&mut self, count: usize, only_urgent: bool) -> Vec<BlockId> {
         let mut batch = Vec::new();
         let taken = take(&mut self.urgent, count, &mut batch);
-        take(&mut self.due, count - taken, &mut batch);
+        if !only_urgent {
+            take(&mut self.due, count - taken, &mut batch);
+        }
         batch.into_iter().map(BlockId).collect()
     }
 
-    pub fn record(&mut self, block: BlockId, health: Health, wait: Option<Wait>) {
+    pub fn record(&mut self, block: BlockId, plan: &Plan) {
+        let Plan { health, wait, is_at_risk, looks_again, .. } = *plan;
         for (set, belongs) in [
+            (&mut self.unjudged, false),
             (&mut self.missing, matches!(health, Health::Missing { .. })),
             (&mut self.missing_unreplicated, health == Health::Missing { unreplicated: true }),
             (&mut self.under_replicated, matches!(health, Health::UnderReplicated { .. })),
             (&mut self.replicable, health == Health::UnderReplicated { replicable: true }),
             (&mut self.misplaced, health == Health::Misplaced),
-            (
-                &mut self.last_copies_awaiting_source,
-                wait == Some(Wait::ForSource { last_copy: true }),
-            ),
-            (&mut self.others_awaiting_source, wait == Some(Wait::ForSource { last_copy: false })),
+            (&mut self.at_risk, is_at_risk),
+            (&mut self.last_copies_awaiting_turn, wait == Some(Wait::Busy { last_copy: true })),
+            (&mut self.others_awaiting_turn, wait == Some(Wait::Busy { last_copy: false })),
+            (&mut self.lacking_room, wait == Some(Wait::NoRoom)),
+            (&mut self.lacking_node, wait == Some(Wait::NoNode)),
         ] {
-            if belongs {
-                set.insert(block.0);
-            } else {
-                set.remove(block.0);
-            }
+            set_membership(set, block, belongs);
         }
-        if wait == Some(Wait::ToSettle) {
-            self.add_soon(block);
+        if looks_again {
+            self.retry_soon(block);
         }
-    }
-
-    pub fn missing(&self) -> &RoaringTreemap {
-        &self.missing
     }
 
     pub fn counts(&self) -> HealthCounts {
@@ -121,6 +171,8 @@ impl Agenda {
             under_replicated: self.under_replicated.len(),
             replicable: self.replicable.len(),
             misplaced: self.misplaced.len(),
+            at_risk: self.at_risk.len(),
+            lacking_room: self.lacking_room.len(),
         }
     }
 }

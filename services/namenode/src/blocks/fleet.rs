@@ -6,10 +6,14 @@ use foldhash::{HashMap, HashSet};
 use howdah_control::datanode::Heartbeat;
 use roaring::RoaringTreemap;
 
-use super::node::{Location, Node, Presence, Session};
+use super::node::{Node, Presence, Session, Writers};
 use super::repair::Repairs;
 use super::replicas::{Condition, Replica, ReplicaMap, Replicas, Slot};
 use crate::ids::{Block, BlockId, NodeId};
+use crate::namespace::{Location, Member};
+
+/// A node heartbeats every second. After this much silence it is avoided and not relied on.
+pub const STALE_AFTER: Duration = Duration::from_secs(3);
 
 /// One session of one node.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -26,13 +30,15 @@ pub struct Fleet {
     /// The nodes that have neither reported nor been given up since this process started.
     awaited: HashSet<Slot>,
     pub(super) replicas: ReplicaMap,
+    /// Counts [`Self::doubt_writers`], which outdates a look at the open files that is under way.
+    pub(super) doubts: u64,
     /// Present while this NameNode leads.
     pub(super) repairs: Option<Repairs>,
 }
 
 impl Fleet {
-    pub fn nodes(&self) -> &[Node] {
-        &self.nodes
+    pub fn nodes(&self) -> impl Iterator<Item = &Node> + Clone {
+        self.nodes.iter().filter(|node| !node.is_forgotten())
     }
 
     pub fn node(&self, slot: Slot) -> &Node {
@@ -73,15 +79,53 @@ impl Fleet {
     }
 
     /// The node's slot. `None` if this process has seen more nodes than it can number.
-    pub fn enrol(&mut self, id: &NodeId) -> Option<Slot> {
+    pub(super) fn enrol(&mut self, id: &NodeId, now: Duration) -> Option<Slot> {
         if let Some(slot) = self.slots.get(id) {
             return Some(*slot);
         }
         let slot = u16::try_from(self.nodes.len()).ok().map(Slot).filter(|s| *s != Slot::VACANT)?;
         self.slots.insert(id.clone(), slot);
         self.awaited.insert(slot);
-        self.nodes.push(Node::new(id.clone(), slot));
+        self.nodes.push(Node::new(id.clone(), slot, now));
         Some(slot)
+    }
+
+    /// Takes in the roster as the namespace has it. False if that changed nothing.
+    pub(super) fn adopt(&mut self, roster: Vec<Member>, now: Duration) -> bool {
+        let mut members = HashMap::default();
+        for member in roster {
+            if let Some(slot) = self.enrol(&member.id, now) {
+                members.insert(slot, member);
+            }
+        }
+        let mut changed = false;
+        for slot in (0..self.nodes.len() as u16).map(Slot) {
+            let member = members.remove(&slot);
+            if self.node(slot).member != member {
+                self.set_member(slot, member);
+                changed = true;
+            }
+        }
+        changed
+    }
+
+    pub(super) fn set_member(&mut self, slot: Slot, member: Option<Member>) {
+        let node = self.node_mut(slot);
+        let is_gone = match &member {
+            Some(member) => member.is_dead && !node.has_connected,
+            None => node.session().is_none(),
+        };
+        if let Some(member) = member.as_ref().filter(|_| !node.has_connected) {
+            node.location.clone_from(&member.location);
+        }
+        let old_duty = std::mem::discriminant(&node.duty());
+        node.member = member;
+        let has_new_duty = old_duty != std::mem::discriminant(&node.duty());
+        if is_gone && !node.is_dead() {
+            self.bury(slot);
+        } else if has_new_duty {
+            self.reconsider(slot);
+        }
     }
 
     /// Starts a session, in place of any that the node had.
@@ -94,8 +138,13 @@ impl Fleet {
         let ticket = Ticket { slot, session: session.number };
         self.slots_by_ip.insert(location.ip.clone(), slot);
         let node = self.node_mut(slot);
+        let was_reachable = node.is_reachable();
         session.unconfirmed = Some(node.blocks.clone());
         (node.location, node.presence) = (location, Presence::Connected(session));
+        node.has_connected = true;
+        if was_reachable {
+            self.reconsider(slot);
+        }
         ticket
     }
 
@@ -106,32 +155,45 @@ impl Fleet {
     pub(super) fn disconnect(&mut self, ticket: Ticket, now: Duration) {
         if self.is_current(ticket) {
             self.node_mut(ticket.slot).presence = Presence::Away { since: now };
-            self.abandon_copies(|copy| copy.source == ticket.slot || copy.target == ticket.slot);
+            self.reconsider(ticket.slot);
         }
+    }
+
+    /// Notes that the node has said something. True if it was stale until now.
+    pub(super) fn hear(&mut self, slot: Slot, now: Duration) -> bool {
+        let Some(session) = self.node_mut(slot).session_mut() else { return false };
+        session.heard_at = now;
+        let was_stale = std::mem::take(&mut session.is_stale);
+        if was_stale {
+            self.reconsider(slot);
+        }
+        was_stale
     }
 
     pub(super) fn heartbeat(&mut self, slot: Slot, usage: Heartbeat, now_ms: u64) {
         let node = self.node_mut(slot);
-        (node.usage, node.heard_at_ms) = (usage, now_ms);
+        let has_more_room = usage.remaining_bytes > node.usage.remaining_bytes;
+        (node.usage, node.drift_bytes, node.heard_at_ms) = (usage, 0, now_ms);
+        if has_more_room {
+            self.schedule(|agenda| agenda.note_more_room());
+        }
     }
 
     pub(super) fn settle(&mut self, slot: Slot, term: u64) {
-        if let Some(session) = self.node_mut(slot).session_mut() {
-            session.settled_term = session.settled_term.max(term);
+        if let Some(session) = self.node_mut(slot).session_mut().filter(|_| term != 0) {
+            session.settled_term = term;
         }
     }
 
     /// Takes in what a node says of one block. `None` means that it does not have it.
     pub(super) fn report(&mut self, slot: Slot, block: Block, condition: Option<Condition>) {
-        self.set_replica(
-            slot,
-            block.id,
-            condition.map(|condition| Replica { node: slot, block, condition }),
-        );
-        let session = self.node_mut(slot).session_mut();
-        match session.and_then(|session| session.unconfirmed.as_mut()) {
+        let replica = condition.map(|condition| Replica { node: slot, block, condition });
+        self.set_replica(slot, block.id, replica);
+        let Some(session) = self.node_mut(slot).session_mut() else { return };
+        session.newest_stamp = session.newest_stamp.max(condition.map(|_| block.stamp));
+        match &mut session.unconfirmed {
             Some(unconfirmed) => drop(unconfirmed.remove(block.id.0)),
-            None => self.replica_changed(slot, block.id, condition),
+            None => self.replica_changed(slot, block, condition),
         }
     }
 
@@ -141,66 +203,112 @@ impl Fleet {
         let Some(unlisted) = session.and_then(|session| session.unconfirmed.take()) else { return };
         self.awaited.remove(&slot);
         self.forget(slot, &unlisted);
-        let is_new_rack = !self.nodes.iter().any(|other| {
-            other.slot != slot
-                && other.is_live()
-                && other.location.rack == self.node(slot).location.rack
-        });
-        if let Some(repairs) = &mut self.repairs {
-            let concerned = self.nodes.iter().filter(|node| is_new_rack || node.slot == slot);
-            concerned.for_each(|node| repairs.agenda.add_all(&node.blocks));
-            repairs.agenda.add_unhealthy();
-        }
+        self.node_mut(slot).drift_bytes = 0;
+        self.reconsider(slot);
     }
 
-    /// Takes a reader's word that a replica failed its checksums.
-    pub fn mark_corrupt(&mut self, node: &NodeId, block: Block) {
-        let Some(&slot) = self.slots.get(node) else { return };
-        let same = |r: &Replica| r.node == slot && r.block.stamp >= block.stamp;
-        let replica = self.replicas.get(block.id).into_iter().find(same);
-        if let Some(replica) = replica.filter(|replica| replica.condition == Condition::Finalized) {
-            tracing::warn!(%block, node = %node.0, "a reader found a corrupt replica");
-            self.report(slot, replica.block, Some(Condition::Corrupt));
-        }
+    /// No node may stop until the open files have been looked at again.
+    pub(super) fn doubt_writers(&mut self) {
+        self.doubts += 1;
+        self.nodes.iter_mut().for_each(|node| node.ledger.writers = Writers::Unknown);
     }
 
-    /// Gives up the nodes that have been gone for `dead_after`. `uptime` is this process's.
-    pub(super) fn bury(&mut self, now: Duration, uptime: Duration, dead_after: Duration) -> bool {
+    /// Has every block looked at that a change in the node's presence or duty can bear on.
+    fn reconsider(&mut self, slot: Slot) {
+        self.doubt_writers();
+        self.abandon_jobs(|job| job.involves(slot));
+        let Some(repairs) = &mut self.repairs else { return };
+        let node = &self.nodes[usize::from(slot.0)];
+        let shares_rack = |other: &Node| {
+            other.slot != slot && other.is_serving() && other.location.rack == node.location.rack
+        };
+        // A rack more or less changes what is expected of every block.
+        let is_whole_rack = !self.nodes.iter().any(shares_rack);
+        for concerned in self.nodes.iter().filter(|other| is_whole_rack || other.slot == slot) {
+            repairs.agenda.add_all(&concerned.blocks);
+        }
+        repairs.agenda.retry_unhealthy();
+        repairs.balancer.start_over();
+    }
+
+    /// Marks the nodes that have fallen silent. False if there were none.
+    pub(super) fn mark_stale(&mut self, now: Duration) -> bool {
+        let mut silent = Vec::new();
+        for node in &mut self.nodes {
+            let is_silent = |session: &&mut Session| {
+                !session.is_stale && now.saturating_sub(session.heard_at) >= STALE_AFTER
+            };
+            if let Some(session) = node.session_mut().filter(is_silent) {
+                session.is_stale = true;
+                tracing::warn!(%node, "a DataNode has fallen silent");
+                silent.push(node.slot);
+            }
+        }
+        silent.iter().for_each(|slot| self.reconsider(*slot));
+        !silent.is_empty()
+    }
+
+    /// Gives up the nodes that have been gone for `dead_after`. False if there were none.
+    pub(super) fn bury_overdue(&mut self, now: Duration, dead_after: Duration) -> bool {
         let is_overdue = |node: &&Node| match node.presence {
-            Presence::Awaited => uptime >= dead_after,
-            Presence::Away { since } => now.saturating_sub(since) >= dead_after,
+            Presence::Away { .. }
+                if node.is_in_maintenance() && !self.awaited.contains(&node.slot) =>
+            {
+                false
+            }
+            Presence::Awaited { since } | Presence::Away { since } => {
+                now.saturating_sub(since) >= dead_after
+            }
             Presence::Connected(_) | Presence::Dead => false,
         };
         let overdue: Vec<Slot> =
             self.nodes.iter().filter(is_overdue).map(|node| node.slot).collect();
         for slot in &overdue {
-            let node = self.node_mut(*slot);
-            tracing::warn!(node = %node.id.0, host = node.location.host_name, "a DataNode is dead");
-            (node.presence, node.usage) = (Presence::Dead, Heartbeat::default());
-            let blocks = node.blocks.clone();
-            self.awaited.remove(slot);
-            self.forget(*slot, &blocks);
-            // It may have been the only node that a block could still be copied to.
-            self.schedule(|agenda| agenda.add_unhealthy());
+            tracing::warn!(node = %self.node(*slot), "a DataNode is dead");
+            self.bury(*slot);
         }
         !overdue.is_empty()
     }
 
-    fn forget(&mut self, slot: Slot, blocks: &RoaringTreemap) {
-        blocks.iter().for_each(|block| self.replicas.set(BlockId(block), slot, None));
-        self.node_mut(slot).blocks -= blocks;
+    fn bury(&mut self, slot: Slot) {
+        let node = self.node_mut(slot);
+        (node.presence, node.usage) = (Presence::Dead, Heartbeat::default());
+        let blocks = node.blocks.clone();
+        self.awaited.remove(&slot);
+        self.forget(slot, &blocks);
+        self.reconsider(slot);
         if let Some(repairs) = &mut self.repairs {
-            repairs.agenda.add_all(blocks);
+            repairs.departed |= blocks;
         }
     }
 
-    pub(super) fn set_replica(&mut self, slot: Slot, block: BlockId, replica: Option<Replica>) {
-        self.replicas.set(block, slot, replica);
-        let blocks = &mut self.node_mut(slot).blocks;
-        if replica.is_some() {
-            blocks.insert(block.0);
-        } else {
-            blocks.remove(block.0);
+    fn forget(&mut self, slot: Slot, blocks: &RoaringTreemap) {
+        blocks.iter().for_each(|block| self.set_replica(slot, BlockId(block), None));
+        self.schedule(|agenda| agenda.add_all(blocks));
+    }
+
+    pub(super) fn set_replica(&mut self, slot: Slot, block: BlockId, new: Option<Replica>) {
+        let old = self.replicas.set(block, slot, new);
+        if old == new {
+            return;
+        }
+        let length = |replica: Option<Replica>| replica.map_or(0, |r| r.block.length.cast_signed());
+        let corrupt = |replica: Option<Replica>| {
+            u64::from(replica.is_some_and(|replica| replica.condition == Condition::Corrupt))
+        };
+        let node = self.node_mut(slot);
+        node.drift_bytes = node.drift_bytes.wrapping_add(length(new)).wrapping_sub(length(old));
+        node.corrupt_replicas = node.corrupt_replicas + corrupt(new) - corrupt(old);
+        if old.is_none() {
+            node.blocks.insert(block.0);
+            return;
+        }
+        node.ledger.proven.remove(block.0);
+        node.ledger.suspects.remove(block.0);
+        if new.is_none() {
+            node.blocks.remove(block.0);
+            node.ledger.orphans.remove(block.0);
+            node.ledger.needed.remove(block.0);
         }
     }
 }

@@ -2,20 +2,27 @@
 //!
 //! | Module | Job |
 //! |---|---|
-//! | `placement`, `plan`, `salvage` | decisions, as pure functions |
-//! | `node`, `replicas`, `fleet`, `agenda`, `repair` | soft state, and its changes |
-//! | `session`, `upkeep`, `recovery` | the tasks that talk to DataNodes and wait |
+//! | `placement`, `plan`, `balance`, `release`, `salvage` | decisions, with no I/O |
+//! | `node`, `replicas`, `fleet` | what the DataNodes have said |
+//! | `agenda`, `repair`, `jobs` | what a leader has found, and the orders that it has given |
+//! | `session`, `upkeep`, `recovery`, `duties`, `authority` | the tasks that talk and wait |
 
 mod agenda;
+mod authority;
+mod balance;
+mod duties;
 mod fleet;
+mod jobs;
 mod node;
 pub mod placement;
 mod plan;
 mod recovery;
+mod release;
 mod repair;
 mod replicas;
 mod salvage;
 mod session;
+mod settings;
 #[cfg(test)]
 mod tests;
 mod upkeep;
@@ -25,18 +32,22 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
 use std::time::Duration;
 
-use howdah_control::datanode::Authority;
+use howdah_control::datanode::Bandwidth;
+use howdah_control::datanode::order::Action;
 use howdah_host::Clock;
 use parking_lot::{Mutex, RwLock};
 use tokio::sync::{Notify, SetOnce, mpsc};
 use tokio::time::{Instant, timeout_at};
 
+pub use self::balance::{BalanceProgress, Threshold};
 pub use self::fleet::Fleet;
 pub use self::node::Node;
+pub use self::release::{Release, counted};
 pub use self::replicas::Condition;
 use self::salvage::Testimony;
-use crate::consensus::{Consensus, Standing};
-use crate::ids::{BlockId, Stamp};
+pub use self::settings::Settings;
+use crate::consensus::Consensus;
+use crate::ids::{BlockId, NodeId, Stamp};
 use crate::namespace::Cluster;
 
 /// Calls that wait for a block are spread over this many queues, so that a report wakes few.
@@ -44,10 +55,10 @@ const WAIT_QUEUES: usize = 256;
 
 pub struct BlockManager {
     pub fleet: RwLock<Fleet>,
+    pub settings: Settings,
     consensus: Arc<Consensus>,
     clock: Arc<dyn Clock>,
     started_at: Duration,
-    dead_after: Duration,
     cluster: SetOnce<Cluster>,
     sessions_opened: AtomicU64,
     block_reported: [Notify; WAIT_QUEUES],
@@ -55,22 +66,25 @@ pub struct BlockManager {
     work_arrived: Notify,
     /// The recoveries that are waiting for nodes to answer a fence.
     hearings: Mutex<HashMap<Stamp, mpsc::Sender<Testimony>>>,
+    /// The last DataNode that was refused as another cluster's, and when.
+    stranger: Mutex<Option<(String, Duration)>>,
 }
 
 impl BlockManager {
-    pub fn new(consensus: Arc<Consensus>, clock: Arc<dyn Clock>, dead_after: Duration) -> Self {
+    pub fn new(consensus: Arc<Consensus>, clock: Arc<dyn Clock>, settings: Settings) -> Self {
         Self {
             fleet: RwLock::default(),
             consensus,
             started_at: clock.monotonic(),
             clock,
-            dead_after,
+            settings,
             cluster: SetOnce::new(),
             sessions_opened: AtomicU64::new(0),
             block_reported: std::array::from_fn(|_| Notify::new()),
             nodes_changed: Notify::new(),
             work_arrived: Notify::new(),
             hearings: Mutex::default(),
+            stranger: Mutex::default(),
         }
     }
 
@@ -94,9 +108,37 @@ impl BlockManager {
         }
     }
 
-    pub fn review_now(&self, block: BlockId) {
-        self.fleet.write().schedule(|agenda| agenda.add_urgent(block));
+    /// Has the block copied now if it is not safe, since someone is waiting for that.
+    pub fn demand(&self, block: BlockId) {
+        self.change(|fleet| fleet.demand(block));
+    }
+
+    /// Has the node verify a replica that a reader calls corrupt.
+    pub fn suspect(&self, node: &NodeId, block: BlockId) {
+        self.change(|fleet| fleet.suspect(node, block));
+    }
+
+    /// Returns how many there are, or `None` if a new leader has not found them all yet.
+    pub fn discard_orphans(&self) -> Option<u64> {
+        self.change(Fleet::discard_orphans)
+    }
+
+    /// Balances to this threshold for the next few seconds.
+    pub fn request_pass(&self, threshold: Threshold) -> BalanceProgress {
+        self.change(|fleet| fleet.request_pass(threshold, self.clock.monotonic()));
+        self.fleet.read().balance_progress(threshold)
+    }
+
+    /// Reaches the nodes that are connected now. False if this NameNode may give no orders.
+    pub fn set_balancer_bandwidth(&self, bytes_per_second: u64) -> bool {
+        let everyone = |fleet: &Fleet| fleet.nodes().map(|node| node.slot).collect();
+        self.order_each(everyone, &Action::Bandwidth(Bandwidth { bytes_per_second })).is_some()
+    }
+
+    fn change<T>(&self, change: impl FnOnce(&mut Fleet) -> T) -> T {
+        let outcome = change(&mut self.fleet.write());
         self.work_arrived.notify_one();
+        outcome
     }
 
     /// Waits for a condition that depends on one block's replicas. False if time ran out.
@@ -139,12 +181,5 @@ impl BlockManager {
     fn announce_nodes_changed(&self) {
         self.block_reported.iter().chain([&self.nodes_changed]).for_each(Notify::notify_waiters);
         self.work_arrived.notify_one();
-    }
-
-    /// Taken under the fleet's write lock, so that no node is sent a lower index after a higher one.
-    fn authority(&self, _locked: &parking_lot::RwLockWriteGuard<Fleet>) -> Option<Authority> {
-        let Standing::Leading { term } = self.consensus.standing() else { return None };
-        let applied_index = self.consensus.local().mark.index();
-        Some(Authority { cluster_id: self.cluster.get()?.id.clone(), term, applied_index })
     }
 }

@@ -1,5 +1,6 @@
 //! Brings the replicas of a block whose writer is gone to one length and stamp.
 
+use std::io;
 use std::time::Duration;
 
 use howdah_control::datanode::order::Action;
@@ -9,10 +10,10 @@ use tokio::time::{Instant, timeout_at};
 
 use super::repair::version;
 use super::replicas::Slot;
-use super::salvage::{Testimony, Verdict, judge};
+use super::salvage::{Silent, Testimony, Verdict, judge};
 use super::{BlockManager, Fleet};
-use crate::ids::Block;
-use crate::namespace::{Goal, Recovery};
+use crate::ids::{Block, NodeId};
+use crate::namespace::{Goal, Recovery, Trace, Tree};
 
 /// How long to wait for every node, before going on with those that have answered.
 const STRAGGLER_PATIENCE: Duration = Duration::from_millis(750);
@@ -23,22 +24,21 @@ impl BlockManager {
     pub async fn recover(&self, recorded: Block, recovery: &Recovery) -> Option<Block> {
         if let Goal::Fork { source, new_id } = recovery.goal {
             let block = Block { id: new_id, stamp: recovery.stamp, length: recorded.length };
-            let holders = self.fleet.read().holders(source).map(|node| node.slot).collect();
+            let replicas = self.fleet.read().replicas(source.id).into_iter();
+            let holders = replicas.filter(|r| r.extends(source)).map(|r| r.node).collect();
             let fork = Fork { source: Some(version(source)), block: Some(version(block)) };
             return self.produce(block, holders, Action::Fork(fork)).await;
         }
-        let testimonies = self.fence(recorded, recovery).await;
-        let all_heard = {
-            let fleet = self.fleet.read();
-            let is_heard = |slot| testimonies.iter().any(|testimony| testimony.node == slot);
-            let mut nodes = recovery.pipeline.iter().filter_map(|id| fleet.find(id));
-            nodes.all(|node| node.is_dead() || is_heard(node.slot))
-        };
-        match judge(recorded, recovery.goal == Goal::Cut, &testimonies, all_heard) {
+        let mut testimonies = self.fence(recorded, recovery).await;
+        self.disregard_orphans(&mut testimonies, recorded, recovery).ok()?;
+        let silent = self.silent(&recovery.pipeline, &testimonies);
+        match judge(recorded, recovery.goal == Goal::Cut, &testimonies, silent) {
             Verdict::Undecided => None,
             Verdict::Lost { length } => Some(Block { length, ..recorded }),
             Verdict::Keep { length, nodes } => {
-                let block = Block { id: recorded.id, stamp: recovery.stamp, length };
+                let is_cut = length < recorded.length;
+                let stamp = if is_cut { recovery.stamp.cut() } else { recovery.stamp };
+                let block = Block { id: recorded.id, stamp, length };
                 let finalize =
                     Finalize { block: Some(version(block)), from_stamp: recorded.stamp.0 };
                 self.produce(block, nodes, Action::Finalize(finalize)).await
@@ -46,9 +46,45 @@ impl BlockManager {
         }
     }
 
+    fn silent(&self, pipeline: &[NodeId], testimonies: &[Testimony]) -> Silent {
+        let fleet = self.fleet.read();
+        let is_heard = |slot| testimonies.iter().any(|testimony| testimony.node == slot);
+        let silence = |id| match fleet.find(id) {
+            Some(node) if is_heard(node.slot) || node.is_forgotten() => Silent::None,
+            Some(node) if node.is_dead() => Silent::Dead,
+            Some(_) => Silent::Expected,
+            // The roster lags, so only a node that stays unknown is one that was given up.
+            None if self.uptime() < self.settings.dead_after => Silent::Expected,
+            None => Silent::None,
+        };
+        pipeline.iter().map(silence).max().unwrap_or(Silent::None)
+    }
+
+    /// A replica that a lost history has changed counts only if that history merely wrote on.
+    fn disregard_orphans(
+        &self,
+        testimonies: &mut [Testimony],
+        recorded: Block,
+        recovery: &Recovery,
+    ) -> io::Result<()> {
+        let state = self.consensus.local();
+        for Testimony { replica, .. } in testimonies {
+            let Some((Block { stamp, .. }, _)) = *replica else { continue };
+            let is_continuation =
+                recovery.goal == Goal::Salvage && !stamp.is_cut() && stamp < recovery.stamp;
+            if stamp != recorded.stamp
+                && !is_continuation
+                && !Tree::of(&state.view).knows(Trace::Stamp(stamp))?
+            {
+                *replica = None;
+            }
+        }
+        Ok(())
+    }
+
     /// Gives the nodes an order that makes `block`, and waits until at least one has it.
     async fn produce(&self, block: Block, nodes: Vec<Slot>, action: Action) -> Option<Block> {
-        let asked = self.order_each(|_| nodes, &action);
+        let asked = self.order_each(|_| nodes, &action).filter(|asked| *asked > 0)?;
         let done = |count| move |fleet: &Fleet| fleet.holders(block).count() >= count;
         self.wait_for_block(block.id, STRAGGLER_PATIENCE, done(asked)).await;
         self.wait_for_block(block.id, FINALIZE_PATIENCE, done(1)).await.then_some(block)
@@ -62,7 +98,7 @@ impl BlockManager {
         let pipeline = |fleet: &Fleet| {
             recovery.pipeline.iter().filter_map(|id| Some(fleet.find(id)?.slot)).collect()
         };
-        let asked = self.order_each(pipeline, &Action::Fence(fence));
+        let asked = self.order_each(pipeline, &Action::Fence(fence)).unwrap_or(0);
         let deadline = Instant::now() + STRAGGLER_PATIENCE;
         let mut testimonies: Vec<Testimony> = Vec::new();
         while testimonies.len() < asked
@@ -75,13 +111,15 @@ impl BlockManager {
         testimonies
     }
 
-    /// Returns how many nodes were given the order.
-    fn order_each(&self, nodes: impl FnOnce(&Fleet) -> Vec<Slot>, action: &Action) -> usize {
+    /// How many nodes were given the order. `None` if this NameNode may give none.
+    pub(super) fn order_each(
+        &self,
+        nodes: impl FnOnce(&Fleet) -> Vec<Slot>,
+        action: &Action,
+    ) -> Option<usize> {
         let fleet = self.fleet.write();
-        let Some(authority) = self.authority(&fleet) else { return 0 };
-        nodes(&fleet)
-            .into_iter()
-            .filter(|node| fleet.order(*node, &authority, action.clone()))
-            .count()
+        let authority = self.authority(&fleet)?;
+        let nodes = nodes(&fleet).into_iter();
+        Some(nodes.filter(|node| fleet.order(*node, &authority, action.clone())).count())
     }
 }

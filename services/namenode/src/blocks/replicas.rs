@@ -35,9 +35,11 @@ pub struct Replica {
 }
 
 impl Replica {
-    /// Whether it has the bytes of `version`, which a snapshot may show from before an append.
-    pub fn covers(&self, version: Block) -> bool {
-        self.block.stamp >= version.stamp && self.block.length >= version.length
+    /// Whether it is `version` with nothing but appends since.
+    pub fn extends(&self, version: Block) -> bool {
+        let Block { stamp, length, .. } = self.block;
+        let is_uncut = stamp == version.stamp || (stamp > version.stamp && !stamp.is_cut());
+        self.condition != Condition::Corrupt && is_uncut && length >= version.length
     }
 
     pub fn is_good(&self, expected: Block) -> bool {
@@ -98,19 +100,20 @@ impl ReplicaMap {
         self.others.values().filter(|replicas| replicas.iter().any(is_corrupt)).count()
     }
 
-    /// Replaces whatever `node` was known to have of the block.
-    pub fn set(&mut self, id: BlockId, node: Slot, replica: Option<Replica>) {
+    /// Replaces whatever `node` was known to have of the block, and returns that.
+    pub fn set(&mut self, id: BlockId, node: Slot, replica: Option<Replica>) -> Option<Replica> {
         let shard = &mut self.agreed[id.0 as usize % SHARDS];
         let mut replicas = match shard.remove(&id) {
             Some(agreed) => agreed.unpack(id),
             None => self.others.remove(&id).unwrap_or_default(),
         };
-        replicas.retain(|replica| replica.node != node);
+        let old = replicas.iter().position(|r| r.node == node).map(|at| replicas.remove(at));
         replicas.extend(replica);
         if let Some(agreed) = Agreed::pack(&replicas) {
             shard.insert(id, agreed);
         } else if !replicas.is_empty() {
             self.others.insert(id, replicas);
         }
+        old
     }
 }

@@ -8,6 +8,8 @@ use crate::ids::Block;
 pub struct Testimony {
     pub node: Slot,
     pub replica: Option<(Block, Trust)>,
+    /// Otherwise, that it has no replica proves that no byte was ever synced on the whole pipeline.
+    pub has_lost_a_volume: bool,
 }
 
 /// In rising order of what a replica's length proves.
@@ -34,9 +36,35 @@ pub enum Verdict {
     Undecided,
 }
 
+/// The pipeline's nodes that have not answered.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Silent {
+    /// There are none, but for those that an administrator has given up.
+    None,
+    /// All of them are dead. They may yet return, so no byte is given up that they may hold.
+    Dead,
+    Expected,
+}
+
 /// `recorded` is the block as the namespace has it: its length is the least that was promised, or
-/// with `truncates` the length wanted. `all_heard` is whether each node has answered or is dead.
+/// with `truncates` the length wanted.
 pub fn judge(
+    recorded: Block,
+    truncates: bool,
+    testimonies: &[Testimony],
+    silent: Silent,
+) -> Verdict {
+    let verdict = judge_by_answers(recorded, truncates, testimonies, silent != Silent::Expected);
+    let loses_bytes = match verdict {
+        Verdict::Keep { length, .. } => length < recorded.length,
+        Verdict::Lost { length } => length > 0 || testimonies.iter().any(|t| t.has_lost_a_volume),
+        Verdict::Undecided => false,
+    };
+    let must_wait = silent == Silent::Dead && (loses_bytes || testimonies.is_empty());
+    if must_wait { Verdict::Undecided } else { verdict }
+}
+
+fn judge_by_answers(
     recorded: Block,
     truncates: bool,
     testimonies: &[Testimony],
@@ -66,7 +94,7 @@ pub fn judge(
             let long_enough = usable.iter().filter(|(_, own, _)| *own >= length);
             Verdict::Keep { length, nodes: long_enough.map(|(node, ..)| *node).collect() }
         }
-        None if all_heard && !testimonies.is_empty() => {
+        None if all_heard => {
             let corrupt = testimonies
                 .iter()
                 .filter_map(|testimony| testimony.replica)

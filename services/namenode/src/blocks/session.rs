@@ -8,20 +8,23 @@ use howdah_control::datanode::from_data_node::Message as Inbound;
 use howdah_control::datanode::sessions_server::{Sessions, SessionsServer};
 use howdah_control::datanode::to_data_node::Message as Outbound;
 use howdah_control::datanode::{
-    self as wire, Fenced, FromDataNode, Hello, Pong, ReplicaReport, ReplicaState, ToDataNode,
-    Welcome,
+    self as wire, Fenced, FromDataNode, Heartbeat, Hello, Pong, ReplicaReport, ReplicaState,
+    ToDataNode, Welcome,
 };
+use parking_lot::RwLockWriteGuard;
 use tokio::sync::mpsc;
 use tokio::time::timeout;
 use tokio_stream::wrappers::ReceiverStream;
 use tonic::{Request, Response, Status, Streaming};
 
-use super::BlockManager;
+use super::authority::trace_of;
 use super::fleet::Ticket;
-use super::node::{Location, Session};
+use super::node::{Node, Outbox, Session};
 use super::replicas::{Condition, Slot};
 use super::salvage::{Testimony, Trust};
+use super::{BlockManager, Fleet};
 use crate::ids::{Block, BlockId, NodeId, Stamp};
+use crate::namespace::Location;
 
 /// A node heartbeats every second, so this much silence means that it is frozen or unplugged.
 const MAX_SILENCE: Duration = Duration::from_secs(10);
@@ -58,8 +61,6 @@ impl Sessions for Service {
     }
 }
 
-type Outbox = mpsc::Sender<Result<ToDataNode, Status>>;
-
 async fn next(inbound: &mut Streaming<FromDataNode>) -> Result<Inbound, Status> {
     loop {
         let received = timeout(MAX_SILENCE, inbound.message()).await;
@@ -89,8 +90,7 @@ impl BlockManager {
         })?;
         tracing::info!(host, "a DataNode connected");
         let ended = loop {
-            let handled =
-                next(&mut inbound).await.and_then(|message| self.handle(ticket, message, outbox));
+            let handled = next(&mut inbound).await.and_then(|message| self.handle(ticket, message));
             if let Err(status) = handled {
                 break status;
             }
@@ -110,6 +110,7 @@ impl BlockManager {
         let cluster =
             cluster.map_err(|_| Status::unavailable("the nameservice has no leader yet"))?;
         if !hello.cluster_id.is_empty() && hello.cluster_id != cluster.id {
+            *self.stranger.lock() = Some((hello.host_name.clone(), self.clock.monotonic()));
             return Err(Status::failed_precondition(format!(
                 "the DataNode's volume belongs to cluster {}, and this NameNode's to {}",
                 hello.cluster_id, cluster.id
@@ -126,67 +127,122 @@ impl BlockManager {
         let location =
             Location { ip, host_name, transfer_port, ipc_port, http_port, rack, machine };
         let number = self.sessions_opened.fetch_add(1, Ordering::Relaxed);
-        let session =
-            Session { number, outbox: outbox.clone(), unconfirmed: None, settled_term: 0 };
+        let now = self.clock.monotonic();
         let mut fleet = self.fleet.write();
-        let slot = fleet.enrol(&NodeId::from(&*uuid));
+        let slot = fleet.enrol(&NodeId::from(&*uuid), now);
         let slot = slot.ok_or_else(|| Status::resource_exhausted("too many DataNodes"))?;
-        fleet.heartbeat(slot, hello.usage.unwrap_or_default(), self.clock.wall_millis());
-        Ok(fleet.connect(slot, location, session))
+        self.take_heartbeat(&mut fleet, slot, hello.usage.unwrap_or_default())?;
+        Ok(fleet.connect(slot, location, Session::new(number, outbox.clone(), now)))
     }
 
-    fn handle(&self, ticket: Ticket, message: Inbound, outbox: &Outbox) -> Result<(), Status> {
+    /// The host of a DataNode that has just been refused because it belongs to another cluster.
+    pub fn stranger(&self) -> Option<String> {
+        let (host, at) = self.stranger.lock().clone()?;
+        (self.clock.monotonic() - at < MAX_SILENCE).then_some(host)
+    }
+
+    /// The fleet holds no mark that a leader has not vetted.
+    fn take_heartbeat(
+        &self,
+        fleet: &mut Fleet,
+        slot: Slot,
+        usage: Heartbeat,
+    ) -> Result<(), Status> {
+        self.vet(fleet, usage.mark.map(trace_of))?;
+        fleet.heartbeat(slot, usage, self.clock.wall_millis());
+        Ok(())
+    }
+
+    /// Until every node has reported, one of them may yet show that this namespace is rolled back.
+    /// So no node is drawn into this tenure before it has to be.
+    fn pong(&self, fleet: &RwLockWriteGuard<Fleet>, slot: Slot) {
+        let authority = self.authority(fleet).filter(|_| fleet.is_surveyed());
+        let authority = authority.map(|authority| fleet.authority_over(slot, &authority));
+        if let Some(session) = fleet.node(slot).session() {
+            send(&session.outbox, Outbound::Pong(Pong { authority }));
+        }
+    }
+
+    /// Tells the nodes of this leader without waiting for their next heartbeats.
+    pub(super) fn greet_all(&self) {
+        let fleet = self.fleet.write();
+        fleet.nodes().for_each(|node| self.pong(&fleet, node.slot));
+    }
+
+    fn handle(&self, ticket: Ticket, message: Inbound) -> Result<(), Status> {
+        let mut fleet = self.current(ticket)?;
+        let mut nodes_changed = fleet.hear(ticket.slot, self.clock.monotonic());
         match message {
             Inbound::Hello(_) => return Err(Status::invalid_argument("a second Hello")),
             Inbound::Heartbeat(usage) => {
-                let mut fleet = self.current(ticket)?;
-                fleet.heartbeat(ticket.slot, usage, self.clock.wall_millis());
-                send(outbox, Outbound::Pong(Pong { authority: self.authority(&fleet) }));
+                self.take_heartbeat(&mut fleet, ticket.slot, usage)?;
+                self.pong(&fleet, ticket.slot);
             }
-            Inbound::Report(report) => self.take_report(ticket, &report)?,
+            Inbound::Report(report) => {
+                self.take_report(&mut fleet, ticket, &report)?;
+                nodes_changed |= report.complete;
+            }
             Inbound::CopyFailed(failed) => {
                 tracing::warn!(block = failed.block_id, reason = failed.reason, "a copy failed");
-                self.current(ticket)?.copy_failed(ticket.slot, BlockId(failed.block_id));
+                fleet.copy_failed(ticket.slot, BlockId(failed.block_id));
+            }
+            Inbound::Verified(verified) => {
+                let wire::BlockVersion { block_id, stamp, length } =
+                    verified.block.unwrap_or_default();
+                let block = Block { id: BlockId(block_id), stamp: Stamp(stamp), length };
+                fleet.verified(ticket.slot, block, verified.sound);
             }
             Inbound::Fenced(fenced) => {
                 if let Some(hearing) = self.hearings.lock().get(&Stamp(fenced.recovery_stamp)) {
                     // The queue has room for each node that was asked.
-                    let _ = hearing.try_send(testimony(ticket.slot, &fenced));
+                    let _ = hearing.try_send(testimony(fleet.node(ticket.slot), &fenced));
                 }
             }
         }
+        let has_work = fleet.has_due_work();
+        drop(fleet);
+        if nodes_changed {
+            self.announce_nodes_changed();
+        } else if has_work {
+            self.work_arrived.notify_one();
+        }
         Ok(())
     }
 
-    fn take_report(&self, ticket: Ticket, report: &ReplicaReport) -> Result<(), Status> {
+    fn take_report(
+        &self,
+        fleet: &mut RwLockWriteGuard<Fleet>,
+        ticket: Ticket,
+        report: &ReplicaReport,
+    ) -> Result<(), Status> {
         for replicas in report.replicas.chunks(REPLICAS_PER_LOCK) {
-            let mut fleet = self.current(ticket)?;
             for replica in replicas {
                 fleet.report(ticket.slot, block_of(replica), condition_of(replica));
             }
-            let has_work = fleet.has_due_work();
-            drop(fleet);
-            replicas
-                .iter()
-                .for_each(|replica| self.waiters(BlockId(replica.block_id)).notify_waiters());
-            if has_work {
-                self.work_arrived.notify_one();
-            }
+            RwLockWriteGuard::unlocked(fleet, || {
+                let blocks = replicas.iter().map(|replica| BlockId(replica.block_id));
+                blocks.for_each(|block| self.waiters(block).notify_waiters());
+            });
+            check_current(fleet, ticket)?;
         }
-        self.current(ticket)?.settle(ticket.slot, report.settled_term);
+        fleet.settle(ticket.slot, report.settled_term);
         if report.complete {
-            self.current(ticket)?.finish_report(ticket.slot);
-            self.announce_nodes_changed();
+            self.vet_replicas(fleet, ticket.slot)?;
+            fleet.finish_report(ticket.slot);
         }
         Ok(())
     }
 
-    fn current(
-        &self,
-        ticket: Ticket,
-    ) -> Result<parking_lot::RwLockWriteGuard<'_, super::Fleet>, Status> {
-        let fleet = Some(self.fleet.write()).filter(|fleet| fleet.is_current(ticket));
-        fleet.ok_or_else(|| Status::aborted("another session has opened with this node's id"))
+    fn current(&self, ticket: Ticket) -> Result<RwLockWriteGuard<'_, Fleet>, Status> {
+        let fleet = self.fleet.write();
+        check_current(&fleet, ticket).map(|()| fleet)
+    }
+}
+
+fn check_current(fleet: &Fleet, ticket: Ticket) -> Result<(), Status> {
+    match fleet.is_current(ticket) {
+        true => Ok(()),
+        false => Err(Status::aborted("another session has opened with this node's id")),
     }
 }
 
@@ -208,7 +264,7 @@ fn condition_of(replica: &wire::Replica) -> Option<Condition> {
     }
 }
 
-fn testimony(node: Slot, fenced: &Fenced) -> Testimony {
+fn testimony(node: &Node, fenced: &Fenced) -> Testimony {
     let replica = fenced.replica.as_ref().and_then(|replica| {
         let trust = match condition_of(replica)? {
             Condition::Finalized => Trust::Finalized,
@@ -218,5 +274,5 @@ fn testimony(node: Slot, fenced: &Fenced) -> Testimony {
         };
         Some((block_of(replica), trust))
     });
-    Testimony { node, replica }
+    Testimony { node: node.slot, replica, has_lost_a_volume: node.usage.failed_volumes > 0 }
 }

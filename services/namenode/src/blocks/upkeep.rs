@@ -1,79 +1,124 @@
 //! The loops that keep every block at its replication.
 
+use std::io;
 use std::time::Duration;
 
+use howdah_host::spawn_blocking;
 use roaring::RoaringTreemap;
 
 use super::BlockManager;
 use super::repair::Finding;
 use super::replicas::Replicas;
-use crate::consensus::{NotLeading, State};
+use crate::consensus::State;
 use crate::error::Result;
 use crate::ids::BlockId;
-use crate::namespace::{Expectation, Tree};
+use crate::namespace::{Expectation, Trace, Tree};
 
 const TICK: Duration = Duration::from_secs(1);
-/// Unhealthy blocks are looked at again this often, in case a node has gained room.
+/// Unhealthy blocks are looked at again this often, whatever has happened.
 const TICKS_PER_RETRY: u64 = 60;
 const BLOCKS_PER_BATCH: usize = 1024;
 
 impl BlockManager {
-    /// Notices dead nodes and overdue copies. A standby runs it too, to be ready to take over.
+    /// Notices silent nodes, dead ones and overdue jobs. A standby runs it too, to be ready to take over.
     pub async fn keep_time(&self) {
         for tick in 1_u64.. {
+            let before = self.clock.monotonic();
             tokio::time::sleep(TICK).await;
             let now = self.clock.monotonic();
-            let buried = {
+            if now - before > 2 * TICK {
+                // It is this process that was frozen, and what the nodes said is still unread.
+                continue;
+            }
+            let is_leading = self.fleet.read().repairs.is_some();
+            if !is_leading && let Err(error) = self.read_roster() {
+                tracing::error!(%error, "cannot read the roster");
+            }
+            let nodes_changed = {
                 let mut fleet = self.fleet.write();
+                fleet.note_releases();
                 fleet.tick_repairs(now);
                 if tick % TICKS_PER_RETRY == 0 {
-                    fleet.schedule(|agenda| agenda.add_unhealthy());
+                    fleet.schedule(|agenda| agenda.retry_unhealthy());
                 }
-                fleet.bury(now, now - self.started_at, self.dead_after)
+                fleet.mark_stale(now) | fleet.bury_overdue(now, self.settings.dead_after)
             };
-            if buried {
+            if nodes_changed {
                 self.announce_nodes_changed();
             }
             self.work_arrived.notify_one();
         }
     }
 
-    /// A leader's work: look at every block once, and then at each that anything happens to.
-    pub async fn repair(&self) -> Result<()> {
-        // Until then, blocks would only seem to be short of replicas.
+    /// A new leader looks at every block once, when all nodes have reported.
+    pub(super) async fn survey(&self) -> Result<()> {
         while !self.wait_for_nodes(TICK, |fleet| !fleet.awaits_reports()).await {}
         let state = self.consensus.local();
-        let recorded = tokio::task::spawn_blocking(move || {
+        let recorded = spawn_blocking(move || {
             let ids = Tree::of(&state.view).block_ids()?;
-            ids.map(|id| id.map(|id| id.0)).collect::<std::io::Result<RoaringTreemap>>()
+            ids.map(|id| id.map(|id| id.0)).collect::<io::Result<RoaringTreemap>>()
         });
-        let mut everything = recorded.await??;
-        self.fleet.read().nodes().iter().for_each(|node| everything |= &node.blocks);
-        self.fleet.write().schedule(|agenda| agenda.add_all(&everything));
+        let recorded = recorded.await??;
+        self.fleet.write().survey(recorded);
+        self.greet_all();
+        self.work_arrived.notify_one();
+        Ok(())
+    }
+
+    /// A leader's work: look at each block that anything happens to, and balance in between.
+    pub(super) async fn repair(&self) -> Result<()> {
         loop {
             let batch = self.fleet.write().next_batch(BLOCKS_PER_BATCH);
             if batch.is_empty() {
+                self.start_moves();
                 self.work_arrived.notified().await;
                 continue;
             }
             // Only a leader that has just proved itself may conclude that a block was freed.
             let state = self.consensus.read().await?;
-            let findings = tokio::task::spawn_blocking(move || examine(&state, batch)).await?;
+            let findings = spawn_blocking(move || examine_all(&state, batch)).await?;
             let mut fleet = self.fleet.write();
-            let authority = self.authority(&fleet).ok_or(NotLeading)?;
-            fleet.act_on(findings, &authority, self.clock.monotonic(), &mut rand::rng());
+            let authority = self.authority(&fleet);
+            fleet.act_on(findings, authority.as_ref(), self.clock.monotonic(), &mut rand::rng());
+        }
+    }
+
+    fn start_moves(&self) {
+        let mut fleet = self.fleet.write();
+        if let Some(authority) = self.authority(&fleet) {
+            fleet.balance(&self.settings, &authority, self.clock.monotonic());
         }
     }
 }
 
-fn examine(state: &State, batch: Vec<(BlockId, Replicas)>) -> Vec<Finding> {
-    let tree = Tree::of(&state.view);
-    let findings = batch.into_iter().map(|(block, replicas)| {
-        let expectation = tree.expectation(block).unwrap_or_else(|error| {
+fn examine_all(state: &State, batch: Vec<(BlockId, Replicas)>) -> Vec<Finding> {
+    let examine = |(block, replicas)| {
+        let expectation = Expectation::Unknown;
+        let mut finding = Finding { block, replicas, expectation, orphans: Default::default() };
+        if let Err(error) = examine(Tree::of(&state.view), &mut finding) {
             tracing::error!(block = block.0, %error, "leaving a block alone");
-            Expectation::Unknown
-        });
-        Finding { block, replicas, expectation }
-    });
-    findings.collect()
+        }
+        finding
+    };
+    batch.into_iter().map(examine).collect()
+}
+
+/// Changes the finding only if it succeeds.
+fn examine(tree: Tree, finding: &mut Finding) -> io::Result<()> {
+    let expectation = tree.expectation(finding.block)?;
+    let mut known = match expectation {
+        Expectation::Settled { block, .. } => Some(block.stamp),
+        _ => None,
+    };
+    let mut orphans = smallvec::SmallVec::new();
+    for replica in &finding.replicas {
+        let stamp = replica.block.stamp;
+        if known == Some(stamp) || tree.knows(Trace::Stamp(stamp))? {
+            known = Some(stamp);
+        } else {
+            orphans.push(replica.node);
+        }
+    }
+    (finding.expectation, finding.orphans) = (expectation, orphans);
+    Ok(())
 }

@@ -1,13 +1,14 @@
 //! Calls about the cluster rather than a path.
 
+use howdah_hdfs_wire::proto::datanode_info_proto::AdminState;
 use howdah_hdfs_wire::proto::*;
 
 use super::Context;
 use super::convert::{self, node_id, node_report};
 use crate::blocks::Node;
-use crate::error::Result;
+use crate::error::{Result, refuse};
 use crate::ids::BlockId;
-use crate::namespace::Tree;
+use crate::namespace::{Edit, Tree};
 
 const BYTES_PER_CHECKSUM: u32 = 512;
 const CORRUPT_FILES_PAGE: usize = 100;
@@ -119,12 +120,7 @@ impl Context<'_> {
     ) -> Result<GetFsStatsResponseProto> {
         let fleet = self.namenode.blocks.fleet.read();
         let total = |bytes: fn(&Node) -> u64| {
-            fleet
-                .nodes()
-                .iter()
-                .filter(|node| !node.is_dead())
-                .map(bytes)
-                .fold(0, u64::saturating_add)
+            fleet.nodes().filter(|node| !node.is_dead()).map(bytes).fold(0, u64::saturating_add)
         };
         let health = fleet.health();
         Ok(GetFsStatsResponseProto {
@@ -139,40 +135,50 @@ impl Context<'_> {
         })
     }
 
-    fn describe_nodes<T>(
+    async fn describe_nodes<T>(
         &self,
         kind: DatanodeReportTypeProto,
-        describe: impl Fn(&Node) -> T,
+        describe: impl Fn(&Node, DatanodeInfoProto) -> T,
     ) -> Result<Vec<T>> {
         self.user.check_super()?;
-        let is_wanted = |node: &&Node| match kind {
-            DatanodeReportTypeProto::All => true,
-            DatanodeReportTypeProto::Live => !node.is_dead(),
-            DatanodeReportTypeProto::Dead => node.is_dead(),
-            DatanodeReportTypeProto::Decommissioning
-            | DatanodeReportTypeProto::EnteringMaintenance
-            | DatanodeReportTypeProto::InMaintenance => false,
-        };
-        let fleet = self.namenode.blocks.fleet.read();
-        let nodes = fleet.nodes().iter().filter(|node| node.has_address()).filter(is_wanted);
-        Ok(nodes.map(describe).collect())
+        // People switch off a node that is called decommissioned, so a deposed leader must not say so.
+        self.namenode.read().await?;
+        let blocks = &self.namenode.blocks;
+        let fleet = blocks.fleet.read();
+        let described = fleet.nodes().filter_map(|node| {
+            let release = fleet.release(node, blocks.settings.writer_patience);
+            let state = convert::admin_state(node, release.is_some_and(|r| r.is_granted()));
+            let is_wanted = match kind {
+                DatanodeReportTypeProto::All => true,
+                DatanodeReportTypeProto::Live => node.has_connected && !node.is_dead(),
+                DatanodeReportTypeProto::Dead => node.is_dead(),
+                DatanodeReportTypeProto::Decommissioning => {
+                    state == AdminState::DecommissionInprogress
+                }
+                DatanodeReportTypeProto::EnteringMaintenance => {
+                    state == AdminState::EnteringMaintenance
+                }
+                DatanodeReportTypeProto::InMaintenance => state == AdminState::InMaintenance,
+            };
+            is_wanted.then(|| describe(node, node_report(node, state)))
+        });
+        Ok(described.collect())
     }
 
     pub(super) async fn get_datanode_report(
         &self,
         request: GetDatanodeReportRequestProto,
     ) -> Result<GetDatanodeReportResponseProto> {
-        Ok(GetDatanodeReportResponseProto {
-            di: self.describe_nodes(request.r#type(), node_report)?,
-        })
+        let di = self.describe_nodes(request.r#type(), |_, report| report).await?;
+        Ok(GetDatanodeReportResponseProto { di })
     }
 
     pub(super) async fn get_datanode_storage_report(
         &self,
         request: GetDatanodeStorageReportRequestProto,
     ) -> Result<GetDatanodeStorageReportResponseProto> {
-        let datanode_storage_reports = self.describe_nodes(request.r#type(), |node| {
-            let (datanode_info, storage_uuid) = (node_report(node), convert::storage_id(node));
+        let reports = self.describe_nodes(request.r#type(), |node, datanode_info| {
+            let storage_uuid = convert::storage_id(node);
             let storage = StorageReportProto {
                 storage: Some(DatanodeStorageProto {
                     storage_uuid: storage_uuid.clone(),
@@ -187,8 +193,8 @@ impl Context<'_> {
                 ..StorageReportProto::default()
             };
             DatanodeStorageReportProto { datanode_info, storage_reports: vec![storage] }
-        })?;
-        Ok(GetDatanodeStorageReportResponseProto { datanode_storage_reports })
+        });
+        Ok(GetDatanodeStorageReportResponseProto { datanode_storage_reports: reports.await? })
     }
 
     pub(super) async fn report_bad_blocks(
@@ -196,33 +202,64 @@ impl Context<'_> {
         request: ReportBadBlocksRequestProto,
     ) -> Result<ReportBadBlocksResponseProto> {
         for located in &request.blocks {
-            let mut fleet = self.namenode.blocks.fleet.write();
             for node in &located.locs {
-                fleet.mark_corrupt(&node_id(&node.id), convert::block(&located.b));
+                self.namenode.blocks.suspect(&node_id(&node.id), BlockId(located.b.block_id));
             }
         }
         Ok(ReportBadBlocksResponseProto {})
+    }
+
+    pub(super) async fn set_balancer_bandwidth(
+        &self,
+        request: SetBalancerBandwidthRequestProto,
+    ) -> Result<SetBalancerBandwidthResponseProto> {
+        self.user.check_super()?;
+        let Ok(bytes_per_second @ 1..) = u64::try_from(request.bandwidth) else {
+            refuse!(ILLEGAL_ARGUMENT, "The balancer's bandwidth must be at least 1 byte a second");
+        };
+        if !self.namenode.blocks.set_balancer_bandwidth(bytes_per_second) {
+            refuse!(IO, "This NameNode may give the DataNodes no orders at present");
+        }
+        Ok(SetBalancerBandwidthResponseProto {})
+    }
+
+    pub(super) async fn refresh_nodes(&self, (): ()) -> Result<()> {
+        refuse!(
+            UNSUPPORTED_OPERATION,
+            "refreshNodes is unsupported by Howdah, which has no host files. Use \"howdah dfsadmin \
+             -decommission NODE\", -enterMaintenance or -recommission"
+        )
     }
 
     pub(super) async fn set_safe_mode(
         &self,
         request: SetSafeModeRequestProto,
     ) -> Result<SetSafeModeResponseProto> {
-        let on = match request.action() {
-            SafeModeActionProto::SafemodeEnter => true,
-            SafeModeActionProto::SafemodeLeave | SafeModeActionProto::SafemodeForceExit => false,
+        let (journal, action) = (&self.namenode.journal, request.action());
+        if action != SafeModeActionProto::SafemodeGet {
+            self.user.check_super()?;
+        }
+        match action {
             SafeModeActionProto::SafemodeGet => {
-                let result = Tree::of(&self.namenode.read().await?.view).superblock()?.safe_mode;
-                return Ok(SetSafeModeResponseProto { result });
+                let superblock = Tree::of(&self.namenode.read().await?.view).superblock()?;
+                return Ok(SetSafeModeResponseProto { result: superblock.refuses_changes() });
             }
-        };
-        self.user.check_super()?;
-        self.namenode
-            .journal
-            .write(move |edit| {
-                edit.set_safe_mode(on);
-                Ok(SetSafeModeResponseProto { result: on })
-            })
-            .await
+            SafeModeActionProto::SafemodeEnter => {
+                let entered = journal.write(|edit| {
+                    edit.enter_safe_mode();
+                    Ok(())
+                });
+                entered.await?;
+            }
+            SafeModeActionProto::SafemodeLeave => journal.write(Edit::leave_safe_mode).await?,
+            SafeModeActionProto::SafemodeForceExit => {
+                let token = rand::random();
+                if journal.write(move |edit| Ok(edit.force_out_of_safe_mode(token))).await? {
+                    tracing::warn!(user = %self.user.name, "the later history was given up");
+                    self.namenode.blocks.resume()?;
+                }
+            }
+        }
+        Ok(SetSafeModeResponseProto { result: action == SafeModeActionProto::SafemodeEnter })
     }
 }

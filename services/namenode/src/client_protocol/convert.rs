@@ -1,6 +1,7 @@
 //! Between our types and Hadoop's messages.
 
 use bytes::Bytes;
+use howdah_hdfs_wire::proto::datanode_info_proto::AdminState;
 use howdah_hdfs_wire::proto::hdfs_file_status_proto::{FileType, Flags};
 use howdah_hdfs_wire::proto::{
     DatanodeIdProto, DatanodeInfoProto, ExtendedBlockProto, FsPermissionProto, HdfsFileStatusProto,
@@ -8,7 +9,7 @@ use howdah_hdfs_wire::proto::{
 
 use crate::blocks::Node;
 use crate::ids::{Block, BlockId, NodeId, Stamp};
-use crate::namespace::{Body, Inode, Mode, NewMode};
+use crate::namespace::{Body, Duty, Inode, Mode, NewMode};
 
 /// Where Hadoop 2 clients, which know no flags, look for an ACL.
 const ACL_PERMISSION_BIT: u32 = 1 << 12;
@@ -87,6 +88,16 @@ pub fn storage_id(node: &Node) -> String {
     format!("DS-{}", node.id.0)
 }
 
+pub fn admin_state(node: &Node, may_stop: bool) -> AdminState {
+    match (node.duty(), may_stop) {
+        (Duty::InService, _) => AdminState::Normal,
+        (Duty::Maintenance { .. }, false) => AdminState::EnteringMaintenance,
+        (Duty::Maintenance { .. }, true) => AdminState::InMaintenance,
+        (Duty::Decommission, false) => AdminState::DecommissionInprogress,
+        (Duty::Decommission, true) => AdminState::Decommissioned,
+    }
+}
+
 /// Enough to reach the node and to judge its distance.
 pub fn node_address(node: &Node) -> DatanodeInfoProto {
     let location = &node.location;
@@ -101,11 +112,13 @@ pub fn node_address(node: &Node) -> DatanodeInfoProto {
             info_secure_port: None,
         },
         location: Some(location.rack.clone()),
+        admin_state: (!node.is_in_service())
+            .then(|| admin_state(node, node.ledger.seems_free).into()),
         ..DatanodeInfoProto::default()
     }
 }
 
-pub fn node_report(node: &Node) -> DatanodeInfoProto {
+pub fn node_report(node: &Node, state: AdminState) -> DatanodeInfoProto {
     let usage = node.usage;
     let accounted = usage.used_bytes.saturating_add(usage.remaining_bytes);
     DatanodeInfoProto {
@@ -117,6 +130,7 @@ pub fn node_report(node: &Node) -> DatanodeInfoProto {
         last_update: Some(node.heard_at_ms),
         xceiver_count: Some(usage.active_transfers),
         num_blocks: Some(node.blocks.len().try_into().unwrap_or(u32::MAX)),
+        admin_state: Some(state.into()),
         ..node_address(node)
     }
 }

@@ -10,14 +10,17 @@ use tokio::time::timeout;
 use super::absent::check_storage_policy;
 use super::convert::{file_status, new_mode, non_negative};
 use super::{Context, Encoded, unsupported};
-use crate::blocks::BlockManager;
+use crate::blocks::placement::spans;
+use crate::blocks::{BlockManager, Fleet, Node};
 use crate::error::{Result, refuse};
 use crate::ids::{Block, InodeId, NodeId};
 use crate::leases::SOFT_LIMIT;
-use crate::namespace::{Access, Chain, Lease, NewFile, Tree};
+use crate::namespace::{Access, Chain, Extent, Lease, NewFile, Tree};
 
 /// A call that starts a recovery waits this long, which usually spares the client a poll.
 const RECOVERY_HOLD: Duration = Duration::from_secs(2);
+/// How long an append or a truncation waits for its block to be on two racks that answer.
+const SPREAD_HOLD: Duration = Duration::from_secs(8);
 
 fn has_flag(flags: u32, flag: CreateFlagProto) -> bool {
     flags & flag as u32 != 0
@@ -25,10 +28,16 @@ fn has_flag(flags: u32, flag: CreateFlagProto) -> bool {
 
 /// The nodes on which a finished block can be reopened.
 fn live_holders(blocks: &BlockManager, block: Block) -> Result<Vec<NodeId>> {
-    let fleet = blocks.fleet.read();
-    let live = fleet.holders(block).filter(|node| node.is_live());
-    let live: Vec<NodeId> = live.map(|node| node.id.clone()).collect();
-    match (live.is_empty(), fleet.awaits_reports()) {
+    let (live, awaits_reports) = {
+        let fleet = blocks.fleet.read();
+        let mut nodes: Vec<&Node> = fleet.holders(block).filter(|n| n.is_reachable()).collect();
+        if spans(nodes.iter().copied().filter(|node| node.is_serving()), 2) {
+            nodes.retain(|node| node.is_serving());
+        }
+        (nodes.iter().map(|node| node.id.clone()).collect::<Vec<_>>(), fleet.awaits_reports())
+    };
+    blocks.note_pipeline(&live);
+    match (live.is_empty(), awaits_reports) {
         (false, _) => Ok(live),
         (true, true) => refuse!(RETRIABLE, "No DataNode has reported the last block {block} yet"),
         (true, false) => refuse!(IO, "No live DataNode has the last block {block}"),
@@ -61,6 +70,37 @@ impl Context<'_> {
         }
         self.recover_briefly(chain.id(), holder).await;
         attempt().await
+    }
+
+    /// Changing a block outdates its replicas on the nodes that are away. So that this weakens
+    /// nothing that was promised, the block that holds the byte before `end` is first copied if need be.
+    /// An append passes `u64::MAX`.
+    async fn await_spread(&self, path: &str, end: u64) -> Result<()> {
+        let (blocks, state) = (&self.namenode.blocks, self.namenode.consensus.local());
+        let tree = Tree::of(&state.view);
+        // The call itself makes any refusal, on the latest records.
+        let Ok(chain) = tree.open(&self.user, path, Access::WRITE) else { return Ok(()) };
+        let file = chain.file()?;
+        let extent = tree.extents(chain.id(), file, end.saturating_sub(1))?.next().transpose()?;
+        let is_changed = |Extent { offset, block }: &Extent| {
+            let is_cut = (offset + 1..offset + block.length).contains(&end);
+            !file.is_open() && (is_cut || (end == u64::MAX && block.length < file.block_size))
+        };
+        let Some(Extent { block, .. }) = extent.filter(is_changed) else { return Ok(()) };
+        let is_ready = |fleet: &Fleet| {
+            fleet.is_safe_to_change(block, file.replication)
+                || (fleet.holders(block).next().is_none() && !fleet.awaits_reports())
+        };
+        if !is_ready(&blocks.fleet.read()) {
+            blocks.demand(block.id);
+            if !blocks.wait_for_block(block.id, SPREAD_HOLD, is_ready).await {
+                refuse!(
+                    RETRIABLE,
+                    "The block {block} of {path} is not on two racks that answer yet"
+                );
+            }
+        }
+        Ok(())
     }
 
     async fn recover_briefly(&self, file: InodeId, holder: Option<String>) {
@@ -100,6 +140,9 @@ impl Context<'_> {
     pub(super) async fn append(&self, request: AppendRequestProto) -> Result<Encoded> {
         let new_block = has_flag(request.flag(), CreateFlagProto::NewBlock);
         let (lease, locator) = (self.lease(&request.client_name)?, self.locator().await);
+        if !new_block {
+            self.await_spread(&request.src, u64::MAX).await?;
+        }
         let attempt = || {
             let (path, lease, locator) = (request.src.clone(), lease.clone(), locator.clone());
             self.write_once(move |edit, user| {
@@ -126,6 +169,7 @@ impl Context<'_> {
             refuse!(HADOOP_ILLEGAL_ARGUMENT, "Cannot truncate to a negative file size");
         };
         let by = Lease::new(&request.client_name, self.client_ip())?;
+        self.await_spread(&request.src, length).await?;
         let attempt = || {
             let (path, by, blocks) =
                 (request.src.clone(), by.clone(), self.namenode.blocks.clone());

@@ -55,6 +55,10 @@ pub fn status_lacks_nodes(status: &HdfsFileStatusProto) -> bool {
     status.locations.as_ref().is_some_and(lacks_nodes)
 }
 
+fn addressable<'a>(fleet: &'a Fleet, nodes: &[NodeId]) -> Vec<&'a Node> {
+    nodes.iter().filter_map(|id| fleet.find(id)).filter(|node| node.has_connected).collect()
+}
+
 impl Locator {
     /// The file's blocks that overlap `range`.
     pub fn file(
@@ -80,10 +84,14 @@ impl Locator {
         let fleet = self.blocks.fleet.read();
         let locate = |extent: Extent| {
             let pipeline = file.pipeline().filter(|_| extent.offset == file.last_offset);
-            let settled = self.settled(&fleet, extent);
+            let settled = self.settled(&fleet, tree, extent);
             // A snapshot's pipeline may be long gone, so it serves only until replicas are reported.
             match pipeline.filter(|_| is_growing || settled.locs.is_empty()) {
-                Some(pipeline) => self.pipeline(&fleet, extent, pipeline),
+                Some(pipeline) => {
+                    let mut nodes = addressable(&fleet, pipeline);
+                    nodes.sort_by_key(|node| !node.is_reachable());
+                    self.at(extent, &nodes)
+                }
                 None => settled,
             }
         };
@@ -105,15 +113,13 @@ impl Locator {
         extent: Extent,
         pipeline: &[NodeId],
     ) -> LocatedBlockProto {
-        let nodes =
-            pipeline.iter().filter_map(|id| fleet.find(id)).filter(|node| node.has_address());
-        self.at(extent, &nodes.collect::<Vec<_>>())
+        self.at(extent, &addressable(fleet, pipeline))
     }
 
-    /// The nearest live node first. Corrupt replicas are offered only when there is no other.
-    fn settled(&self, fleet: &Fleet, extent: Extent) -> LocatedBlockProto {
+    /// The nearest node that is likely to answer first. Corrupt replicas are offered only when there is no other.
+    fn settled(&self, fleet: &Fleet, tree: Tree, extent: Extent) -> LocatedBlockProto {
         let mut replicas = fleet.replicas(extent.block.id);
-        replicas.retain(|replica| replica.covers(extent.block));
+        replicas.retain(|replica| tree.is_held_in(extent.block, replica.block).unwrap_or(false));
         let has_good = replicas.iter().any(|replica| replica.condition != Condition::Corrupt);
         replicas.retain(|replica| !has_good || replica.condition != Condition::Corrupt);
         let mut nodes: Vec<&Node> =
@@ -128,7 +134,10 @@ impl Locator {
         nodes.sort_by_key(|Node { location, .. }| {
             (location.ip != self.client_ip, Some(&*location.rack) != client_rack)
         });
-        nodes.sort_by_key(|node| !node.is_live());
+        nodes.sort_by_key(|node| {
+            let is_suspect = node.ledger.suspects.contains(extent.block.id.0);
+            (!node.is_reachable(), is_suspect, !node.is_in_service())
+        });
         LocatedBlockProto { corrupt: !has_good && !nodes.is_empty(), ..self.at(extent, &nodes) }
     }
 

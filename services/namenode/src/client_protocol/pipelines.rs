@@ -36,14 +36,15 @@ impl Wishes {
         size: usize,
         block_size: u64,
     ) {
-        let usable =
-            |node: &&Node| node.has_room_for(block_size) && !self.excluded.contains(&node.id);
+        let usable = |node: &&Node| {
+            node.is_serving() && node.has_room_for(block_size) && !self.excluded.contains(&node.id)
+        };
         let is_avoided = |node: &&Node| self.avoided_ip.as_ref() == Some(&node.location.ip);
         let is_favored = |Node { location, .. }: &Node| {
             self.favored.iter().any(|host| *host == location.ip || *host == location.host_name)
         };
         let (last_resorts, candidates): (Vec<_>, Vec<_>) =
-            fleet.nodes().iter().filter(usable).partition(is_avoided);
+            fleet.nodes().filter(usable).partition(is_avoided);
         for nodes in [candidates, last_resorts] {
             let count = size.saturating_sub(pipeline.len());
             placement::extend(pipeline, count, &nodes, is_favored, &mut rand::rng());
@@ -54,14 +55,23 @@ impl Wishes {
         let mut pipeline = Vec::new();
         self.fill(fleet, &mut pipeline, file.replication.into(), file.block_size);
         if pipeline.is_empty() {
-            let live = fleet.nodes().iter().filter(|node| node.is_live()).count();
+            let count =
+                |wanted: &dyn Fn(&Node) -> bool| fleet.nodes().filter(|n| wanted(n)).count();
+            let full = count(&|node| node.is_serving() && !node.has_room_for(file.block_size));
+            let cause = match full {
+                0 => "No other DataNode is reachable and in service.".to_owned(),
+                _ => format!(
+                    "The disks of {full} are full: they have no room for a block of {} bytes. \
+                     Delete files, empty the trash or add DataNodes.",
+                    file.block_size
+                ),
+            };
             refuse!(
                 IO,
                 "File {path} could only be written to 0 of the 1 minReplication nodes. There are \
-                 {live} datanode(s) running and {} node(s) are excluded in this operation. \
-                 The others have no room for a block of {} bytes.",
-                self.excluded.len(),
-                file.block_size
+                 {} datanode(s) running and {} node(s) are excluded in this operation. {cause}",
+                count(&Node::is_reachable),
+                self.excluded.len()
             );
         }
         Ok(pipeline.into_iter().map(|node| node.id.clone()).collect())
@@ -87,7 +97,7 @@ impl Context<'_> {
         let blocks = &self.namenode.blocks;
         let attempt = || {
             let (step, blocks) = (step.clone(), blocks.clone());
-            self.namenode.write(move |edit| step(edit, &blocks.fleet.read()))
+            self.write(move |edit, _| step(edit, &blocks.fleet.read()))
         };
         let (block, replication) = match attempt().await? {
             Progress::Done(result) => return Ok(Some(result)),
@@ -95,7 +105,7 @@ impl Context<'_> {
         };
         let is_safe = |fleet: &Fleet| fleet.is_safe(block, replication);
         if !blocks.wait_for_block(block.id, REPORT_PATIENCE, is_safe).await {
-            blocks.review_now(block.id);
+            blocks.demand(block.id);
             blocks.wait_for_block(block.id, SAFETY_HOLD, is_safe).await;
         }
         Ok(match attempt().await? {
@@ -107,10 +117,12 @@ impl Context<'_> {
     /// Waits briefly for nodes that are about to appear, so that a block does not start short of replicas.
     async fn await_nodes(&self) {
         let blocks = &self.namenode.blocks;
-        let has_any = |fleet: &Fleet| fleet.nodes().iter().any(Node::is_live);
+        let has_enough = |fleet: &Fleet| {
+            fleet.nodes().any(Node::is_serving) && !placement::awaits_second_rack(fleet.nodes())
+        };
         let start_up_left = START_UP.saturating_sub(blocks.uptime());
         blocks.wait_for_nodes(start_up_left, |fleet| !fleet.awaits_reports()).await;
-        blocks.wait_for_nodes(START_UP, has_any).await;
+        blocks.wait_for_nodes(START_UP, has_enough).await;
     }
 
     pub(super) async fn add_block(
@@ -162,7 +174,11 @@ impl Context<'_> {
         let closed = self.when_safe(move |edit, fleet| {
             edit.complete(&handle, last, |block, replication| fleet.is_safe(block, replication))
         });
-        Ok(CompleteResponseProto { result: closed.await?.is_some() })
+        // Java takes a late "not yet" for a failure, but repeats the call after this refusal.
+        if closed.await?.is_none() {
+            refuse!(RETRIABLE, "The last block of {} is not on two racks yet", request.src);
+        }
+        Ok(CompleteResponseProto { result: true })
     }
 
     pub(super) async fn abandon_block(
@@ -171,14 +187,14 @@ impl Context<'_> {
     ) -> Result<AbandonBlockResponseProto> {
         let handle = self.handle(&request.src, &request.holder, request.file_id());
         let block = convert::block(&request.b).id;
-        self.namenode.write(move |edit| edit.abandon_block(&handle, block)).await?;
+        self.write(move |edit, _| edit.abandon_block(&handle, block)).await?;
         Ok(AbandonBlockResponseProto {})
     }
 
     pub(super) async fn fsync(&self, request: FsyncRequestProto) -> Result<FsyncResponseProto> {
         let handle = self.handle(&request.src, &request.client, request.file_id());
         let length = non_negative(request.last_block_length().cast_unsigned());
-        self.namenode.write(move |edit| edit.note_length(&handle, length)).await?;
+        self.write(move |edit, _| edit.note_length(&handle, length)).await?;
         Ok(FsyncResponseProto {})
     }
 
@@ -207,9 +223,8 @@ impl Context<'_> {
         request: UpdateBlockForPipelineRequestProto,
     ) -> Result<UpdateBlockForPipelineResponseProto> {
         let block = convert::block(&request.block);
-        let stamp = self
-            .namenode
-            .write(move |edit| edit.next_pipeline_stamp(&request.client_name, block.id));
+        let stamp =
+            self.write(move |edit, _| edit.next_pipeline_stamp(&request.client_name, block.id));
         let extent = Extent { offset: 0, block: Block { stamp: stamp.await?, ..block } };
         Ok(UpdateBlockForPipelineResponseProto { block: self.locator().await.at(extent, &[]) })
     }
@@ -218,8 +233,10 @@ impl Context<'_> {
         &self,
         request: UpdatePipelineRequestProto,
     ) -> Result<Encoded> {
+        let blocks = self.namenode.blocks.clone();
         self.write_once(move |edit, _| {
-            let nodes = request.new_nodes.iter().map(node_id).collect();
+            let nodes: Vec<NodeId> = request.new_nodes.iter().map(node_id).collect();
+            blocks.note_pipeline(&nodes);
             edit.update_pipeline(&request.client_name, convert::block(&request.new_block), nodes)?;
             Ok(UpdatePipelineResponseProto {})
         })

@@ -17,7 +17,7 @@ use super::snapshots::{Orphan, Pin};
 use super::tree::Tree;
 use crate::codec::encode;
 use crate::error::{Result, error};
-use crate::ids::{BlockId, InodeId, Stamp};
+use crate::ids::{Block, BlockId, InodeId, Stamp};
 use crate::store::{Change, View};
 
 /// A batch of operations in the making. Each sees the ones before it.
@@ -131,6 +131,10 @@ impl Edit {
     }
 
     pub fn finish(mut self) -> Decided {
+        if !self.changes.is_empty() {
+            self.superblock.present.mark.revision += 1;
+            self.put(Key::new(Space::Superblock), &{ self.superblock });
+        }
         // Keeps only the last change to each key. Ancestors change once for each operation.
         self.changes.reverse();
         self.changes.sort_by(|a, b| a.0.cmp(&b.0));
@@ -181,8 +185,14 @@ impl Edit {
 
     pub(super) fn new_stamp(&mut self) -> Stamp {
         let stamp = self.superblock.next_stamp;
-        self.superblock.next_stamp.0 += 1;
+        self.superblock.next_stamp.0 += 2;
         stamp
+    }
+
+    /// A new stamp for a block that keeps its bytes.
+    pub(super) fn stamp_after(&mut self, block: Option<Block>) -> Stamp {
+        let stamp = self.new_stamp();
+        if block.is_some_and(|block| block.stamp.is_cut()) { stamp.cut() } else { stamp }
     }
 
     /// Says that the records of the inode that `chain` ends in are about to change.

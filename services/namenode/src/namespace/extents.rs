@@ -86,8 +86,8 @@ impl Edit {
             self.free_block(source, Some(file.replication));
             self.free_block(Block { id: new_id, ..source }, None);
         } else if let Some((block, pipeline)) = unfinished.zip(file.pipeline()) {
-            let recovery =
-                Recovery { pipeline: pipeline.to_vec(), stamp: self.new_stamp(), goal: Goal::Cut };
+            let stamp = self.new_stamp().cut();
+            let recovery = Recovery { pipeline: pipeline.to_vec(), stamp, goal: Goal::Cut };
             self.freed.push(Orphan {
                 block,
                 replication: file.replication,

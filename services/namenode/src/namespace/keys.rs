@@ -11,7 +11,7 @@
 //! | `7` inode | nothing: the file is open |
 //! | `8` inode | how far the entries of a deleted directory have been freed |
 //! | `9` epoch, client, call | the reply to a call that must not run twice |
-//! | `10` DataNode | nothing: it was alive when last seen |
+//! | `10` DataNode | [`Member`](super::Member) |
 //! | `11` inode | its extended attributes |
 //! | `12` inode | nothing: the directory is snapshottable |
 //! | `13` directory, inverted snapshot id | the snapshot, so that a scan finds the latest first |
@@ -21,6 +21,7 @@
 //! | `17` block | how many images name it |
 //! | `18` snapshot | how far the images of a deleted snapshot have been freed |
 //! | `19` block | a block that only snapshots hold, and that is yet to be finalized |
+//! | `20` inverted first stamp | how a tenure of an active NameNode ended |
 
 use smallvec::SmallVec;
 
@@ -50,6 +51,7 @@ pub enum Space {
     Hold = 17,
     DoomedHistory = 18,
     UnfinishedOrphan = 19,
+    Tenure = 20,
 }
 
 impl Space {
@@ -143,6 +145,10 @@ pub fn replies_of(epoch: u64) -> Key {
 
 pub fn roster(node: &NodeId) -> Key {
     Key::new(Space::Roster).bytes(node.0.as_bytes())
+}
+
+pub fn tenure(first_stamp: u64) -> Key {
+    Key::new(Space::Tenure).number(!first_stamp)
 }
 
 pub fn xattrs(inode: InodeId) -> Key {

@@ -12,6 +12,7 @@ mod delete;
 mod directories;
 mod edit;
 mod extents;
+mod history;
 mod keys;
 mod opening;
 mod path;
@@ -21,6 +22,7 @@ mod recovery;
 mod rename;
 mod replies;
 mod reshaping;
+mod roster;
 mod snapshots;
 #[cfg(test)]
 mod tests;
@@ -33,40 +35,57 @@ pub use self::acl::{AclChange, AclEntry, NewMode, Scope, Who};
 pub use self::chain::{Chain, Place};
 pub use self::clearance::Clearance;
 pub use self::edit::{Decided, Edit};
+pub use self::history::{Mark, ROLLED_BACK, Trace};
 pub use self::opening::NewFile;
 pub use self::path::SNAPSHOT_LIST;
 pub use self::quota::QuotaChange;
 pub use self::records::{Body, Cluster, File, FileState, Goal, Inode, Lease, Recovery};
 pub use self::rename::RenameOptions;
 pub use self::replies::CallId;
+pub use self::roster::{Duty, Location, Member};
 pub use self::snapshots::{Difference, MAX_SNAPSHOTS_OF_A_DIRECTORY, Orphan, Side};
 pub use self::tree::{Expectation, Extent, Tree};
 pub use self::writing::{Handle, Progress};
 pub use self::xattrs::{Namespace, SetXattrFlags, Xattr};
 use crate::error::{Result, refuse};
-use crate::ids::NodeId;
+
+impl records::Superblock {
+    pub fn refuses_changes(&self) -> bool {
+        self.safe_mode || self.is_rolled_back()
+    }
+}
 
 impl Edit {
-    pub fn set_safe_mode(&mut self, on: bool) {
-        self.superblock.safe_mode = on;
+    pub fn enter_safe_mode(&mut self) {
+        self.superblock.safe_mode = true;
     }
 
-    pub fn check_not_in_safe_mode(&self) -> Result<()> {
-        if self.superblock.safe_mode {
-            refuse!(
-                SAFE_MODE,
-                "Cannot change the namespace. Name node is in safe mode. It was turned on manually. \
-                 Use \"hdfs dfsadmin -safemode leave\" to turn safe mode off."
-            );
+    pub fn leave_safe_mode(&mut self) -> Result<()> {
+        if self.superblock.is_rolled_back() {
+            refuse!(IO, "Cannot leave safe mode. {ROLLED_BACK}");
         }
+        self.superblock.safe_mode = false;
         Ok(())
     }
 
-    /// Remembers which DataNodes are alive, so that a NameNode that starts knows whom to wait for.
-    pub fn set_on_roster(&mut self, node: &NodeId, alive: bool) {
-        match alive {
-            true => self.put(keys::roster(node), &()),
-            false => self.remove(keys::roster(node)),
+    /// Leaves safe mode even if that gives up a later history, and says whether it did.
+    pub fn force_out_of_safe_mode(&mut self, token: u64) -> bool {
+        let was_rolled_back = self.superblock.is_rolled_back();
+        if was_rolled_back {
+            self.begin_incarnation(token);
         }
+        self.superblock.safe_mode = false;
+        was_rolled_back
+    }
+
+    pub fn check_not_in_safe_mode(&self) -> Result<()> {
+        let reason = if self.superblock.is_rolled_back() {
+            ROLLED_BACK
+        } else if self.superblock.safe_mode {
+            "It was turned on manually. Use \"hdfs dfsadmin -safemode leave\" to turn safe mode off."
+        } else {
+            return Ok(());
+        };
+        refuse!(SAFE_MODE, "Cannot change the namespace. Name node is in safe mode. {reason}")
     }
 }

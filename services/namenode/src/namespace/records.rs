@@ -4,6 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use super::access::Mode;
 use super::acl::Acl;
+use super::history::Present;
 use super::snapshots::Pin;
 use super::tree::Extent;
 use crate::ids::{Block, BlockId, InodeId, NodeId, Stamp};
@@ -25,6 +26,7 @@ pub struct Superblock {
     /// An administrator has made the namespace read-only.
     pub safe_mode: bool,
     pub snapshots_taken: u32,
+    pub present: Present,
 }
 
 impl Default for Superblock {
@@ -37,6 +39,7 @@ impl Default for Superblock {
             reply_epoch: 1,
             safe_mode: false,
             snapshots_taken: 0,
+            present: Present::default(),
         }
     }
 }
@@ -163,7 +166,7 @@ pub enum Goal {
     Salvage,
     /// Cut the block to its recorded length.
     Cut,
-    /// A snapshot holds the block, so copy that much of it into a new one.
+    /// The replicas must stay whole, as for a snapshot, so copy that much into a new block.
     Fork { source: Block, new_id: BlockId },
 }
 

@@ -39,14 +39,10 @@ impl Edit {
         if let Some(last) = file.last.filter(|_| file.length() > length) {
             let pipeline = holders(last)?;
             file.last = Some(Block { length: length - file.last_offset, ..last });
-            let mut goal = Goal::Cut;
-            if self.is_in_a_snapshot(&chain)? {
-                let new_id = self.new_block_id();
-                self.put(keys::block_owner(new_id), &(chain.id(), file.last_offset));
-                goal = Goal::Fork { source: last, new_id };
-            }
-            let recovery = Recovery { pipeline, stamp: self.new_stamp(), goal };
-            file.state = FileState::Recovering(recovery);
+            file.state = FileState::Recovering(match self.is_in_a_snapshot(&chain)? {
+                true => self.begin_fork(chain.id(), file.last_offset, last, pipeline),
+                false => Recovery { pipeline, stamp: self.new_stamp().cut(), goal: Goal::Cut },
+            });
         }
         let pending = file.is_open().then_some(chain.id());
         self.save_modified_file(&mut chain, file);

@@ -14,7 +14,7 @@ use super::records::{Cluster, File, Goal, Superblock};
 use super::snapshots::{Hold, Moment, Orphan};
 use crate::codec::{damaged, decode};
 use crate::error::{Result, error, refuse};
-use crate::ids::{Block, BlockId, InodeId, NodeId};
+use crate::ids::{Block, BlockId, InodeId};
 use crate::store::{View, overlay};
 
 /// The namespace at one moment.
@@ -43,7 +43,7 @@ pub enum Expectation {
     },
     /// A writer or a recovery is changing it.
     Changing,
-    /// Its file is gone.
+    /// Its file is gone, or only a lost history had it. The replicas' stamps tell which.
     Freed,
     /// This history never made such a block.
     Unknown,
@@ -114,11 +114,6 @@ impl<'a> Tree<'a> {
 
     pub fn superblock(self) -> io::Result<Superblock> {
         Ok(self.get(&Key::new(Space::Superblock))?.unwrap_or_default())
-    }
-
-    pub fn roster(self) -> io::Result<Vec<NodeId>> {
-        let nodes = self.scan::<()>(Key::new(Space::Roster), &[])?;
-        nodes.map(|node| Ok(NodeId::from(text(&node?.0)?))).collect()
     }
 
     pub fn root(self) -> io::Result<Chain> {
@@ -363,8 +358,4 @@ impl<'a> Tree<'a> {
         let ids = self.numbers(index, from.0)?;
         Ok(ids.filter_map(move |id| id.and_then(|id| self.chain_by_id(InodeId(id))).transpose()))
     }
-}
-
-fn text(bytes: &[u8]) -> io::Result<&str> {
-    str::from_utf8(bytes).map_err(|_| damaged("a stored name is not UTF-8"))
 }

@@ -217,8 +217,8 @@ impl Edit {
     /// A stamp for a new pipeline. The block takes it only in [`Self::update_pipeline`], since
     /// the writer may die before any replica has it.
     pub fn next_pipeline_stamp(&mut self, holder: &str, block: BlockId) -> Result<Stamp> {
-        self.tree().being_written(holder, block)?;
-        Ok(self.new_stamp())
+        let last = self.tree().being_written(holder, block)?.file()?.last;
+        Ok(self.stamp_after(last))
     }
 
     pub fn update_pipeline(&mut self, holder: &str, new: Block, nodes: Vec<NodeId>) -> Result<()> {

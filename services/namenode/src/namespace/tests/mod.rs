@@ -1,5 +1,6 @@
 //! Operations against an empty store. `invariants` checks the records themselves.
 
+mod history;
 mod invariants;
 mod names;
 mod refusals;
@@ -7,15 +8,13 @@ mod rights;
 mod snapshots;
 mod writers;
 
-use std::path::Path;
 use std::sync::Arc;
 
-use howdah_host::{Disk, MemoryDisk};
+use howdah_host::MemoryDisk;
 
 use super::*;
 use crate::error::Result;
 use crate::ids::{Block, NodeId};
-use crate::store::Store;
 
 const BLOCK_SIZE: u64 = 100;
 
@@ -54,9 +53,7 @@ fn xattr(namespace: Namespace) -> Xattr {
 }
 
 fn namespace() -> Edit {
-    let disk = MemoryDisk::new();
-    disk.create_dir_all(Path::new("/store")).unwrap();
-    let store = Store::<u64>::open(&disk, Path::new("/store"), 1 << 20).unwrap();
+    let store = crate::store::tests::open(&MemoryDisk::new()).unwrap();
     let mut edit = Edit::new(store.current().view.clone(), 1).unwrap();
     let cluster = Cluster { id: "cluster".into(), block_pool_id: "pool".into() };
     edit.attempt(|edit| edit.found(cluster, "root", "supergroup")).unwrap();
