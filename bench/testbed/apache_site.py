@@ -41,11 +41,19 @@ def core(folder: Path, shape: Shape, ports: Ports) -> Settings:
 
 def hdfs(folder: Path, ports: Ports, sync_on_close: bool) -> Settings:
     return {
-        "dfs.replication": 3,
-        "dfs.blocksize": "128m",
+        **hdfs_tuning(sync_on_close),
         "dfs.namenode.name.dir": folder / "namenode-0",
         "dfs.namenode.rpc-address": f"{LOOPBACK}:{ports.namenode}",
         "dfs.namenode.http-address": f"{LOOPBACK}:{ports.namenode_http}",
+        "dfs.datanode.address": ANY_PORT,
+        "dfs.datanode.ipc.address": ANY_PORT,
+    }
+
+
+def hdfs_tuning(sync_on_close: bool) -> Settings:
+    return {
+        "dfs.replication": 3,
+        "dfs.blocksize": "128m",
         "dfs.namenode.handler.count": 32,
         "dfs.namenode.safemode.extension": 0,
         "dfs.namenode.datanode.registration.ip-hostname-check": "false",
@@ -57,8 +65,6 @@ def hdfs(folder: Path, ports: Ports, sync_on_close: bool) -> Settings:
         # A close that overtakes the DataNodes' reports would otherwise sleep for 400 ms.
         "dfs.client.block.write.locateFollowingBlock.initial.delay.ms": 5,
         "dfs.client.block.write.locateFollowingBlock.retries": 12,
-        "dfs.datanode.address": ANY_PORT,
-        "dfs.datanode.ipc.address": ANY_PORT,
         "dfs.datanode.synconclose": str(sync_on_close).lower(),
         "dfs.datanode.scan.period.hours": -1,
     }

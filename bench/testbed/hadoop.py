@@ -19,6 +19,8 @@ TOOLS = {
     "dfs": "org.apache.hadoop.fs.FsShell",
     "dfsadmin": "org.apache.hadoop.hdfs.tools.DFSAdmin",
     "example": "org.apache.hadoop.examples.ExampleDriver",
+    "fsck": "org.apache.hadoop.hdfs.tools.DFSck",
+    "haadmin": "org.apache.hadoop.hdfs.tools.DFSHAAdmin",
     "streaming": "org.apache.hadoop.streaming.HadoopStreaming",
 }
 

@@ -4,6 +4,7 @@ import ctypes
 import fcntl
 import functools
 import hashlib
+import http.client
 import os
 import shlex
 import shutil
@@ -134,11 +135,13 @@ def background(command: Command, env: Mapping[str, str], timeout: float) -> Iter
             child.kill()
 
 
-def wait_until(what: str, holds: Callable[[], object], timeout: float = 120) -> None:
+def wait_until(
+    what: str, holds: Callable[[], object], timeout: float = 120, period: float = 0.02
+) -> None:
     deadline = time.monotonic() + timeout
     while not holds():
         expect(time.monotonic() < deadline, f"waited {timeout:.0f} s until {what}")
-        time.sleep(0.02)
+        time.sleep(period)
 
 
 def require(needed: str | Path, package: str) -> None:
@@ -184,13 +187,13 @@ def free_ports(count: int) -> list[int]:
         return [listener.getsockname()[1] for listener in held]
 
 
-def http_get(port: int, path: str) -> str | None:
-    """A page from a daemon on loopback, or None while it does not serve one."""
+def http_get(port: int, path: str, ip: str = "127.0.0.1", timeout: float = 10) -> str | None:
+    """A page from a daemon, or None while it does not serve one."""
     direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
     try:
-        with direct.open(f"http://127.0.0.1:{port}{path}", timeout=10) as reply:
+        with direct.open(f"http://{ip}:{port}{path}", timeout=timeout) as reply:
             return str(reply.read(), "utf-8")
-    except OSError:
+    except (OSError, http.client.HTTPException):
         return None
 
 
