@@ -2,7 +2,9 @@
 
 use std::io::{self, IoSlice};
 use std::os::fd::BorrowedFd;
-use std::path::Path;
+use std::path::{Path, PathBuf};
+
+use rustix::io::Errno;
 
 /// A file system. Every call blocks.
 ///
@@ -81,6 +83,8 @@ pub struct Space {
     pub total_bytes: u64,
     /// What an unprivileged process can still write.
     pub free_bytes: u64,
+    /// Equal for two paths that share their space.
+    pub file_system: u64,
 }
 
 /// Holds a folder for as long as it lives.
@@ -107,5 +111,20 @@ pub(crate) fn parent_of(path: &Path) -> &Path {
 
 /// Adds the path to an error, since the operating system's messages leave it out.
 pub(crate) fn naming(path: &Path) -> impl FnOnce(io::Error) -> io::Error {
-    move |error| io::Error::new(error.kind(), format!("{}: {error}", path.display()))
+    move |cause| io::Error::new(cause.kind(), PathError { path: path.to_owned(), cause })
+}
+
+#[derive(Debug, thiserror::Error)]
+#[error("{}: {cause}", path.display())]
+struct PathError {
+    path: PathBuf,
+    cause: io::Error,
+}
+
+/// The operating system's number for an error of a [`Disk`] or a [`DiskFile`].
+pub fn errno(error: &io::Error) -> Option<Errno> {
+    match error.get_ref().and_then(|inner| inner.downcast_ref::<PathError>()) {
+        Some(named) => errno(&named.cause),
+        None => Errno::from_io_error(error),
+    }
 }

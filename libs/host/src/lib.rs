@@ -3,21 +3,28 @@
 //! - [`Disk`] and [`DiskFile`] are blocking file access. [`RealDisk`] is the operating system's;
 //!   [`MemoryDisk`] can lose power, fail a sync or fill up.
 //! - [`Clock`] is time. [`SystemClock`] is the machine's; [`ManualClock`] moves only when told to.
+//! - [`net`] is TCP, and [`spawn_blocking`] and [`spawn_aside`] are other threads, until a
+//!   [`simulator`] takes their place.
 //! - [`SealedFormat`] keeps a small piece of state in a file that is replaced atomically.
 
 mod clock;
 mod disk;
 mod memory_disk;
+pub mod net;
 mod real_disk;
 mod sealed;
+pub mod simulator;
 #[cfg(test)]
 mod tests;
+mod threads;
 
 pub use clock::{Clock, ManualClock, SystemClock};
-pub use disk::{Disk, DiskFile, FolderLock, Space};
+pub use disk::{Disk, DiskFile, FolderLock, Space, errno};
 pub use memory_disk::MemoryDisk;
 pub use real_disk::RealDisk;
 pub use sealed::SealedFormat;
+pub use simulator::is_simulated;
+pub use threads::{spawn_aside, spawn_blocking};
 
 /// The CRC-32C (Castagnoli) of `bytes`.
 pub fn crc32c(bytes: &[u8]) -> u32 {

@@ -4,7 +4,7 @@ use std::fs::{self, File, TryLockError};
 use std::io::{self, IoSlice};
 use std::num::NonZeroU64;
 use std::os::fd::{AsFd, AsRawFd, BorrowedFd};
-use std::os::unix::fs::{FileExt, OpenOptionsExt};
+use std::os::unix::fs::{FileExt, MetadataExt, OpenOptionsExt};
 use std::path::Path;
 
 use crate::disk::{Disk, DiskFile, FolderLock, Space, naming, parent_of};
@@ -65,6 +65,7 @@ impl Disk for RealDisk {
         Ok(Space {
             total_bytes: volume.f_blocks.saturating_mul(volume.f_frsize),
             free_bytes: volume.f_bavail.saturating_mul(volume.f_frsize),
+            file_system: fs::metadata(path).map_err(naming(path))?.dev(),
         })
     }
 

@@ -119,3 +119,22 @@ fn a_manual_clock_moves_both_times_together() {
     clock.advance(Duration::from_secs(2));
     assert_eq!((clock.wall_millis(), clock.monotonic()), (3_000, Duration::from_secs(2)));
 }
+
+#[test]
+fn a_restart_keeps_unsynced_writes_unsynced() {
+    let (disk, path) = (MemoryDisk::new(), Path::new("/file"));
+    let file = disk.create(path).unwrap();
+    file.write_at(b"abcd", 0).unwrap();
+    file.sync_data().unwrap();
+    disk.sync_dir(Path::new("/")).unwrap();
+    file.set_len(1).unwrap();
+    file.write_at(b"z", 2).unwrap();
+
+    disk.restart();
+    disk.flip_bit(path, 0);
+    assert_eq!(disk.read(path).unwrap(), b"`\0z");
+    assert_eq!(disk.duplicate().read(path).unwrap(), b"`bcd");
+    disk.open(path).unwrap().sync_data().unwrap();
+    disk.power_cut();
+    assert_eq!(disk.read(path).unwrap(), b"`\0z");
+}

@@ -4,9 +4,9 @@ use std::io;
 use std::time::Duration;
 
 use bytes::{Buf, BufMut, Bytes, BytesMut};
+use howdah_host::net::Stream;
 use prost::Message;
 use socket2::{SockRef, TcpKeepalive};
-use tokio::net::TcpStream;
 
 use crate::message::MalformedMessage;
 
@@ -34,9 +34,9 @@ pub struct FrameTooLong {
     limit: usize,
 }
 
-/// Sends each frame at once, and notices a peer whose machine has vanished.
-pub fn tune(socket: &TcpStream) -> io::Result<()> {
-    socket.set_nodelay(true)?;
+/// Notices a peer whose machine has vanished.
+pub fn keep_alive(socket: &Stream) -> io::Result<()> {
+    let Some(socket) = socket.as_tcp() else { return Ok(()) };
     let probes = TcpKeepalive::new().with_time(KEEPALIVE).with_interval(KEEPALIVE).with_retries(3);
     SockRef::from(socket).set_tcp_keepalive(&probes)
 }

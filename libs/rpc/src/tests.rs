@@ -4,9 +4,10 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use bytes::{Bytes, BytesMut};
+use howdah_host::net::Listener;
 use prost::Message;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
-use tokio::net::{TcpListener, TcpStream};
+use tokio::net::TcpStream;
 use tokio::sync::Semaphore;
 use tokio::task::JoinHandle;
 
@@ -61,7 +62,7 @@ impl TestServer {
     }
 
     async fn start_at(address: &str, limits: Limits) -> Self {
-        let listener = TcpListener::bind(address).await.unwrap();
+        let listener = Listener::bind(address.parse().unwrap()).unwrap();
         let address = listener.local_addr().unwrap().to_string();
         let [started, ended, gate] = [0; 3].map(Semaphore::new);
         let probe = Arc::new(Probe { started, ended, gate });

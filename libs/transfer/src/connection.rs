@@ -6,10 +6,10 @@ use std::time::Duration;
 
 use bytes::{Buf, BytesMut};
 use howdah_hdfs_wire::proto::{BlockOpResponseProto, PipelineAckProto, Status};
+use howdah_host::net::{self, Detached, ReadHalf, Stream, WriteHalf};
 use prost::Message;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::TcpStream;
-use tokio::net::tcp::{OwnedReadHalf, OwnedWriteHalf};
 
 use crate::{Ack, ChunkChecksum, Error, Op, Packet, PacketHeader, Result, encode_delimited};
 
@@ -29,8 +29,8 @@ pub struct Connection {
 
 impl Connection {
     /// `timeout` limits each stall in either direction.
-    pub fn new(stream: TcpStream, timeout: Duration) -> Self {
-        let (read_half, write_half) = stream.into_split();
+    pub fn new(stream: impl Into<Stream>, timeout: Duration) -> Self {
+        let (read_half, write_half) = stream.into().into_split();
         Self {
             reader: FrameReader { socket: read_half, buffer: BytesMut::new(), timeout },
             writer: FrameWriter { socket: write_half, scratch: Vec::new(), timeout },
@@ -38,7 +38,7 @@ impl Connection {
     }
 
     pub fn peer_ip(&self) -> Option<IpAddr> {
-        self.reader.socket.peer_addr().ok().map(|address| address.ip().to_canonical())
+        net::peer_addr(&self.reader.socket).ok().map(|address| address.ip().to_canonical())
     }
 
     /// Sends a request and returns the response if it is a success.
@@ -52,11 +52,11 @@ impl Connection {
     }
 
     /// The socket, detached from the runtime, if nothing is left unread.
-    pub(crate) fn into_idle(self) -> Option<std::net::TcpStream> {
+    pub(crate) fn into_idle(self) -> Option<Detached> {
         if !self.reader.buffer.is_empty() {
             return None;
         }
-        self.reader.socket.reunite(self.writer.socket).ok()?.into_std().ok()
+        Detached::from_halves(self.reader.socket, self.writer.socket)
     }
 }
 
@@ -69,7 +69,7 @@ pub(crate) async fn within<T>(
 
 /// The receiving half. Every method is cancel safe: a frame is taken whole or not at all.
 pub struct FrameReader {
-    socket: OwnedReadHalf,
+    socket: ReadHalf,
     buffer: BytesMut,
     /// The longest wait for more bytes.
     pub timeout: Duration,
@@ -171,7 +171,7 @@ impl FrameReader {
 
 /// The sending half. It buffers nothing. After a cancelled or failed send it is unusable.
 pub struct FrameWriter {
-    socket: OwnedWriteHalf,
+    socket: WriteHalf,
     scratch: Vec<u8>,
     /// The longest wait for the peer to take more bytes.
     pub timeout: Duration,
@@ -209,13 +209,21 @@ impl FrameWriter {
         send_all(&mut self.socket, self.timeout, parts).await
     }
 
+    /// Whether [`Self::send_with`] is possible.
+    pub fn is_tcp(&self) -> bool {
+        matches!(self.socket, WriteHalf::Left(_))
+    }
+
     /// Runs a non-blocking system call on the socket, such as `sendfile`, until it does not
     /// fail with `WouldBlock`.
     pub async fn send_with<T>(
         &mut self,
         mut call: impl FnMut(&TcpStream) -> io::Result<T>,
     ) -> Result<T> {
-        let stream: &TcpStream = self.socket.as_ref();
+        let WriteHalf::Left(socket) = &self.socket else {
+            return Err(io::Error::from(io::ErrorKind::Unsupported).into());
+        };
+        let stream: &TcpStream = socket.as_ref();
         within(self.timeout, stream.async_io(tokio::io::Interest::WRITABLE, || call(stream))).await
     }
 
@@ -226,7 +234,7 @@ impl FrameWriter {
 }
 
 async fn send_all(
-    socket: &mut OwnedWriteHalf,
+    socket: &mut WriteHalf,
     timeout: Duration,
     mut parts: &mut [IoSlice<'_>],
 ) -> Result<()> {

@@ -3,14 +3,15 @@
 use std::collections::VecDeque;
 use std::net::SocketAddr;
 use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use howdah_hdfs_wire::proto::{
     BlockOpResponseProto, DatanodeIdProto, OpReadBlockProto, OpWriteBlockProto,
 };
+use howdah_host::net::{self, Detached};
 use parking_lot::Mutex;
 use prost::Message;
-use tokio::net::TcpStream;
+use tokio::time::Instant;
 
 use crate::connection::within;
 use crate::{BlockReader, Connection, Error, Op, Result};
@@ -20,7 +21,7 @@ const MAX_IDLE_TIME: Duration = Duration::from_secs(3);
 /// The address of a deleted pod swallows packets. This allows for two lost ones.
 const MAX_CONNECT_TIME: Duration = Duration::from_secs(5);
 const MAX_IDLE_CONNECTIONS: usize = 64;
-/// Each node waits this much longer than the one after it, so that the node next to a silent
+/// Each node waits up to this much longer than the one after it, so that the node next to a silent
 /// one gives up first and can name it.
 const PATIENCE_PER_NODE: Duration = Duration::from_secs(5);
 
@@ -53,7 +54,7 @@ pub struct Dialer {
 
 struct IdleConnection {
     address: SocketAddr,
-    socket: std::net::TcpStream,
+    socket: Detached,
     since: Instant,
 }
 
@@ -89,7 +90,8 @@ impl Dialer {
         first: &DatanodeIdProto,
         request: &OpWriteBlockProto,
     ) -> std::result::Result<Connection, PipelineError> {
-        let timeout = self.timeout + PATIENCE_PER_NODE * request.targets.len() as u32;
+        let timeout =
+            self.timeout + PATIENCE_PER_NODE.min(self.timeout / 2) * request.targets.len() as u32;
         let attempt = async {
             self.request_within(timeout, transfer_address(first)?, Op::WRITE_BLOCK, request).await
         };
@@ -125,22 +127,20 @@ impl Dialer {
         message: &impl Message,
     ) -> Result<(Connection, BlockOpResponseProto)> {
         if let Some(socket) = self.take_idle(address) {
-            let mut connection = Connection::new(TcpStream::from_std(socket)?, timeout);
+            let mut connection = Connection::new(socket.attach()?, timeout);
             match connection.request(op, message).await {
                 // The node closed it while it lay idle, which says nothing about the node.
                 Err(Error::Closed | Error::Io(_)) => {}
                 result => return result.map(|response| (connection, response)),
             }
         }
-        let stream =
-            within(self.timeout.min(MAX_CONNECT_TIME), TcpStream::connect(address)).await?;
-        stream.set_nodelay(true)?;
+        let stream = within(self.timeout.min(MAX_CONNECT_TIME), net::connect(address)).await?;
         let mut connection = Connection::new(stream, timeout);
         let response = connection.request(op, message).await?;
         Ok((connection, response))
     }
 
-    fn take_idle(&self, address: SocketAddr) -> Option<std::net::TcpStream> {
+    fn take_idle(&self, address: SocketAddr) -> Option<Detached> {
         let mut idle = self.idle.lock();
         while idle.pop_front_if(|oldest| oldest.since.elapsed() > MAX_IDLE_TIME).is_some() {}
         let newest = idle.iter().rposition(|connection| connection.address == address)?;

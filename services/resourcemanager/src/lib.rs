@@ -26,6 +26,7 @@ use std::sync::Arc;
 
 use anyhow::Context;
 use howdah_config::Configuration;
+use howdah_host::net::Listener;
 use howdah_telemetry::Readiness;
 use tokio::net::TcpListener;
 
@@ -55,7 +56,7 @@ async fn run_until_stopped(conf: Configuration) -> anyhow::Result<()> {
 async fn serve(settings: Settings, store: Store, readiness: &Readiness) -> anyhow::Result<()> {
     // Those who connect during the recovery wait in the backlog, and are served the moment it ends.
     let (clients, control) =
-        (listen(settings.client_address).await?, listen(settings.control_address).await?);
+        (Listener::bind(settings.client_address)?, listen(settings.control_address).await?);
     let records = store.load().await;
     tracing::info!(applications = records.len(), clients = %settings.client_address, "recovered and serving");
     let manager = Manager::recover(&settings, store, records);

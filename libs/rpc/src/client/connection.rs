@@ -6,9 +6,9 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use bytes::{Bytes, BytesMut};
+use howdah_host::net::{self, Stream};
 use prost::Message;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
-use tokio::net::TcpStream;
 use tokio::sync::{mpsc, oneshot};
 use tokio::task::AbortHandle;
 
@@ -40,8 +40,8 @@ pub struct Connection {
 
 impl Connection {
     pub async fn open(address: &str, identity: &Identity) -> io::Result<Self> {
-        let socket = TcpStream::connect(address).await?;
-        frame::tune(&socket)?;
+        let socket = net::connect(address).await?;
+        frame::keep_alive(&socket)?;
         let (queue, calls) = mpsc::channel(MAX_QUEUED_CALLS);
         let task = tokio::spawn(Exchange::new(identity).run(socket, calls)).abort_handle();
         Ok(Self { queue, task, closed: Arc::default() })
@@ -90,8 +90,8 @@ impl Exchange {
         exchange
     }
 
-    async fn run(mut self, mut socket: TcpStream, mut calls: mpsc::Receiver<(Request, Waiter)>) {
-        let ending = self.exchange(&mut socket, &mut calls).await;
+    async fn run(mut self, socket: Stream, mut calls: mpsc::Receiver<(Request, Waiter)>) {
+        let ending = self.exchange(socket, &mut calls).await;
         calls.close();
         let failure = || match &ending {
             Ok(Some(refusal)) => Ok(Err(refusal.clone())),
@@ -107,10 +107,10 @@ impl Exchange {
     /// Returns the server's reason if it ends the connection with one.
     async fn exchange(
         &mut self,
-        socket: &mut TcpStream,
+        socket: Stream,
         calls: &mut mpsc::Receiver<(Request, Waiter)>,
     ) -> io::Result<Option<RemoteError>> {
-        let (mut reader, mut writer) = socket.split();
+        let (mut reader, mut writer) = socket.into_split();
         loop {
             frame::reserve_for_read(&mut self.input);
             // Calls come first, so that all those waiting share one write.

@@ -12,8 +12,8 @@ use std::time::Duration;
 use bytes::{Bytes, BytesMut};
 use futures::stream::FuturesUnordered;
 use futures::{FutureExt, StreamExt};
+use howdah_host::net::{ReadHalf, Stream, WriteHalf};
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
-use tokio::net::TcpStream;
 use tokio::time::{Instant, sleep, timeout};
 
 use super::session::{Fatal, ReplyTo, Session, Step};
@@ -23,12 +23,11 @@ use crate::{RemoteError, frame};
 /// How long a closing connection may take to accept its last replies.
 const FAREWELL: Duration = Duration::from_secs(5);
 
-pub async fn run<S: Service>(
-    mut socket: TcpStream,
-    peer: SocketAddr,
-    service: Arc<S>,
-    limits: Limits,
-) {
+pub async fn run<S: Service>(socket: Stream, peer: SocketAddr, service: Arc<S>, limits: Limits) {
+    if let Err(error) = frame::keep_alive(&socket) {
+        return tracing::debug!(%peer, %error, "RPC connection lost");
+    }
+    let (mut reader, mut writer) = socket.into_split();
     let mut connection = Connection {
         session: Session::new(peer, limits.frame_bytes),
         limits,
@@ -37,7 +36,8 @@ pub async fn run<S: Service>(
         running: FuturesUnordered::new(),
         running_bytes: 0,
     };
-    let ending = connection.exchange(&mut socket, |call| answer(&*service, call)).await;
+    let ending =
+        connection.exchange(&mut reader, &mut writer, |call| answer(&*service, call)).await;
     // A change that has begun must not be left half made because its client has gone.
     while let Some(answer) = connection.running.next().await {
         connection.finish(answer);
@@ -51,7 +51,7 @@ pub async fn run<S: Service>(
         }
     }
     // Nobody is left to tell if this fails.
-    let _ = timeout(FAREWELL, socket.write_all(&connection.output)).await;
+    let _ = timeout(FAREWELL, writer.write_all(&connection.output)).await;
 }
 
 struct Answer {
@@ -83,11 +83,10 @@ impl<F: Future<Output = Answer>> Connection<F> {
     /// Returns when the client closes the connection or breaks a rule.
     async fn exchange(
         &mut self,
-        socket: &mut TcpStream,
+        reader: &mut ReadHalf,
+        writer: &mut WriteHalf,
         start: impl Fn(Call) -> F,
     ) -> Result<(), Ending> {
-        frame::tune(socket).map_err(Ending::Io)?;
-        let (mut reader, mut writer) = socket.split();
         // The timer is set once a period, not once a call.
         let mut period = pin!(sleep(self.limits.handshake));
         let mut progressed = false;

@@ -8,8 +8,8 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use bytes::Bytes;
+use howdah_host::net::Listener;
 use prost::Message;
-use tokio::net::TcpListener;
 use tokio::task::JoinSet;
 
 use crate::RemoteError;
@@ -96,7 +96,7 @@ impl Default for Limits {
 }
 
 /// Serves until this future is dropped, which also closes every connection.
-pub async fn serve<S: Service>(listener: TcpListener, service: Arc<S>, limits: Limits) {
+pub async fn serve<S: Service>(listener: Listener, service: Arc<S>, limits: Limits) {
     let mut connections = JoinSet::new();
     loop {
         let accepted = tokio::select! {

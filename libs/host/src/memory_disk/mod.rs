@@ -1,20 +1,22 @@
 //! A disk in memory that keeps only the promises of [`Disk`], so tests can find a missing sync.
 
+mod content;
+
 use std::collections::{BTreeMap, BTreeSet};
 use std::io::{self, ErrorKind, IoSlice};
 use std::os::fd::BorrowedFd;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use parking_lot::{MappedMutexGuard, Mutex, MutexGuard};
+use parking_lot::{Mutex, MutexGuard};
 
+use self::content::Content;
 use crate::disk::{Disk, DiskFile, FolderLock, Space, naming, parent_of};
 
-const SECTOR_BYTES: usize = 512;
 const DEFAULT_CAPACITY_BYTES: u64 = 1 << 40;
 
 /// Clones share the same files. The faults it injects are power cuts (clean or torn), a device
-/// that stops after a number of changes, a failed sync or read, and a full volume.
+/// that stops after a number of changes, a failed sync or read, bit rot and a full volume.
 #[derive(Clone, Default)]
 pub struct MemoryDisk {
     state: Arc<Mutex<State>>,
@@ -26,7 +28,7 @@ struct State {
     names: BTreeMap<PathBuf, Inode>,
     synced_names: BTreeMap<PathBuf, Inode>,
     locked: BTreeSet<PathBuf>,
-    /// Counts power cuts. Handles and locks from before one are dead.
+    /// Counts restarts. Handles and locks from before one are dead.
     boot: u64,
     changes_left: Option<u64>,
     fail_next_sync: bool,
@@ -35,12 +37,6 @@ struct State {
 }
 
 type Inode = Arc<Mutex<Content>>;
-
-#[derive(Default)]
-struct Content {
-    current: Vec<u8>,
-    synced: Vec<u8>,
-}
 
 impl MemoryDisk {
     pub fn new() -> Self {
@@ -76,17 +72,23 @@ impl MemoryDisk {
         }
         state.synced_names = names.clone();
         state.names = names;
-        state.locked.clear();
-        state.boot += 1;
-        state.changes_left = None;
-        state.fail_next_sync = false;
-        state.fail_next_read = false;
+        state.restart();
+    }
+
+    /// The death of the process: like a power cut, but unsynced writes stay, still unsynced.
+    pub fn restart(&self) {
+        self.state.lock().restart();
     }
 
     /// Lets `changes` more writes, syncs and changes of name succeed, and fails all after them
     /// until the next power cut. Counting up from zero stops a procedure at each of its steps.
     pub fn stop_after(&self, changes: u64) {
         self.state.lock().changes_left = Some(changes);
+    }
+
+    /// Whether every change that [`Self::stop_after`] allowed has been made.
+    pub fn has_stopped(&self) -> bool {
+        self.state.lock().changes_left == Some(0)
     }
 
     /// Fails the next sync of a file or folder. A file loses its unsynced writes, as on Linux.
@@ -103,28 +105,44 @@ impl MemoryDisk {
         self.state.lock().capacity_bytes = Some(bytes);
     }
 
+    /// Each file's path and length.
+    pub fn files(&self) -> Vec<(PathBuf, u64)> {
+        let state = self.state.lock();
+        state.names.iter().map(|(path, inode)| (path.clone(), inode.lock().len())).collect()
+    }
+
+    /// Changes the file on the device and in the cache. A bit that no file has is ignored.
+    pub fn flip_bit(&self, path: &Path, bit: u64) {
+        if let Some(inode) = self.state.lock().names.get(path) {
+            inode.lock().flip_bit(bit);
+        }
+    }
+
+    /// Another disk, with what a power cut would leave of this one now.
+    pub fn duplicate(&self) -> Self {
+        let state = self.state.lock();
+        let copy = |(path, inode): (&PathBuf, &Inode)| {
+            (path.clone(), Arc::new(Mutex::new(inode.lock().durable())))
+        };
+        let names: BTreeMap<_, _> = state.synced_names.iter().map(copy).collect();
+        let (folders, synced_names) = (state.folders.clone(), names.clone());
+        Self { state: Arc::new(State { folders, names, synced_names, ..State::default() }.into()) }
+    }
+
     fn handle(&self, state: &State, inode: Inode) -> Box<dyn DiskFile> {
         Box::new(MemoryFile { disk: self.clone(), boot: state.boot, inode })
     }
 }
 
-impl Content {
-    fn lose_power(&mut self, survives: &mut impl FnMut() -> bool) {
-        if self.current.len() != self.synced.len() && survives() {
-            self.synced.resize(self.current.len(), 0);
-        }
-        let written = self.current.chunks(SECTOR_BYTES);
-        for (old, new) in self.synced.chunks_mut(SECTOR_BYTES).zip(written) {
-            let shared = old.len().min(new.len());
-            if old[..shared] != new[..shared] && survives() {
-                old[..shared].copy_from_slice(&new[..shared]);
-            }
-        }
-        self.current.clone_from(&self.synced);
-    }
-}
-
 impl State {
+    fn restart(&mut self) {
+        self.locked.clear();
+        self.boot += 1;
+        self.changes_left = None;
+        self.fail_next_sync = false;
+        self.fail_next_read = false;
+    }
+
     fn begin_change(&mut self) -> io::Result<()> {
         if let Some(left) = &mut self.changes_left {
             *left = left.checked_sub(1).ok_or_else(|| io::Error::other("the disk has stopped"))?;
@@ -146,8 +164,8 @@ impl State {
 
     fn space(&self) -> Space {
         let total_bytes = self.capacity_bytes.unwrap_or(DEFAULT_CAPACITY_BYTES);
-        let used: u64 = self.names.values().map(|inode| inode.lock().current.len() as u64).sum();
-        Space { total_bytes, free_bytes: total_bytes.saturating_sub(used) }
+        let used: u64 = self.names.values().map(|inode| inode.lock().len()).sum();
+        Space { total_bytes, free_bytes: total_bytes.saturating_sub(used), file_system: 0 }
     }
 }
 
@@ -161,7 +179,7 @@ impl Disk for MemoryDisk {
         state.begin_change()?;
         state.require_folder(parent_of(path))?;
         let inode = state.names.entry(path.to_owned()).or_default().clone();
-        inode.lock().current.clear();
+        inode.lock().set_len(0);
         Ok(self.handle(&state, inode))
     }
 
@@ -258,23 +276,19 @@ impl MemoryFile {
         let state = self.disk.state.lock();
         match state.boot == self.boot {
             true => Ok(state),
-            false => Err(io::Error::other("the file was opened before a power cut")),
+            false => Err(io::Error::other("the file was opened before a restart")),
         }
     }
 
-    /// The bytes of the file, grown to at least `length` as one counted change.
-    fn grown(&self, state: &mut State, length: u64) -> io::Result<MappedMutexGuard<'_, Vec<u8>>> {
+    /// The file, for one counted change after which it is at most `length` or its present length.
+    fn with_room(&self, state: &mut State, length: u64) -> io::Result<MutexGuard<'_, Content>> {
         state.begin_change()?;
         let free_bytes = state.capacity_bytes.map_or(u64::MAX, |_| state.space().free_bytes);
-        let mut bytes = MutexGuard::map(self.inode.lock(), |content| &mut content.current);
-        let growth = length.saturating_sub(bytes.len() as u64);
-        if growth > free_bytes {
-            return Err(ErrorKind::StorageFull.into());
+        let content = self.inode.lock();
+        match length.saturating_sub(content.len()) > free_bytes {
+            true => Err(ErrorKind::StorageFull.into()),
+            false => Ok(content),
         }
-        if growth > 0 {
-            bytes.resize(length as usize, 0);
-        }
-        Ok(bytes)
     }
 }
 
@@ -284,7 +298,7 @@ impl DiskFile for MemoryFile {
             return Err(rustix::io::Errno::IO.into());
         }
         let content = self.inode.lock();
-        let rest = content.current.get(offset as usize..).unwrap_or_default();
+        let rest = content.bytes().get(offset as usize..).unwrap_or_default();
         buffer.copy_from_slice(rest.get(..buffer.len()).ok_or(ErrorKind::UnexpectedEof)?);
         Ok(())
     }
@@ -292,8 +306,7 @@ impl DiskFile for MemoryFile {
     fn write_at(&self, bytes: &[u8], offset: u64) -> io::Result<()> {
         let mut state = self.state()?;
         if !bytes.is_empty() {
-            let mut content = self.grown(&mut state, offset + bytes.len() as u64)?;
-            content[offset as usize..][..bytes.len()].copy_from_slice(bytes);
+            self.with_room(&mut state, offset + bytes.len() as u64)?.write(bytes, offset as usize);
         }
         Ok(())
     }
@@ -304,12 +317,12 @@ impl DiskFile for MemoryFile {
 
     fn len(&self) -> io::Result<u64> {
         let _state = self.state()?;
-        Ok(self.inode.lock().current.len() as u64)
+        Ok(self.inode.lock().len())
     }
 
     fn set_len(&self, length: u64) -> io::Result<()> {
         let mut state = self.state()?;
-        self.grown(&mut state, length)?.truncate(length as usize);
+        self.with_room(&mut state, length)?.set_len(length as usize);
         Ok(())
     }
 
@@ -317,8 +330,8 @@ impl DiskFile for MemoryFile {
         let mut state = self.state()?;
         state.begin_change()?;
         let content = &mut *self.inode.lock();
-        state.take_sync_fault().inspect_err(|_| content.current.clone_from(&content.synced))?;
-        content.synced.clone_from(&content.current);
+        state.take_sync_fault().inspect_err(|_| content.lose_power(&mut || false))?;
+        content.sync();
         Ok(())
     }
 
