@@ -39,6 +39,9 @@ spec:
     - jsonPath: .spec.storage.size
       name: Disk
       type: string
+    - jsonPath: .status.diskPercent
+      name: Use%
+      type: integer
     - jsonPath: .metadata.creationTimestamp
       name: Age
       type: date
@@ -49,6 +52,50 @@ spec:
         properties:
           spec:
             properties:
+              autoscaling:
+                description: Lets the operator set the pool's replicas from the use of its disks.
+                nullable: true
+                properties:
+                  lookAheadSeconds:
+                    default: 600
+                    description: The pool makes room for as much again as it gained in this time. 0 counts only what is stored.
+                    format: int32
+                    maximum: 86400.0
+                    minimum: 0.0
+                    type: integer
+                  maxReplicas:
+                    description: The most workers.
+                    format: int32
+                    maximum: 1000.0
+                    minimum: 1.0
+                    type: integer
+                  minReplicas:
+                    default: 3
+                    description: The fewest workers.
+                    format: int32
+                    maximum: 1000.0
+                    minimum: 1.0
+                    type: integer
+                  scaleDownDelaySeconds:
+                    default: 1800
+                    description: How long fewer workers must have been enough before the pool shrinks.
+                    format: int32
+                    maximum: 604800.0
+                    minimum: 0.0
+                    type: integer
+                  targetDiskPercent:
+                    default: 70
+                    description: The pool grows to keep its disks less full than this.
+                    format: int32
+                    maximum: 85.0
+                    minimum: 10.0
+                    type: integer
+                required:
+                - maxReplicas
+                type: object
+                x-kubernetes-validations:
+                - message: raise maxReplicas to minReplicas, or lower minReplicas
+                  rule: self.minReplicas <= self.maxReplicas
               cluster:
                 description: The HadoopCluster, in this namespace, that the pool joins.
                 maxLength: 28
@@ -105,12 +152,12 @@ spec:
                 type: object
               replicas:
                 default: 3
-                description: How many workers to run. A worker that has a volume is never removed.
+                description: How many workers to run. One is removed only after its blocks have been moved to others.
                 format: int32
                 type: integer
                 x-kubernetes-validations:
-                - message: set replicas between 1 and 1000, and add another DataNodePool for more
-                  rule: self >= 1 && self <= 1000
+                - message: set replicas between 0 and 1000, and add another DataNodePool for more
+                  rule: self >= 0 && self <= 1000
               resources:
                 description: Requests and limits of the daemon's container, in place of the small default requests.
                 nullable: true
@@ -135,21 +182,23 @@ spec:
                 properties:
                   size:
                     default: 10Gi
-                    description: The size of each claim.
+                    description: The size of each claim. Raising it grows the claims that exist, and it cannot be lowered.
                     maxLength: 32
                     type: string
                     x-kubernetes-validations:
                     - message: write a whole number of up to six digits and one of the units Mi, Gi, Ti, M, G and T, such as 100Gi
                       rule: self.matches('^[1-9][0-9]{0,5}[MGT]i?$')
                   storageClassName:
-                    description: The claims' StorageClass, in place of the default one.
+                    description: The claims' StorageClass, in place of the default one. It cannot change.
                     maxLength: 253
                     nullable: true
                     type: string
                 type: object
                 x-kubernetes-validations:
-                - message: 'storage cannot change once its claims exist: restore the old value, and add DataNodes or another DataNodePool for more room'
-                  rule: self == oldSelf
+                - message: 'a volume cannot shrink: restore the old size, and move to smaller disks by adding another DataNodePool'
+                  rule: '!isQuantity(self.size) || !quantity(self.size).isLessThan(quantity(oldSelf.size))'
+                - message: 'storageClassName cannot change: restore the old value, and move to another class by adding another DataNodePool'
+                  rule: 'has(self.storageClassName) ? has(oldSelf.storageClassName) && self.storageClassName == oldSelf.storageClassName : !has(oldSelf.storageClassName)'
               tolerations:
                 description: Taints that these pods tolerate.
                 items:
@@ -217,12 +266,37 @@ spec:
                 x-kubernetes-list-map-keys:
                 - type
                 x-kubernetes-list-type: map
+              diskPercent:
+                description: How full the pool's disks are.
+                format: int32
+                nullable: true
+                type: integer
+              draining:
+                description: The workers whose blocks are being moved to others.
+                items:
+                  properties:
+                    blocksToMove:
+                      description: Blocks that still depend on it.
+                      format: int64
+                      type: integer
+                    message:
+                      description: What it is doing or waiting for.
+                      type: string
+                    pod:
+                      type: string
+                  required:
+                  - blocksToMove
+                  - message
+                  - pod
+                  type: object
+                type: array
               observedGeneration:
                 format: int64
                 nullable: true
                 type: integer
               racks:
                 default: []
+                description: The workers on each rack.
                 items:
                   properties:
                     name:
@@ -237,11 +311,12 @@ spec:
                 type: array
               readyReplicas:
                 default: 0
+                description: Those whose DataNode and NodeManager are both ready.
                 format: int32
                 type: integer
               replicas:
                 default: 0
-                description: The workers that the pool runs, which exceed the spec's while a scale-down is held.
+                description: The workers that the pool runs, which exceed the spec's while some drain or a scale-down is held.
                 format: int32
                 type: integer
               selector:

@@ -138,6 +138,7 @@ spec:
             nullable: true
             properties:
               completionTime:
+                description: When it succeeded or failed.
                 format: date-time
                 nullable: true
                 type: string
@@ -182,6 +183,7 @@ spec:
                 type: integer
               phase:
                 default: Pending
+                description: Pending, Running, Succeeded or Failed.
                 enum:
                 - Pending
                 - Running

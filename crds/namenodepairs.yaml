@@ -77,21 +77,23 @@ spec:
                 properties:
                   size:
                     default: 10Gi
-                    description: The size of each claim.
+                    description: The size of each claim. Raising it grows the claims that exist, and it cannot be lowered.
                     maxLength: 32
                     type: string
                     x-kubernetes-validations:
                     - message: write a whole number of up to six digits and one of the units Mi, Gi, Ti, M, G and T, such as 100Gi
                       rule: self.matches('^[1-9][0-9]{0,5}[MGT]i?$')
                   storageClassName:
-                    description: The claims' StorageClass, in place of the default one.
+                    description: The claims' StorageClass, in place of the default one. It cannot change.
                     maxLength: 253
                     nullable: true
                     type: string
                 type: object
                 x-kubernetes-validations:
-                - message: 'storage cannot change once its claims exist: restore the old value, and add DataNodes or another DataNodePool for more room'
-                  rule: self == oldSelf
+                - message: 'a volume cannot shrink: restore the old size, and move to smaller disks by adding another DataNodePool'
+                  rule: '!isQuantity(self.size) || !quantity(self.size).isLessThan(quantity(oldSelf.size))'
+                - message: 'storageClassName cannot change: restore the old value, and move to another class by adding another DataNodePool'
+                  rule: 'has(self.storageClassName) ? has(oldSelf.storageClassName) && self.storageClassName == oldSelf.storageClassName : !has(oldSelf.storageClassName)'
               tolerations:
                 description: Taints that these pods tolerate.
                 items:
@@ -169,6 +171,7 @@ spec:
                 type: integer
               voters:
                 default: []
+                description: The role of each of the three pods.
                 items:
                   properties:
                     pod:

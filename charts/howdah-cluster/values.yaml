@@ -14,6 +14,7 @@ nameNodes:
 
 dataNodes:
   replicas: 3
+  # autoscaling: {minReplicas: 3, maxReplicas: 12, targetDiskPercent: 70}
   storage:
     size: 10Gi
   compute:
@@ -21,3 +22,6 @@ dataNodes:
     vcores: 4
 
 resourceManager: {}
+
+# backup: {schedule: "@hourly", claimName: backups, keep: 48}
+# restore: {claimName: backups}

@@ -7,6 +7,9 @@ image:
 # Secrets for pulling the operator's image. A cluster names its own in spec.imagePullSecrets.
 imagePullSecrets: []
 
+# One leads, and the others take over within 20 seconds if its node is lost. Clusters serve while none runs.
+replicas: 1
+
 crds:
   # Upgrading the chart upgrades them, and uninstalling it keeps them.
   install: true

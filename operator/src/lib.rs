@@ -4,12 +4,12 @@
 //! clients. More pools can join it by name, and a `HadoopJob` runs on it.
 //!
 //! Each pass reads Kubernetes and the NameNodes afresh, plans, applies the plan and writes the reason
-//! to status. The operator keeps no state of its own, and a cluster serves without it.
+//! to status. The operator remembers only recent disk use, and a cluster serves without it.
 //!
 //! - `resources`: what users declare, with its validation and the generated CRDs.
 //! - `observed`: the parts of pods, claims and nodes that decisions depend on.
 //! - `build`: the objects that a resource needs. No I/O.
-//! - `plan`: rack layout, the next pod to replace, and each status. No I/O.
+//! - `plan`: sizes, drains, the next pods to replace, lost volumes, and each status. No I/O.
 //! - `reconcile`: the loops that join those to the API server.
 
 mod build;
@@ -31,6 +31,8 @@ pub use resources::crds;
 const IMAGE_VARIABLE: &str = "HOWDAH_IMAGE";
 /// The address at which to serve probes and metrics. Without it the operator does not listen.
 const HTTP_VARIABLE: &str = "HOWDAH_OPERATOR_HTTP";
+/// The operator's pod. A container that restarts under the same name gets its Lease back at once.
+const POD_VARIABLE: &str = "HOWDAH_OPERATOR_POD";
 
 /// Reconciles Howdah's resources in every namespace until the process is told to stop.
 pub fn run() -> howdah_telemetry::Daemon<anyhow::Result<()>> {
@@ -42,11 +44,11 @@ async fn run_until_stopped() -> anyhow::Result<()> {
         format!("set {IMAGE_VARIABLE} to the image that clusters run by default")
     })?;
     let client = kube::Client::try_default().await.context("cannot find a Kubernetes cluster")?;
+    let identity = std::env::var(POD_VARIABLE).unwrap_or_else(|_| uuid::Uuid::new_v4().to_string());
     let readiness = Readiness::new();
     tokio::select! {
-        result = reconcile::run(client, default_image, readiness.clone()) => result,
+        result = reconcile::run(client, default_image, identity, readiness.clone()) => result,
         result = serve_probes(readiness) => result,
-        () = howdah_telemetry::shutdown_signal() => Ok(()),
     }
 }
 

@@ -24,6 +24,12 @@ pub mod annotation {
     pub const SETTINGS: &str = "howdah.dev/settings";
     /// The size that a cluster last asked of its pool.
     pub const CLUSTER_REPLICAS: &str = "howdah.dev/cluster-replicas";
+    /// A user sets it to `true` on a worker's claim: move its blocks away, then give it an empty volume.
+    pub const RETIRE: &str = "howdah.dev/retire";
+    /// A user sets it to `true` on a claim whose volume will never come back.
+    pub const LOST: &str = "howdah.dev/lost";
+    /// On the first voter's claim until the backup is in it.
+    pub const RESTORING: &str = "howdah.dev/restoring";
 }
 
 pub mod port {
@@ -56,6 +62,8 @@ pub enum Component {
     NameNode,
     ResourceManager,
     Worker,
+    Backup,
+    Restore,
 }
 
 impl Component {
@@ -64,6 +72,8 @@ impl Component {
             Self::NameNode => "namenode",
             Self::ResourceManager => "resourcemanager",
             Self::Worker => "worker",
+            Self::Backup => "backup",
+            Self::Restore => "restore",
         }
     }
 
@@ -108,6 +118,25 @@ pub fn voter(pair: &str, index: usize) -> String {
     format!("{}-{index}", Component::NameNode.name(pair))
 }
 
+/// The volume that a pod's claim provides.
+pub const DATA_VOLUME: &str = "data";
+
+/// The claim that a StatefulSet gives to `pod`.
+pub fn claim(pod: &str) -> String {
+    format!("{DATA_VOLUME}-{pod}")
+}
+
+pub fn pod_of_claim(claim: &str) -> Option<&str> {
+    claim.strip_prefix(DATA_VOLUME)?.strip_prefix('-')
+}
+
+/// The pod of the worker that gives the NameNode this host name, unless it is not a worker's.
+pub fn pod_of_host<'a>(host: &'a str, namespace: &str) -> Option<&'a str> {
+    let (pod, domain) = host.split_once('.')?;
+    let service = domain.strip_suffix(&service_host("", namespace))?;
+    (service.ends_with(&Component::Worker.name("")) && pod.starts_with(service)).then_some(pod)
+}
+
 pub fn client_config(cluster: &str) -> String {
     format!("{cluster}-client")
 }
@@ -148,6 +177,15 @@ mod tests {
     fn plain_racks_keep_their_names() {
         assert_eq!(set(""), "lake-worker");
         assert_eq!(set("ap-southeast-2a"), "lake-worker-ap-southeast-2a");
+    }
+
+    #[test]
+    fn only_a_workers_host_name_leads_to_a_pod() {
+        let pod = |host| pod_of_host(host, "data");
+        assert_eq!(pod("lake-worker-a-0.lake-worker.data.svc"), Some("lake-worker-a-0"));
+        for host in ["", "10.0.0.1", "lake-worker-a-0.lake-worker.other.svc", "dn.hdfs.data.svc"] {
+            assert_eq!(pod(host), None, "{host}");
+        }
     }
 
     #[test]

@@ -5,7 +5,7 @@
 
 use std::collections::BTreeMap;
 
-use k8s_openapi::api::core::v1::Taint;
+use k8s_openapi::api::core::v1::{Taint, VolumeNodeAffinity};
 use kube::api::ObjectMeta;
 use serde::Deserialize;
 
@@ -22,9 +22,11 @@ pub struct Object<Spec, Status> {
 
 pub type Pod = Object<Unread, PodStatus>;
 pub type StatefulSet = Object<StatefulSetSpec, StatefulSetStatus>;
-pub type Claim = Object<ClaimSpec, Unread>;
+pub type Claim = Object<ClaimSpec, ClaimStatus>;
+pub type Volume = Object<VolumeSpec, Unread>;
 pub type Node = Object<NodeSpec, Unread>;
 pub type Job = Object<Unread, JobStatus>;
+pub type CronJob = Object<Unread, CronJobStatus>;
 
 #[derive(Clone, Debug, Default, Deserialize)]
 pub struct Unread {}
@@ -36,6 +38,15 @@ impl<Spec, Status> Object<Spec, Status> {
 
     pub fn label(&self, key: &str) -> Option<&str> {
         self.metadata.labels.as_ref().and_then(|labels| labels.get(key)).map(String::as_str)
+    }
+
+    pub fn annotation(&self, key: &str) -> Option<&str> {
+        self.metadata.annotations.as_ref()?.get(key).map(String::as_str)
+    }
+
+    /// Whether the annotation `key` is `true`.
+    pub fn is_marked(&self, key: &str) -> bool {
+        self.annotation(key) == Some("true")
     }
 
     pub fn is(&self, component: Component) -> bool {
@@ -67,9 +78,10 @@ pub fn controller_uid(metadata: &ObjectMeta) -> Option<&String> {
 }
 
 #[derive(Clone, Debug, Default, Deserialize)]
-#[serde(default)]
+#[serde(default, rename_all = "camelCase")]
 pub struct StatefulSetSpec {
     pub replicas: u32,
+    pub volume_claim_templates: Vec<Claim>,
 }
 
 #[derive(Clone, Debug, Default, Deserialize)]
@@ -86,10 +98,8 @@ impl StatefulSet {
 
     /// The revision that a new pod would get, once Kubernetes has seen the latest spec.
     pub fn revision(&self) -> Option<&str> {
-        self.status
-            .update_revision
-            .as_deref()
-            .filter(|_| self.status.observed_generation == self.metadata.generation)
+        let is_seen = self.status.observed_generation == self.metadata.generation;
+        self.status.update_revision.as_deref().filter(|_| is_seen && !self.is_terminating())
     }
 }
 
@@ -107,10 +117,40 @@ pub struct ClaimResources {
     pub requests: BTreeMap<String, String>,
 }
 
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default)]
+pub struct ClaimStatus {
+    pub capacity: BTreeMap<String, String>,
+}
+
 impl Claim {
+    pub fn is_bound(&self) -> bool {
+        self.spec.volume_name.as_ref().is_some_and(|volume| !volume.is_empty())
+    }
+
+    /// The size that its volume has.
+    pub fn granted_bytes(&self) -> Option<u64> {
+        Size::bytes_in(self.status.capacity.get("storage")?)
+    }
+
+    /// The size that it asks for.
     pub fn bytes(&self) -> Option<u64> {
         Size::bytes_in(self.spec.resources.requests.get("storage")?)
     }
+}
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct VolumeSpec {
+    pub node_affinity: Option<VolumeNodeAffinity>,
+}
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct CronJobStatus {
+    pub active: Vec<Unread>,
+    pub last_schedule_time: Option<String>,
+    pub last_successful_time: Option<String>,
 }
 
 #[derive(Clone, Debug, Default, Deserialize)]
@@ -166,6 +206,15 @@ pub struct Cause {
 impl Pod {
     pub fn is_ready(&self) -> bool {
         !self.is_terminating() && self.status.conditions.met("Ready").is_some()
+    }
+
+    /// Whether the daemon that it is for is ready, whatever a NodeManager beside it does.
+    pub fn serves(&self) -> bool {
+        !self.is_terminating() && self.main_container().is_some_and(|main| main.ready)
+    }
+
+    pub fn is_unschedulable(&self) -> bool {
+        self.status.conditions.unmet("PodScheduled").is_some()
     }
 
     pub fn revision(&self) -> Option<&str> {

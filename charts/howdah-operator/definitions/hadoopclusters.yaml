@@ -62,6 +62,33 @@ spec:
               rackLabel: topology.kubernetes.io/zone
               resourceManager: {}
             properties:
+              backup:
+                description: Saves the namespace on a schedule. A backup has names and attributes, and no file contents.
+                nullable: true
+                properties:
+                  claimName:
+                    description: A PersistentVolumeClaim of yours in this namespace. Backups go in a folder named after the cluster.
+                    maxLength: 253
+                    minLength: 1
+                    type: string
+                  keep:
+                    default: 14
+                    description: How many backups of this namespace to keep.
+                    format: int32
+                    maximum: 10000.0
+                    minimum: 1.0
+                    type: integer
+                  schedule:
+                    description: 'When to save, in UTC, as in a CronJob: `0 3 * * *` or `@hourly`.'
+                    maxLength: 128
+                    type: string
+                    x-kubernetes-validations:
+                    - message: write five cron fields, such as '0 3 * * *', or one of @hourly, @daily, @weekly, @monthly and @yearly
+                      rule: self.matches('^(@(yearly|monthly|weekly|daily|hourly)|[-0-9*/,]+( +[-0-9A-Za-z*?/,]+){4})$')
+                required:
+                - claimName
+                - schedule
+                type: object
               dataNodes:
                 default:
                   compute:
@@ -72,6 +99,50 @@ spec:
                     size: 10Gi
                 description: The cluster's first DataNodePool.
                 properties:
+                  autoscaling:
+                    description: Lets the operator set the pool's replicas from the use of its disks.
+                    nullable: true
+                    properties:
+                      lookAheadSeconds:
+                        default: 600
+                        description: The pool makes room for as much again as it gained in this time. 0 counts only what is stored.
+                        format: int32
+                        maximum: 86400.0
+                        minimum: 0.0
+                        type: integer
+                      maxReplicas:
+                        description: The most workers.
+                        format: int32
+                        maximum: 1000.0
+                        minimum: 1.0
+                        type: integer
+                      minReplicas:
+                        default: 3
+                        description: The fewest workers.
+                        format: int32
+                        maximum: 1000.0
+                        minimum: 1.0
+                        type: integer
+                      scaleDownDelaySeconds:
+                        default: 1800
+                        description: How long fewer workers must have been enough before the pool shrinks.
+                        format: int32
+                        maximum: 604800.0
+                        minimum: 0.0
+                        type: integer
+                      targetDiskPercent:
+                        default: 70
+                        description: The pool grows to keep its disks less full than this.
+                        format: int32
+                        maximum: 85.0
+                        minimum: 10.0
+                        type: integer
+                    required:
+                    - maxReplicas
+                    type: object
+                    x-kubernetes-validations:
+                    - message: raise maxReplicas to minReplicas, or lower minReplicas
+                      rule: self.minReplicas <= self.maxReplicas
                   compute:
                     default:
                       memory: 4Gi
@@ -120,12 +191,12 @@ spec:
                     type: object
                   replicas:
                     default: 3
-                    description: How many workers to run. A worker that has a volume is never removed.
+                    description: How many workers to run. One is removed only after its blocks have been moved to others.
                     format: int32
                     type: integer
                     x-kubernetes-validations:
-                    - message: set replicas between 1 and 1000, and add another DataNodePool for more
-                      rule: self >= 1 && self <= 1000
+                    - message: set replicas between 0 and 1000, and add another DataNodePool for more
+                      rule: self >= 0 && self <= 1000
                   resources:
                     description: Requests and limits of the daemon's container, in place of the small default requests.
                     nullable: true
@@ -150,21 +221,23 @@ spec:
                     properties:
                       size:
                         default: 10Gi
-                        description: The size of each claim.
+                        description: The size of each claim. Raising it grows the claims that exist, and it cannot be lowered.
                         maxLength: 32
                         type: string
                         x-kubernetes-validations:
                         - message: write a whole number of up to six digits and one of the units Mi, Gi, Ti, M, G and T, such as 100Gi
                           rule: self.matches('^[1-9][0-9]{0,5}[MGT]i?$')
                       storageClassName:
-                        description: The claims' StorageClass, in place of the default one.
+                        description: The claims' StorageClass, in place of the default one. It cannot change.
                         maxLength: 253
                         nullable: true
                         type: string
                     type: object
                     x-kubernetes-validations:
-                    - message: 'storage cannot change once its claims exist: restore the old value, and add DataNodes or another DataNodePool for more room'
-                      rule: self == oldSelf
+                    - message: 'a volume cannot shrink: restore the old size, and move to smaller disks by adding another DataNodePool'
+                      rule: '!isQuantity(self.size) || !quantity(self.size).isLessThan(quantity(oldSelf.size))'
+                    - message: 'storageClassName cannot change: restore the old value, and move to another class by adding another DataNodePool'
+                      rule: 'has(self.storageClassName) ? has(oldSelf.storageClassName) && self.storageClassName == oldSelf.storageClassName : !has(oldSelf.storageClassName)'
                   tolerations:
                     description: Taints that these pods tolerate.
                     items:
@@ -244,21 +317,23 @@ spec:
                     properties:
                       size:
                         default: 10Gi
-                        description: The size of each claim.
+                        description: The size of each claim. Raising it grows the claims that exist, and it cannot be lowered.
                         maxLength: 32
                         type: string
                         x-kubernetes-validations:
                         - message: write a whole number of up to six digits and one of the units Mi, Gi, Ti, M, G and T, such as 100Gi
                           rule: self.matches('^[1-9][0-9]{0,5}[MGT]i?$')
                       storageClassName:
-                        description: The claims' StorageClass, in place of the default one.
+                        description: The claims' StorageClass, in place of the default one. It cannot change.
                         maxLength: 253
                         nullable: true
                         type: string
                     type: object
                     x-kubernetes-validations:
-                    - message: 'storage cannot change once its claims exist: restore the old value, and add DataNodes or another DataNodePool for more room'
-                      rule: self == oldSelf
+                    - message: 'a volume cannot shrink: restore the old size, and move to smaller disks by adding another DataNodePool'
+                      rule: '!isQuantity(self.size) || !quantity(self.size).isLessThan(quantity(oldSelf.size))'
+                    - message: 'storageClassName cannot change: restore the old value, and move to another class by adding another DataNodePool'
+                      rule: 'has(self.storageClassName) ? has(oldSelf.storageClassName) && self.storageClassName == oldSelf.storageClassName : !has(oldSelf.storageClassName)'
                   tolerations:
                     description: Taints that these pods tolerate.
                     items:
@@ -348,6 +423,24 @@ spec:
                       type: object
                     type: array
                 type: object
+              restore:
+                description: The backup to start from. It is read only while no NameNode has a claim, so it can stay set.
+                nullable: true
+                properties:
+                  claimName:
+                    description: The PersistentVolumeClaim that holds the backup.
+                    maxLength: 253
+                    minLength: 1
+                    type: string
+                  file:
+                    description: The backup's path in that claim. By default it is the newest in the folder named after the cluster.
+                    maxLength: 1024
+                    minLength: 1
+                    nullable: true
+                    type: string
+                required:
+                - claimName
+                type: object
               settings:
                 additionalProperties:
                   type: string
@@ -373,12 +466,16 @@ spec:
                   rule: '!(''yarn.nodemanager.resource.memory-mb'' in self)'
                 - message: 'remove yarn.nodemanager.resource.cpu-vcores: use dataNodes.compute'
                   rule: '!(''yarn.nodemanager.resource.cpu-vcores'' in self)'
+                - message: 'remove howdah.namenode.restore-from: use restore'
+                  rule: '!(''howdah.namenode.restore-from'' in self)'
                 - message: 'remove howdah.node.rack: label the nodes, and name the label in rackLabel'
                   rule: '!(''howdah.node.rack'' in self)'
             type: object
             x-kubernetes-validations:
             - message: 'files have three replicas by default: raise dataNodes.replicas to 3, or accept fewer copies by putting dfs.replication in settings'
               rule: self.dataNodes.replicas >= 3 || (has(self.settings) && 'dfs.replication' in self.settings)
+            - message: 'a cluster needs a worker: raise dataNodes.replicas'
+              rule: self.dataNodes.replicas >= 1
           status:
             nullable: true
             properties:
@@ -387,6 +484,12 @@ spec:
                 nullable: true
                 type: string
               blocks:
+                description: The blocks of all files.
+                format: int64
+                nullable: true
+                type: integer
+              blocksAtRisk:
+                description: Replicated blocks that the loss of one node or rack would lose.
                 format: int64
                 nullable: true
                 type: integer
@@ -433,6 +536,11 @@ spec:
                 description: Live DataNodes out of those expected, such as 5/6.
                 nullable: true
                 type: string
+              lastBackup:
+                description: When the latest scheduled backup ended.
+                format: date-time
+                nullable: true
+                type: string
               misplacedBlocks:
                 description: Blocks on fewer racks than their replication and the cluster allow.
                 format: int64
@@ -448,6 +556,7 @@ spec:
                 nullable: true
                 type: integer
               underReplicatedBlocks:
+                description: Blocks with fewer replicas than their files ask for.
                 format: int64
                 nullable: true
                 type: integer
@@ -455,6 +564,11 @@ spec:
                 description: What replicas take of that room.
                 nullable: true
                 type: string
+              warnings:
+                description: What needs attention though the cluster may be ready, from the NameNode and from the operator.
+                items:
+                  type: string
+                type: array
             type: object
         required: []
         title: HadoopCluster

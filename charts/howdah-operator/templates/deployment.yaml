@@ -5,9 +5,7 @@ metadata:
   namespace: {{ .Release.Namespace | quote }}
   labels: {{- include "howdah-operator.labels" . | nindent 4 }}
 spec:
-  # Two operators could each replace a pod at once. Clusters serve while none runs.
-  replicas: 1
-  strategy: {type: Recreate}
+  replicas: {{ .Values.replicas }}
   selector:
     matchLabels: {{- include "howdah-operator.selector" . | nindent 6 }}
   template:
@@ -18,6 +16,14 @@ spec:
       imagePullSecrets: {{ toJson .Values.imagePullSecrets }}
       nodeSelector: {{ toJson .Values.nodeSelector }}
       tolerations: {{ toJson .Values.tolerations }}
+      affinity:
+        podAntiAffinity:
+          preferredDuringSchedulingIgnoredDuringExecution:
+            - weight: 100
+              podAffinityTerm:
+                topologyKey: kubernetes.io/hostname
+                labelSelector:
+                  matchLabels: {{- include "howdah-operator.selector" . | nindent 20 }}
       securityContext:
         runAsNonRoot: true
         seccompProfile: {type: RuntimeDefault}
@@ -29,6 +35,8 @@ spec:
           env:
             - name: HOWDAH_IMAGE
               value: {{ include "howdah-operator.image" . }}
+            - name: HOWDAH_OPERATOR_POD
+              valueFrom: {fieldRef: {fieldPath: metadata.name}}
             - name: HOWDAH_OPERATOR_HTTP
               value: 0.0.0.0:8080
           ports:

@@ -24,22 +24,35 @@ rules:
   - apiGroups: [""]
     resources: [configmaps, services]
     verbs: [get, list, watch, create, patch]
+  # A StatefulSet is deleted, without its pods, to give it a larger claim template.
   - apiGroups: [apps]
     resources: [statefulsets]
-    verbs: [get, list, watch, create, patch]
+    verbs: [get, list, watch, create, patch, delete]
   - apiGroups: [batch]
     resources: [jobs]
-    verbs: [get, list, watch, create, patch]
+    verbs: [get, list, watch, create, patch, delete]
+  - apiGroups: [batch]
+    resources: [cronjobs]
+    verbs: [get, create, patch, delete]
   - apiGroups: [policy]
     resources: [poddisruptionbudgets]
     verbs: [get, create, patch]
-  # Pods are the only thing that it deletes.
   - apiGroups: [""]
     resources: [pods]
     verbs: [list, watch, delete]
+  # A claim is deleted once it has been drained, or its volume is lost.
   - apiGroups: [""]
-    resources: [nodes, persistentvolumeclaims]
+    resources: [persistentvolumeclaims]
+    verbs: [get, list, watch, create, patch, delete]
+  - apiGroups: [""]
+    resources: [persistentvolumes]
+    verbs: [get]
+  - apiGroups: [""]
+    resources: [nodes]
     verbs: [list]
+  - apiGroups: [""]
+    resources: [events]
+    verbs: [create]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding
@@ -47,5 +60,30 @@ metadata:
   name: howdah-operator
   labels: {{- include "howdah-operator.labels" . | nindent 4 }}
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: howdah-operator}
+subjects:
+  - {kind: ServiceAccount, name: howdah-operator, namespace: {{ .Release.Namespace | quote }}}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: howdah-operator
+  namespace: {{ .Release.Namespace | quote }}
+  labels: {{- include "howdah-operator.labels" . | nindent 4 }}
+rules:
+  - apiGroups: [coordination.k8s.io]
+    resources: [leases]
+    verbs: [create]
+  - apiGroups: [coordination.k8s.io]
+    resources: [leases]
+    resourceNames: [howdah-operator]
+    verbs: [get, patch]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: howdah-operator
+  namespace: {{ .Release.Namespace | quote }}
+  labels: {{- include "howdah-operator.labels" . | nindent 4 }}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: howdah-operator}
 subjects:
   - {kind: ServiceAccount, name: howdah-operator, namespace: {{ .Release.Namespace | quote }}}

@@ -6,7 +6,7 @@ use kube::ResourceExt;
 use serde_json::json;
 
 use super::pod::{self, Daemon, StatefulSet};
-use super::{Manifest, Ports, Site, disruption_budget, owned_by, service};
+use super::{Manifest, Ports, Site, owned_by, service};
 use crate::names::{self, Component, annotation, port};
 use crate::resources::DataNodePool;
 
@@ -17,18 +17,9 @@ const RESOURCEMANAGER_PORTS: Ports = &[
     ("http", port::RESOURCEMANAGER_HTTP),
 ];
 
-/// All but the pair and the pool. The ConfigMap is first, so that no pod starts on older settings.
+/// All but the pair, the pool, the budgets and the backups. The ConfigMap is first, so that no pod starts on older settings.
 pub fn objects(site: &Site) -> Vec<Manifest> {
-    let workers = site.component_labels(Component::Worker);
-    let mut objects = vec![
-        client_config(site),
-        // One budget over all the pools, since a block's replicas can be in any of them.
-        disruption_budget(
-            owned_by(site.cluster, &Component::Worker.name(&site.name), &workers),
-            &workers,
-        ),
-        webhdfs_gateway(site),
-    ];
+    let mut objects = vec![client_config(site), webhdfs_gateway(site)];
     objects.extend(resourcemanager(site));
     objects
 }
@@ -38,14 +29,17 @@ pub fn pair(site: &Site) -> Manifest {
 }
 
 /// The cluster's own pool. The cluster passes on a change to its `replicas`, and otherwise leaves
-/// the `existing` pool at the size that `kubectl scale` or an autoscaler gave it.
+/// the `existing` pool at the size that `kubectl scale` or an autoscaler gave it. While the operator's
+/// own autoscaler is on, `replicas` is only the size to start with.
 pub fn pool(site: &Site, existing: Option<&DataNodePool>) -> Manifest {
     let data_nodes = &site.cluster.spec.data_nodes;
     let asked = data_nodes.replicas.to_string();
     let mut pool = member(site, "DataNodePool", json!(data_nodes));
-    if let Some(existing) =
-        existing.filter(|pool| pool.annotations().get(annotation::CLUSTER_REPLICAS) == Some(&asked))
-    {
+    let keeps_its_size = |pool: &&DataNodePool| {
+        data_nodes.autoscaling.is_some()
+            || pool.annotations().get(annotation::CLUSTER_REPLICAS) == Some(&asked)
+    };
+    if let Some(existing) = existing.filter(keeps_its_size) {
         pool["spec"]["replicas"] = json!(existing.spec.data_nodes.replicas);
         // The write fails if the pool has been scaled again since it was read.
         pool["metadata"]["resourceVersion"] = json!(existing.resource_version());

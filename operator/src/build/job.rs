@@ -7,7 +7,7 @@ use serde_json::json;
 
 use super::{Labels, Manifest, Site, owned_by, pod};
 use crate::names::{self, label};
-use crate::resources::{HadoopJob, PodOptions, Streaming};
+use crate::resources::{HadoopJob, Streaming};
 
 const FILES: (&str, &str) = ("files", "/job");
 const SCRIPT_FILE: &str = "script";
@@ -19,16 +19,9 @@ pub fn objects(site: &Site, job: &HadoopJob) -> [Manifest; 2] {
         Labels::from([(label::MANAGED_BY, names::MANAGER.into()), (label::JOB, job.name_any())]);
     let metadata = owned_by(job, &name, &labels);
 
-    let mut container = pod::container(site, "job", &[FILES]);
-    // Deleting the pod must reach every process of a script: `howdah` kills its job when told to stop.
-    container["command"] = json!(["tini", "-g", "--"]);
-    container["args"] = command(job).iter().map(|word| unexpanded(word)).collect();
-    container["workingDir"] = json!("/tmp");
-    container["resources"] = pod::requests("50m", "64Mi");
     let volume = json!({"name": FILES.0, "configMap": {"name": name, "defaultMode": 0o555}});
-    let options = PodOptions { resources: None, ..site.cluster.spec.resource_manager.clone() };
-    let mut pod = pod::spec(site, &options, vec![container], vec![volume]);
-    pod["restartPolicy"] = json!("Never");
+    let options = &site.cluster.spec.resource_manager;
+    let pod = pod::one_off(site, options, "job", &command(job), &[FILES], vec![volume]);
     [
         json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": metadata, "data": files(job)}),
         json!({
@@ -88,9 +81,4 @@ fn streaming_options(streaming: &Streaming) -> Vec<String> {
         .filter_map(|(flag, value)| Some([flag.to_owned(), value?.clone()]))
         .flatten()
         .collect()
-}
-
-/// In a container's arguments Kubernetes expands `$(NAME)` and turns `$$` into `$`.
-fn unexpanded(word: &str) -> String {
-    word.replace('$', "$$")
 }

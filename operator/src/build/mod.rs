@@ -1,5 +1,7 @@
 //! The objects that each resource needs, as manifests. Nothing here does I/O.
 
+pub mod backup;
+pub mod budgets;
 pub mod cluster;
 pub mod job;
 pub mod pair;
@@ -42,6 +44,15 @@ impl<'a> Site<'a> {
 
     /// The `*-site.xml` settings, which daemons and clients both read.
     fn configuration(&self) -> Configuration {
+        let mut conf = self.wiring();
+        for (key, value) in &self.cluster.spec.settings {
+            conf.set(key, value);
+        }
+        conf
+    }
+
+    /// The settings that the operator gives before the user's.
+    pub fn wiring(&self) -> Configuration {
         let resourcemanager =
             names::service_host(&Component::ResourceManager.name(&self.name), &self.namespace);
         let namenodes = |port| (0..names::WITNESS).map(|index| self.voter(index, port)).collect();
@@ -56,9 +67,6 @@ impl<'a> Site<'a> {
         let voters =
             (0..names::VOTERS).map(|index| self.voter(index, port::NAMENODE_CONTROL).to_string());
         conf.set(keys::NAMENODE_VOTERS, voters.collect::<Vec<_>>().join(","));
-        for (key, value) in &self.cluster.spec.settings {
-            conf.set(key, value);
-        }
         conf
     }
 
@@ -71,6 +79,10 @@ impl<'a> Site<'a> {
             (label::MANAGED_BY, names::MANAGER.into()),
             (label::CLUSTER, self.name.clone()),
         ])
+    }
+
+    fn voter_labels(&self) -> Labels {
+        with(self.component_labels(Component::NameNode), label::PAIR, &self.name)
     }
 
     fn component_labels(&self, component: Component) -> Labels {
@@ -116,14 +128,4 @@ fn headless_service(metadata: Value, selector: &Labels, ports: Ports) -> Manifes
     let mut service = service(metadata, selector, ports);
     service["spec"]["clusterIP"] = json!("None");
     service
-}
-
-/// Lets a drain take one of the selected pods at a time.
-fn disruption_budget(metadata: Value, selector: &Labels) -> Manifest {
-    json!({
-        "apiVersion": "policy/v1",
-        "kind": "PodDisruptionBudget",
-        "metadata": metadata,
-        "spec": {"maxUnavailable": 1, "selector": {"matchLabels": selector}},
-    })
 }

@@ -4,8 +4,8 @@ use howdah_config::keys;
 use kube::ResourceExt;
 
 use super::pod::{self, Daemon, StatefulSet};
-use super::{Manifest, Ports, Site, disruption_budget, headless_service, owned_by, service, with};
-use crate::names::{self, Component, label, port};
+use super::{Manifest, Ports, Site, headless_service, owned_by, service, with};
+use crate::names::{self, Component, port};
 use crate::resources::NameNodePair;
 
 const PORTS: Ports = &[
@@ -17,7 +17,7 @@ const PORTS: Ports = &[
 pub fn objects(site: &Site, pair: &NameNodePair) -> Vec<Manifest> {
     let pair_name = pair.name_any();
     let name = Component::NameNode.name(&pair_name);
-    let labels = with(site.component_labels(Component::NameNode), label::PAIR, &pair_name);
+    let labels = site.voter_labels();
     let metadata = owned_by(pair, &name, &labels);
     let spec = &pair.spec.name_nodes;
 
@@ -45,7 +45,6 @@ pub fn objects(site: &Site, pair: &NameNodePair) -> Vec<Manifest> {
         service(owned_by(pair, &voter, &labels), &selector, PORTS)
     }));
     objects.push(headless_service(metadata.clone(), &labels, PORTS));
-    objects.push(disruption_budget(metadata.clone(), &labels));
     let replicas = names::VOTERS as u32;
     let set = StatefulSet {
         metadata,

@@ -12,12 +12,12 @@ const USER_ID: u32 = 10_001;
 const CONFIG_DIR: &str = "/etc/howdah";
 
 /// The claim's volume, and where its daemon mounts it.
-pub const DATA: (&str, &str) = ("data", "/data");
+pub const DATA: (&str, &str) = (names::DATA_VOLUME, "/data");
 /// Below the volume's root, which may hold a `lost+found` that only root can read.
 pub const DATA_DIR: &str = "/data/hdfs";
 
 /// A container with no privileges and the cluster's configuration.
-pub fn container(site: &Site, name: &str, mounts: &[(&str, &str)]) -> Value {
+fn container(site: &Site, name: &str, mounts: &[(&str, &str)]) -> Value {
     let mut volume_mounts = vec![
         json!({"name": "config", "mountPath": CONFIG_DIR, "readOnly": true}),
         // Jobs run in the NodeManager's container, and must not see the DataNode's files.
@@ -68,6 +68,27 @@ pub fn spec(
             "seccompProfile": {"type": "RuntimeDefault"},
         },
     })
+}
+
+/// A pod that runs `command` once, with its words unchanged.
+pub fn one_off(
+    site: &Site,
+    options: &PodOptions,
+    name: &str,
+    command: &[String],
+    mounts: &[(&str, &str)],
+    volumes: Vec<Value>,
+) -> Value {
+    let mut container = container(site, name, mounts);
+    // Deleting the pod must reach every process of a script: `howdah` kills its job when told to stop.
+    container["command"] = json!(["tini", "-g", "--"]);
+    // Kubernetes expands `$(NAME)` and turns `$$` into `$`.
+    container["args"] = command.iter().map(|word| word.replace('$', "$$")).collect();
+    container["workingDir"] = json!("/tmp");
+    container["resources"] = requests("50m", "64Mi");
+    let mut pod = spec(site, options, vec![container], volumes);
+    pod["restartPolicy"] = json!("Never");
+    pod
 }
 
 pub fn requests(cpu: &str, memory: &str) -> Value {
@@ -142,6 +163,14 @@ pub fn spread(selector: &Labels, topology_keys: &[&str]) -> Value {
     json!({"podAntiAffinity": {"preferredDuringSchedulingIgnoredDuringExecution": Vec::from_iter(terms)}})
 }
 
+pub fn claim_spec(storage: &Storage) -> Value {
+    json!({
+        "accessModes": ["ReadWriteOnce"],
+        "storageClassName": storage.storage_class_name,
+        "resources": {"requests": {"storage": storage.size}},
+    })
+}
+
 pub struct StatefulSet<'a> {
     pub metadata: Value,
     pub labels: &'a Labels,
@@ -156,16 +185,9 @@ impl StatefulSet<'_> {
         // Daemons read their settings once, so new settings have to make a new revision.
         let settings = names::digest(&site.configuration().to_xml());
         // Kubernetes labels each claim as the selector says, and keeps it when the set goes.
-        let claims = self.storage.map(|storage| {
-            [json!({
-                "metadata": {"name": DATA.0},
-                "spec": {
-                    "accessModes": ["ReadWriteOnce"],
-                    "storageClassName": storage.storage_class_name,
-                    "resources": {"requests": {"storage": storage.size}},
-                },
-            })]
-        });
+        let claims = self
+            .storage
+            .map(|storage| [json!({"metadata": {"name": DATA.0}, "spec": claim_spec(storage)})]);
         json!({
             "apiVersion": "apps/v1",
             "kind": "StatefulSet",

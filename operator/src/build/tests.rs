@@ -190,3 +190,56 @@ fn a_datanode_has_the_capacity_of_the_claims_that_exist() {
         assert!(datanode.contains(&format!("{}={bytes}\"", keys::DATANODE_CAPACITY)), "{datanode}");
     }
 }
+
+#[test]
+fn an_autoscaled_pool_keeps_its_size_whatever_the_cluster_says() {
+    let cluster =
+        fixtures::cluster(json!({"dataNodes": {"replicas": 4, "autoscaling": {"maxReplicas": 9}}}));
+    let (site, scaled) = (Site::new(&cluster, IMAGE), fixtures::pool(json!({"replicas": 8})));
+    assert_eq!(cluster::pool(&site, None)["spec"]["replicas"], 4);
+    assert_eq!(cluster::pool(&site, Some(&scaled))["spec"]["replicas"], 8);
+}
+
+#[test]
+fn the_claim_to_restore_is_the_one_that_the_first_voter_will_mount() {
+    let (cluster, objects) = (fixtures::cluster(json!({})), everything(json!({})));
+    let claim = backup::claim_to_restore(&Site::new(&cluster, IMAGE));
+    let set = &find(&objects, "StatefulSet", "lake-namenode")["spec"];
+    assert_eq!(claim["metadata"]["name"], "data-lake-namenode-0");
+    assert_eq!(claim["metadata"]["labels"], set["selector"]["matchLabels"]);
+    assert_eq!(claim["spec"], set["volumeClaimTemplates"][0]["spec"]);
+}
+
+/// Runs a script with `howdah` as the given shell function, and gives whether it succeeded and its output.
+fn run_script(howdah: &str, script: &str, arguments: &[&str]) -> (bool, String) {
+    let script = format!("howdah() {{ {howdah}; }}\n{}", script.replace("exec howdah", "howdah"));
+    let output = std::process::Command::new("sh")
+        .args(["-ec", &script, "sh"])
+        .args(arguments)
+        .output()
+        .unwrap();
+    (output.status.success(), String::from_utf8([output.stdout, output.stderr].concat()).unwrap())
+}
+
+#[test]
+fn old_backups_go_only_after_a_new_one_and_only_those_of_the_same_namespace() {
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().to_str().unwrap();
+    let restored = |file| run_script(r#"echo "$*""#, backup::RESTORE, &[path, file, "-D", "a=b"]);
+    assert_eq!(restored(""), (false, format!("there is no backup in {path}\n")));
+
+    let old = [
+        "20000101T000000Z-other.backup",
+        "20010101T000000Z-tag.backup",
+        "20020101T000000Z-tag.backup",
+    ];
+    old.iter().for_each(|name| std::fs::write(folder.path().join(name), "").unwrap());
+    let kept = || old.map(|name| folder.path().join(name).exists());
+    assert_eq!(restored(""), (true, format!("restore -D a=b {path}/{}\n", old[2])));
+    assert_eq!(restored("a $b; c").1, "restore -D a=b a $b; c\n");
+
+    assert!(!run_script("false", backup::SAVE, &[path, "tag", "1"]).0);
+    assert_eq!(kept(), [true, true, true]);
+    assert!(run_script(r#"touch "$2""#, backup::SAVE, &[path, "tag", "2"]).0);
+    assert_eq!(kept(), [true, false, true]);
+}

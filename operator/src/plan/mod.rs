@@ -1,63 +1,55 @@
 //! Decisions, as plain functions of what was observed. Nothing here does I/O.
+//!
+//! A pass over a cluster decides twice. [`scaling::sizes`] says how many workers each rack runs, and once
+//! the StatefulSets say so, [`decide`] says what to do to pods, claims and NameNodes. Neither remembers
+//! anything, and each [`Action`] is safe whether or not the next one happens, so the operator may die at
+//! any point. `model` tests that.
 
+mod action;
+pub mod autoscaling;
+mod duties;
+pub mod election;
+pub mod events;
+pub mod health;
 pub mod job;
+pub mod lost;
+#[cfg(test)]
+mod model;
 pub mod racks;
+pub mod restore;
 pub mod rollout;
+pub mod scaling;
+mod snapshot;
 pub mod status;
+pub mod storage;
+pub mod warnings;
 pub mod writes;
 
-use howdah_control::admin::{Role, StatusReply};
+pub use action::{Action, Cause, DataNode};
+pub use snapshot::{Slot, Snapshot, Worker};
 
-use crate::names::VOTERS;
-use crate::observed::{Pod, StatefulSet};
+use self::rollout::Step;
+use self::scaling::PoolSize;
 
-/// One cluster, as one pass saw it.
-#[derive(Clone, Debug, Default)]
-pub struct Snapshot {
-    pub name: String,
-    pub sets: Vec<StatefulSet>,
-    pub pods: Vec<Pod>,
-    /// What each voter said, if it answered.
-    pub voters: [Option<StatusReply>; VOTERS],
+pub struct Plan<'a> {
+    pub rollout: Step<'a>,
+    /// Which disruption budgets are open.
+    pub spare: health::Spare,
+    /// In the order in which to take them.
+    pub actions: Vec<Action<'a>>,
+    /// Why each lost volume that is still there cannot be replaced yet.
+    pub held: Vec<String>,
 }
 
-impl Snapshot {
-    /// The active NameNode's index and reply. One that was cut off may not know yet that it was replaced.
-    pub fn active(&self) -> Option<(usize, &StatusReply)> {
-        let latest_term = self.replies().map(|(_, reply)| reply.term).max()?;
-        self.replies().find(|(_, reply)| reply.role() == Role::Active && reply.term == latest_term)
-    }
-
-    pub fn replies(&self) -> impl Iterator<Item = (usize, &StatusReply)> {
-        self.voters.iter().enumerate().filter_map(|(index, reply)| Some((index, reply.as_ref()?)))
-    }
-
-    /// Each pod that should exist.
-    pub fn slots(&self) -> Vec<Slot<'_>> {
-        let pods: std::collections::HashMap<_, _> =
-            self.pods.iter().map(|pod| (pod.name(), pod)).collect();
-        let slot = |set, name: String| Slot { set, pod: pods.get(name.as_str()).copied(), name };
-        self.sets.iter().flat_map(|set| set.pod_names().map(move |name| slot(set, name))).collect()
-    }
-}
-
-/// A place in a StatefulSet, and the pod that fills it.
-pub struct Slot<'a> {
-    pub name: String,
-    pub set: &'a StatefulSet,
-    pub pod: Option<&'a Pod>,
-}
-
-impl Slot<'_> {
-    pub fn is_ready(&self) -> bool {
-        self.pod.is_some_and(Pod::is_ready)
-    }
-
-    pub fn trouble(&self) -> String {
-        self.pod.map_or_else(|| format!("pod {} does not exist yet", self.name), Pod::trouble)
-    }
-}
-
-fn live_datanodes(reply: &StatusReply) -> usize {
-    reply.datanodes.iter().filter(|datanode| datanode.live).count()
+pub fn decide<'a>(snapshot: &'a Snapshot, sizes: &[PoolSize]) -> Plan<'a> {
+    let workers = snapshot.workers();
+    let rollout = rollout::next_step(snapshot, &workers, sizes);
+    let (replacements, held) = lost::replacements(snapshot, &workers);
+    // A volume goes while the others still are as the NameNode saw them when it let that one go.
+    let mut actions = scaling::removals(snapshot, &workers, sizes);
+    actions.extend(replacements);
+    actions.extend(duties::changes(&workers, sizes, &rollout));
+    actions.extend(rollout.actions());
+    actions.extend(duties::forgettable(snapshot, &workers));
+    Plan { spare: health::spare(snapshot, &rollout), rollout, actions, held }
 }

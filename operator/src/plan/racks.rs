@@ -27,9 +27,8 @@ pub fn current(pool: &str, sets: &[StatefulSet]) -> Layout {
 /// It comes from the claims, which outlive the pool, so a pool that is applied again finds them all.
 pub fn holding_data(pool: &str, claims: &[Claim]) -> Layout {
     let mut layout = Layout::new();
-    for claim in
-        claims.iter().filter(|claim| claim.in_pool(pool) && claim.spec.volume_name.is_some())
-    {
+    let kept = |claim: &&Claim| claim.in_pool(pool) && claim.is_bound() && !claim.is_terminating();
+    for claim in claims.iter().filter(kept) {
         if let Some(ordinal) = names::ordinal(claim.name()) {
             let replicas = layout.entry(claim.rack(label::RACK)).or_default();
             *replicas = ordinal.saturating_add(1).max(*replicas);
@@ -70,9 +69,10 @@ fn repels(taint: &Taint, tolerations: &[Toleration]) -> bool {
     taint.effect != "PreferNoSchedule" && !passing && !tolerated
 }
 
-/// The layout nearest to `current` that has `desired` workers, or more if more hold data.
+/// The layout nearest to `current` that has `desired` workers.
 ///
-/// New workers go to the emptiest usable racks. A worker leaves its rack only if it has no volume.
+/// New workers go to the emptiest usable racks, and the fullest racks give workers up. The answer stays
+/// the same while they leave one by one, so no worker is drained in vain.
 pub fn plan(
     desired: u32,
     current: &Layout,
@@ -87,8 +87,10 @@ pub fn plan(
         layout.insert(rack.clone(), floor(rack).max(if stays { replicas } else { 0 }));
     }
     for _ in desired..total(&layout) {
-        let spare = layout.iter_mut().filter(|(rack, replicas)| **replicas > floor(rack));
-        let Some((_, fullest)) = spare.max_by_key(|(_, replicas)| **replicas) else { break };
+        // Between equal racks, a worker that has no volume is the cheaper to remove.
+        let fullest =
+            layout.iter_mut().max_by_key(|(rack, replicas)| (**replicas, **replicas > floor(rack)));
+        let Some((_, fullest)) = fullest else { break };
         *fullest -= 1;
     }
     for _ in total(&layout)..desired {
@@ -128,9 +130,10 @@ mod tests {
             ("a new pool is even", 7, "", "", "abc", "a3 b2 c2"),
             ("growth fills a new rack first", 5, "a2 b1", "a2 b1", "abc", "a2 b2 c1"),
             ("a new rack moves nobody", 3, "a2 b1", "a2 b1", "abc", "a2 b1"),
-            ("a scale-down is held", 3, "a2 b2 c2", "a2 b2 c2", "abc", "a2 b2 c2"),
+            ("shrinking is even", 4, "a3 b2 c2", "a3 b2 c2", "abc", "a2 b1 c1"),
+            ("a worker without a volume goes first", 5, "a2 b2 c2", "a1 b2 c2", "abc", "a1 b2 c2"),
             ("workers without volumes go", 4, "a9 b9 c9", "a1 b1 c1", "abc", "a2 b1 c1"),
-            ("a pool applied again mounts every volume", 3, "", "a2 b3", "abc", "a2 b3"),
+            ("a pool applied again finds its racks", 5, "", "a2 b3", "abc", "a2 b3"),
             ("a lost rack keeps its volumes", 3, "a1 b1 c1", "a1 b1 c1", "ab", "a1 b1 c1"),
             ("a pending worker leaves a lost rack", 3, "a1 b1 c1", "a1 b1", "ab", "a2 b1 c0"),
             ("without nodes nothing changes", 4, "a1 b1 c1", "", "", "a1 b1 c1"),
@@ -145,7 +148,7 @@ mod tests {
     }
 
     #[test]
-    fn a_plan_keeps_every_volume_has_the_right_size_and_settles() {
+    fn a_plan_has_the_right_size_moves_no_volume_and_holds_while_it_is_carried_out() {
         let mut random = StdRng::seed_from_u64(1);
         for _ in 0..2_000 {
             let mut some_layout = || -> Layout {
@@ -157,9 +160,19 @@ mod tests {
             let usable = some_layout().into_keys().chain(racks("a")).collect();
             let desired = random.random_range(1..16);
             let planned = plan(desired, &current, &data, &usable);
-            assert!(data.iter().all(|(rack, count)| planned[rack] >= *count));
-            assert_eq!(total(&planned), desired.max(total(&data)));
-            assert_eq!(plan(desired, &planned, &data, &usable), planned);
+            assert_eq!(total(&planned), desired);
+            let mut left = plan(desired.max(total(&data)), &data, &data, &BTreeSet::new());
+            let target = plan(desired, &left, &left, &BTreeSet::new());
+            while let Some((_, count)) =
+                left.iter_mut().find(|(rack, count)| **count > target[*rack])
+            {
+                *count -= 1;
+                assert_eq!(plan(desired, &left, &left, &BTreeSet::new()), target);
+            }
+            if data.iter().any(|(rack, count)| planned[rack] < *count) {
+                let had = |rack| current.get(rack).max(data.get(rack)).copied().unwrap_or(0);
+                assert!(planned.iter().all(|(rack, count)| *count <= had(rack)));
+            }
         }
     }
 

@@ -1,14 +1,15 @@
 //! What the status of a cluster, its pair and its pools says.
 
 use howdah_control::admin::{DataNodeStatus, Role, StatusReply};
-use kube::ResourceExt;
 
-use super::racks::{self, Layout};
+use super::autoscaling::Usage;
+use super::health::live_datanodes;
 use super::rollout::Step;
-use super::{Slot, Snapshot, live_datanodes};
+use super::scaling::PoolSize;
+use super::{Slot, Snapshot, racks};
 use crate::names::{self, Component, label};
 use crate::resources::{
-    Condition, Conditions, DataNodePool, DataNodePoolStatus, HadoopClusterStatus,
+    Condition, Conditions, DataNodePoolStatus, DrainStatus, HadoopClusterStatus,
     NameNodePairStatus, RackStatus, Size, VoterStatus, kind,
 };
 
@@ -102,35 +103,53 @@ pub fn cluster_not_found(kind: &str, cluster: &str) -> Condition {
     )
 }
 
-pub fn pool(pool: &DataNodePool, layout: &Layout, snapshot: &Snapshot) -> DataNodePoolStatus {
-    let name = pool.name_any();
+pub fn pool(size: &PoolSize, snapshot: &Snapshot) -> DataNodePoolStatus {
+    let PoolSize { pool: name, desired, running, .. } = size;
     let slots = snapshot.slots();
-    let slots = Vec::from_iter(slots.iter().filter(|slot| slot.set.in_pool(&name)));
-    let (desired, replicas) = (pool.spec.data_nodes.replicas, racks::total(layout) as i32);
+    let slots = Vec::from_iter(slots.iter().filter(|slot| slot.set.in_pool(name)));
+    let target = racks::total(&size.target);
 
-    let no_nodes = (replicas < desired).then(|| {
+    let no_nodes = (target < *desired).then(|| {
         let advice = "add nodes, or change its nodeSelector and tolerations";
         ("NoUsableNodes", format!("no schedulable node suits pool {name}: {advice}"))
     });
-    let held = (replicas > desired).then(|| {
-        let cause = "their volumes may hold blocks, and decommissioning is unsupported";
-        ("ScaleDownHeld", format!("pool {name} keeps {replicas} workers, not {desired}: {cause}; set replicas to {replicas}"))
+    let held = size.held.as_ref().map(|cause| {
+        ("ScaleDownHeld", format!("pool {name} keeps {target} workers, not {desired}: {cause}"))
+    });
+    let slowest =
+        size.drains.iter().max_by_key(|drain| (drain.wait.is_some(), drain.blocks_to_move));
+    let draining = slowest.map(|drain| {
+        ("Draining", format!("workers to drain: {}; {}", size.drains.len(), drain.message()))
     });
     let not_ready = no_nodes.clone().or_else(|| unready("WorkerNotReady", slots.iter().copied()));
     DataNodePoolStatus {
         observed_generation: None,
         conditions: Conditions(vec![
             verdict(kind::READY, not_ready, "every worker is ready"),
-            verdict(kind::SCALED, no_nodes.or(held), "the pool has the size that it asks for"),
+            verdict(
+                kind::SCALED,
+                no_nodes.or(draining).or(held),
+                "the pool has the size that it asks for",
+            ),
         ]),
-        replicas,
+        replicas: racks::total(running) as i32,
         ready_replicas: slots.iter().filter(|slot| slot.is_ready()).count() as i32,
         selector: format!("{}={name}", label::POOL),
-        racks: layout
+        racks: running
             .iter()
             .map(|(rack, &replicas)| RackStatus { name: rack.path(), replicas: replicas as i32 })
             .collect(),
+        disk_percent: Usage::of(name, snapshot).map(|usage| usage.percent()),
+        draining: Vec::from_iter(size.drains.iter().map(|drain| DrainStatus {
+            pod: drain.pod.clone(),
+            blocks_to_move: saturated(drain.blocks_to_move),
+            message: drain.message(),
+        })),
     }
+}
+
+fn saturated(count: u64) -> i64 {
+    count.try_into().unwrap_or(i64::MAX)
 }
 
 pub fn cluster(
@@ -178,9 +197,7 @@ pub fn cluster(
         let live = active?.datanodes.iter().filter(|datanode| datanode.live);
         Some(Size::display(live.map(field).fold(0, u64::saturating_add)))
     };
-    let count = |field: fn(&StatusReply) -> u64| {
-        active.map(|reply| i64::try_from(field(reply)).unwrap_or(i64::MAX))
-    };
+    let count = |field: fn(&StatusReply) -> u64| active.map(|reply| saturated(field(reply)));
     HadoopClusterStatus {
         observed_generation: None,
         conditions: Conditions(vec![
@@ -199,6 +216,9 @@ pub fn cluster(
         missing_blocks: count(|reply| reply.missing_blocks),
         under_replicated_blocks: count(|reply| reply.under_replicated_blocks),
         misplaced_blocks: count(|reply| reply.misplaced_blocks),
+        blocks_at_risk: count(|reply| reply.blocks_at_risk),
+        last_backup: None,
+        warnings: active.map(|reply| reply.warnings.clone()).unwrap_or_default(),
     }
 }
 
@@ -208,6 +228,10 @@ fn block_problem(active: &StatusReply) -> Option<Problem> {
             "AwaitingReports",
             "the active NameNode is waiting for DataNodes that it had before".into(),
         ));
+    }
+    if active.rolled_back {
+        let message = "the namespace is older than the one that the DataNodes have seen";
+        return Some(("RolledBack", message.into()));
     }
     let missing = active.missing_blocks;
     (missing > 0).then(|| ("MissingBlocks", format!("{missing} blocks have no live replica")))
@@ -219,13 +243,11 @@ mod tests {
 
     use super::*;
     use crate::fixtures::{self, Health, OLD, healthy};
+    use crate::plan::scaling;
 
     fn pool_status(snapshot: &Snapshot, replicas: i32) -> DataNodePoolStatus {
-        pool(
-            &fixtures::pool(json!({"replicas": replicas})),
-            &racks::current("lake", &snapshot.sets),
-            snapshot,
-        )
+        let pools = [fixtures::pool(json!({"replicas": replicas}))];
+        pool(&scaling::sizes(&fixtures::cluster(json!({})), &pools, snapshot)[0], snapshot)
     }
 
     fn cluster_status(snapshot: &Snapshot, replicas: i32) -> HadoopClusterStatus {
@@ -252,7 +274,7 @@ mod tests {
     #[test]
     fn each_fault_has_its_reason_and_only_some_stop_jobs() {
         type Fault = fn(&mut Snapshot);
-        let faults: [(Fault, &str, &str); 8] = [
+        let faults: [(Fault, &str, &str); 9] = [
             (
                 |s| s.set_pod("lake-namenode-1", OLD, Health::Unready),
                 "NameNodeNotReady",
@@ -263,6 +285,7 @@ mod tests {
             (|s| s.reply(0).datanodes[0].live = false, "DataNodesNotLive", "Available"),
             (|s| s.reply(0).datanodes.truncate(1), "DataNodesNotLive", "DataNodesNotLive"),
             (|s| s.reply(0).missing_blocks = 4, "MissingBlocks", "Available"),
+            (|s| s.reply(0).rolled_back = true, "RolledBack", "Available"),
             (|s| s.reply(0).awaiting_reports = true, "AwaitingReports", "Available"),
             (
                 // NodeManagers cannot register without it, so it is the one to blame.
@@ -306,6 +329,7 @@ mod tests {
         let mut snapshot = healthy();
         snapshot.sets.retain(|set| !set.is(Component::Worker));
         snapshot.reply(0).datanodes.clear();
+        snapshot.claims.clear();
         let status = cluster_status(&snapshot, 3);
         assert_eq!(
             reasons(&status.conditions)[..3],

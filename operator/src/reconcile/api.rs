@@ -1,10 +1,11 @@
 //! Reads from the API server, and writes to it only what would change something.
 
 use anyhow::{Context as _, anyhow, ensure};
+use k8s_openapi::api::core::v1::Event as KubernetesEvent;
 use k8s_openapi::jiff::Timestamp;
 use kube::api::{
     Api, ApiResource, DeleteParams, DynamicObject, ListParams, ObjectMeta, Patch, PatchParams,
-    Preconditions,
+    PostParams, Preconditions,
 };
 use kube::{Client, Resource, ResourceExt};
 use serde::Serialize;
@@ -14,6 +15,7 @@ use serde_json::{Value, json};
 use crate::build::Manifest;
 use crate::names::{self, label};
 use crate::observed::controller_uid;
+use crate::plan::events::Event;
 use crate::plan::writes;
 use crate::resources::{Condition, Conditions};
 
@@ -67,9 +69,33 @@ impl Kubernetes {
         list(self.everywhere(kind), kind, "").await?.iter().map(parse).collect()
     }
 
+    /// The one that the operator runs in.
+    pub fn own_namespace(&self) -> Namespace {
+        Namespace { client: self.0.clone(), name: self.0.default_namespace().to_owned() }
+    }
+
+    pub async fn get_global<T: DeserializeOwned>(
+        &self,
+        kind: &ApiResource,
+        name: &str,
+    ) -> anyhow::Result<Option<T>> {
+        get(self.everywhere(kind), kind, name).await?.as_ref().map(parse).transpose()
+    }
+
     pub fn namespace_of(&self, object: &DynamicObject) -> Namespace {
         Namespace { client: self.0.clone(), name: object.namespace().unwrap_or_default() }
     }
+}
+
+async fn get(
+    api: Api<DynamicObject>,
+    kind: &ApiResource,
+    name: &str,
+) -> anyhow::Result<Option<DynamicObject>> {
+    api.get_opt(name)
+        .await
+        .map_err(explain)
+        .with_context(|| format!("cannot read {} {name}", kind.kind))
 }
 
 async fn list(
@@ -96,11 +122,7 @@ impl Namespace {
         kind: &ApiResource,
         name: &str,
     ) -> anyhow::Result<Option<DynamicObject>> {
-        self.api(kind)
-            .get_opt(name)
-            .await
-            .map_err(explain)
-            .with_context(|| format!("cannot read {} {name}", kind.kind))
+        get(self.api(kind), kind, name).await
     }
 
     pub async fn get<T: DeserializeOwned>(
@@ -209,15 +231,71 @@ impl Namespace {
         self.set_status(kind, object, status).await
     }
 
+    /// Creates an object, and fails if it exists.
+    pub async fn create(&self, kind: &ApiResource, mut object: Value) -> anyhow::Result<()> {
+        object["apiVersion"] = json!(kind.api_version);
+        object["kind"] = json!(kind.kind);
+        let created =
+            self.api(kind).create(&PostParams::default(), &serde_json::from_value(object)?).await;
+        created.map_err(explain).with_context(|| format!("cannot create a {}", kind.kind))?;
+        Ok(())
+    }
+
+    /// Merges `patch` into an object, unless that has changed since it was read.
+    pub async fn patch(
+        &self,
+        kind: &ApiResource,
+        as_read: &ObjectMeta,
+        mut patch: Value,
+    ) -> anyhow::Result<()> {
+        let name = as_read.name.as_deref().unwrap_or_default();
+        patch["metadata"]["resourceVersion"] = json!(as_read.resource_version);
+        let params =
+            PatchParams { field_manager: Some(names::MANAGER.into()), ..Default::default() };
+        let patched = self.api(kind).patch(name, &params, &Patch::Merge(&patch)).await;
+        patched.map_err(explain).with_context(|| format!("cannot change {} {name}", kind.kind))?;
+        Ok(())
+    }
+
+    /// Events are a courtesy, so a failure to record one stops nothing.
+    pub async fn record(&self, object: &DynamicObject, event: Event) {
+        let (name, types, now) = (object.name_any(), object.types.as_ref(), now());
+        tracing::info!(namespace = self.name, name, reason = event.reason, "{}", event.message);
+        let event = json!({
+            "metadata": {"generateName": format!("{name}-")},
+            "involvedObject": {
+                "apiVersion": types.map(|types| &types.api_version),
+                "kind": types.map(|types| &types.kind),
+                "namespace": self.name,
+                "name": name,
+                "uid": object.uid(),
+            },
+            "type": if event.is_warning { "Warning" } else { "Normal" },
+            "reason": event.reason,
+            "message": event.message,
+            "source": {"component": names::MANAGER},
+            "firstTimestamp": now,
+            "lastTimestamp": now,
+            "count": 1,
+        });
+        if let Err(error) = self.create(&kind_of::<KubernetesEvent>(), event).await {
+            tracing::warn!(name, "{error:#}");
+        }
+    }
+
     /// Deletes exactly the object that was read, and never one that has changed or replaced it.
-    pub async fn delete(&self, kind: &ApiResource, metadata: &ObjectMeta) -> anyhow::Result<()> {
+    pub async fn delete(
+        &self,
+        kind: &ApiResource,
+        metadata: &ObjectMeta,
+        how: DeleteParams,
+    ) -> anyhow::Result<()> {
         let name = metadata.name.as_deref().unwrap_or_default();
         let as_read = Preconditions {
             uid: metadata.uid.clone(),
             resource_version: metadata.resource_version.clone(),
         };
-        let deleted =
-            self.api(kind).delete_opt(name, &DeleteParams::default().preconditions(as_read)).await;
+        let deleted = self.api(kind).delete_opt(name, &how.preconditions(as_read)).await;
         deleted.map_err(explain).with_context(|| format!("cannot delete {} {name}", kind.kind))?;
         Ok(())
     }

@@ -1,110 +1,118 @@
 //! One pass over a cluster with its pair and pools.
 
-use std::collections::BTreeSet;
 use std::time::Duration;
 
 use k8s_openapi::api::apps::v1::StatefulSet;
-use k8s_openapi::api::core::v1::{Node, PersistentVolumeClaim, Pod};
 use kube::ResourceExt;
 use kube::api::{ApiResource, DynamicObject};
 use kube::runtime::controller::Action;
 
 use super::api::{Namespace, kind_of, parse};
 use super::controller::cluster_of;
-use super::{Context, namenodes};
+use super::{Context, act, autoscale, backup, observe};
 use crate::build::{self, Site};
 use crate::names::label;
-use crate::observed;
-use crate::plan::racks::{self, Layout};
-use crate::plan::rollout::{self, Step};
-use crate::plan::{Snapshot, status};
+use crate::plan::{self, Snapshot, events, scaling, status, warnings};
 use crate::resources::{DataNodePool, HadoopCluster, NameNodePair, kind};
 
 // Kubernetes sends no event when a NameNode's view changes, so that is asked for on a timer.
 const RECHECK_UNSETTLED: Duration = Duration::from_secs(1);
 const RECHECK_SETTLED: Duration = Duration::from_secs(10);
 
+/// What the parts of a pass share.
+pub struct Pass<'a> {
+    pub context: &'a Context,
+    pub kubernetes: Namespace,
+    /// The `HadoopCluster`.
+    pub object: &'a DynamicObject,
+    pub site: Site<'a>,
+    /// Selects the cluster's objects.
+    pub selector: String,
+    /// What went wrong without stopping the pass.
+    pub warnings: Vec<String>,
+}
+
 pub async fn pass(context: &Context, object: &DynamicObject) -> anyhow::Result<Action> {
-    let kubernetes = context.kubernetes.namespace_of(object);
     let cluster: HadoopCluster = parse(object)?;
     let site = Site::new(&cluster, &context.default_image);
-    let (pair_kind, pool_kind) = (kind_of::<NameNodePair>(), kind_of::<DataNodePool>());
-    let selector = format!("{}={}", label::CLUSTER, site.name);
+    let mut pass = Pass {
+        context,
+        kubernetes: context.kubernetes.namespace_of(object),
+        object,
+        selector: format!("{}={}", label::CLUSTER, site.name),
+        warnings: Vec::from_iter(warnings::unknown_settings(&site)),
+        site,
+    };
+    let (pair, pool_objects) = pass.apply_members().await?;
+    let pools: Vec<DataNodePool> = pool_objects.iter().map(parse).collect::<Result<_, _>>()?;
+    let mut snapshot = observe::snapshot(&pass, &pools).await?;
 
-    kubernetes.apply_all(build::cluster::objects(&site)).await?;
-    let pair = kubernetes.apply(build::cluster::pair(&site)).await?;
-    if is_live(&pair) {
-        kubernetes.apply_all(build::pair::objects(&site, &parse(&pair)?)).await?;
+    let restoring = backup::restore(&pass, &snapshot).await?;
+    if is_live(&pair) && restoring.is_none() {
+        let objects = build::pair::objects(&pass.site, &parse(&pair)?);
+        act::apply_with_sets(&pass, &snapshot, objects).await?;
     }
-    let own_pool = kubernetes.get(&pool_kind, &site.name).await?;
-    kubernetes.apply(build::cluster::pool(&site, own_pool.as_ref())).await?;
-    let pools = apply_pools(context, &kubernetes, &site, &selector).await?;
+    let sizes = scaling::sizes(&cluster, &pools, &snapshot);
+    for (pool, size) in pools.iter().zip(&sizes) {
+        let objects = build::pool::objects(&pass.site, pool, &size.running, &snapshot.claims);
+        act::apply_with_sets(&pass, &snapshot, objects).await?;
+    }
+    snapshot.sets = pass.kubernetes.list(&kind_of::<StatefulSet>(), &pass.selector).await?;
 
-    let sets = kubernetes.list(&kind_of::<StatefulSet>(), &selector).await?;
-    let pods: Vec<_> = kubernetes.list(&kind_of::<Pod>(), &selector).await?;
-    let voters = namenodes::ask_voters(&site.name, &pods).await;
-    let snapshot = Snapshot { name: site.name.clone(), sets, pods, voters };
+    let plan = plan::decide(&snapshot, &sizes);
+    pass.kubernetes.apply_all(build::budgets::objects(&pass.site, plan.spare)).await?;
+    act::take(&mut pass, &snapshot, &plan.actions).await;
+    act::grow_claims(&mut pass, &snapshot, &pools).await;
+    autoscale::resize_pools(&pass, &snapshot, &pools).await?;
+    let last_backup = backup::schedule(&mut pass, &snapshot).await?;
 
-    let step = rollout::next_step(&snapshot);
-    if let Step::Replace { pod, .. } = step {
-        tracing::info!(pod = pod.name(), "replacing an outdated pod");
-        kubernetes.delete(&kind_of::<Pod>(), &pod.metadata).await?;
+    pass.report_pairs(&pair, &snapshot).await?;
+    let pool_statuses = Vec::from_iter(sizes.iter().map(|size| status::pool(size, &snapshot)));
+    let mut status = status::cluster(&snapshot, &pool_statuses, &plan.rollout);
+    if let Some(condition) = restoring {
+        status.conditions.set(condition);
+    }
+    status.last_backup = last_backup;
+    status.warnings.extend(plan.held);
+    status.warnings.append(&mut pass.warnings);
+    status.warnings.extend(pools.iter().filter_map(|pool| warnings::outgrown(pool, &snapshot)));
+    for (pool, status) in pool_objects.iter().zip(&pool_statuses) {
+        pass.kubernetes.set_status(&kind_of::<DataNodePool>(), pool, status).await?;
+    }
+    pass.kubernetes.set_status(&kind_of::<HadoopCluster>(), object, &status).await?;
+    for event in events::of_change(&cluster.status.clone().unwrap_or_default(), &status) {
+        pass.kubernetes.record(object, event).await;
     }
 
-    for other in members(&kubernetes, &pair_kind, &site.name).await? {
-        let status = if other.uid() == pair.uid() {
-            status::pair(&snapshot)
-        } else {
-            status::second_pair(&site.name)
-        };
-        kubernetes.set_status(&pair_kind, &other, status).await?;
-    }
-    let mut pool_statuses = Vec::new();
-    for Pool { object, resource, layout } in &pools {
-        let status = status::pool(resource, layout, &snapshot);
-        kubernetes.set_status(&pool_kind, object, &status).await?;
-        pool_statuses.push(status);
-    }
-    let status = status::cluster(&snapshot, &pool_statuses, &step);
-    kubernetes.set_status(&kind_of::<HadoopCluster>(), object, &status).await?;
-
-    let settled =
-        [kind::READY, kind::UP_TO_DATE].iter().all(|kind| status.conditions.met(kind).is_some());
-    Ok(Action::requeue(if settled { RECHECK_SETTLED } else { RECHECK_UNSETTLED }))
+    let is_met = |kind| status.conditions.met(kind).is_some();
+    let is_idle = plan.actions.is_empty() && scaling::drains(&sizes).next().is_none();
+    let is_settled = is_idle && is_met(kind::READY) && is_met(kind::UP_TO_DATE);
+    Ok(Action::requeue(if is_settled { RECHECK_SETTLED } else { RECHECK_UNSETTLED }))
 }
 
-struct Pool {
-    object: DynamicObject,
-    resource: DataNodePool,
-    layout: Layout,
-}
+impl Pass<'_> {
+    /// Applies what the cluster owns directly, and gives its pair and all its pools.
+    async fn apply_members(&self) -> anyhow::Result<(DynamicObject, Vec<DynamicObject>)> {
+        let (Self { kubernetes, site, .. }, pool_kind) = (self, kind_of::<DataNodePool>());
+        kubernetes.apply_all(build::cluster::objects(site)).await?;
+        let pair = kubernetes.apply(build::cluster::pair(site)).await?;
+        let own_pool = kubernetes.get(&pool_kind, &site.name).await?;
+        kubernetes.apply(build::cluster::pool(site, own_pool.as_ref())).await?;
+        Ok((pair, members(kubernetes, &pool_kind, &site.name).await?))
+    }
 
-async fn apply_pools(
-    context: &Context,
-    kubernetes: &Namespace,
-    site: &Site<'_>,
-    selector: &str,
-) -> anyhow::Result<Vec<Pool>> {
-    let sets: Vec<_> = kubernetes.list(&kind_of::<StatefulSet>(), selector).await?;
-    let claims: Vec<_> = kubernetes.list(&kind_of::<PersistentVolumeClaim>(), selector).await?;
-    let mut pools = Vec::new();
-    for object in members(kubernetes, &kind_of::<DataNodePool>(), &site.name).await? {
-        let resource: DataNodePool = parse(&object)?;
-        let (name, spec) = (resource.name_any(), &resource.spec.data_nodes);
-        let desired = u32::try_from(spec.replicas)?;
-        let holding_data = racks::holding_data(&name, &claims);
-        // Nodes matter only to workers that have no volume yet, and listing them all is costly.
-        let mut usable = BTreeSet::new();
-        if racks::total(&holding_data) < desired {
-            let nodes: Vec<observed::Node> =
-                context.kubernetes.list_everywhere(&kind_of::<Node>()).await?;
-            usable = racks::usable(&nodes, &site.cluster.spec.rack_label, &spec.pod);
+    async fn report_pairs(&self, own: &DynamicObject, snapshot: &Snapshot) -> anyhow::Result<()> {
+        let kind = kind_of::<NameNodePair>();
+        for pair in members(&self.kubernetes, &kind, &self.site.name).await? {
+            let status = if pair.uid() == own.uid() {
+                status::pair(snapshot)
+            } else {
+                status::second_pair(&self.site.name)
+            };
+            self.kubernetes.set_status(&kind, &pair, status).await?;
         }
-        let layout = racks::plan(desired, &racks::current(&name, &sets), &holding_data, &usable);
-        kubernetes.apply_all(build::pool::objects(site, &resource, &layout, &claims)).await?;
-        pools.push(Pool { object, resource, layout });
+        Ok(())
     }
-    Ok(pools)
 }
 
 async fn members(

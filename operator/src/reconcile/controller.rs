@@ -64,11 +64,7 @@ struct Runner {
 }
 
 impl Loop {
-    /// Gives a future that ends once the resources have been listed, and one that runs the loop.
-    pub fn start(
-        self,
-        context: Arc<Context>,
-    ) -> (impl Future<Output = ()>, impl Future<Output = ()>) {
+    pub async fn run(self, context: Arc<Context>) {
         let Self { kind, headline, triggers, pass } = self;
         let config =
             controller::Config::default().debounce(DEBOUNCE).concurrency(CONCURRENT_PASSES);
@@ -93,7 +89,6 @@ impl Loop {
             |object, failure, runner| runner.retry(&object, failure),
             runner.clone(),
         );
-        let listed = async move { store.wait_until_ready().await.unwrap_or_default() };
         let running = passes.for_each(move |result| {
             match result {
                 Err(controller::Error::QueueError(error)) => {
@@ -106,7 +101,7 @@ impl Loop {
             }
             std::future::ready(())
         });
-        (listed, running)
+        running.await;
     }
 }
 

@@ -3,11 +3,16 @@
 //! One pass over a cluster also covers its pair and its pools, because whether a pod can be spared
 //! depends on all of them.
 
+mod act;
 mod api;
+mod autoscale;
+mod backup;
 mod cluster;
 mod controller;
 mod job;
+mod lease;
 mod namenodes;
+mod observe;
 
 use std::sync::Arc;
 
@@ -15,28 +20,53 @@ use anyhow::Context as _;
 use howdah_telemetry::Readiness;
 use k8s_openapi::api::apps::v1::StatefulSet;
 use k8s_openapi::api::batch::v1::Job;
-use k8s_openapi::api::core::v1::{ConfigMap, Pod, Service};
+use k8s_openapi::api::core::v1::{ConfigMap, PersistentVolumeClaim, Pod, Service};
 
 use self::api::{Kubernetes, kind_of};
 use self::controller::{Loop, Trigger};
+use self::lease::Lease;
 use crate::names::label;
 use crate::resources::{DataNodePool, HadoopCluster, HadoopJob, NameNodePair, kind};
 
 struct Context {
     kubernetes: Kubernetes,
     default_image: String,
+    autoscalers: autoscale::Autoscalers,
 }
 
 pub async fn run(
     client: kube::Client,
     default_image: String,
+    identity: String,
     readiness: Readiness,
 ) -> anyhow::Result<()> {
     let version =
         client.apiserver_version().await.context("cannot reach the Kubernetes API server")?;
     tracing::info!(kubernetes = version.git_version, default_image, "the operator has started");
-    let context = Arc::new(Context { kubernetes: Kubernetes::new(client), default_image });
+    let stop = howdah_telemetry::shutdown_signal();
+    let kubernetes = Kubernetes::new(client);
+    let mut lease = Lease::new(kubernetes.own_namespace(), identity);
+    let context = Arc::new(Context { kubernetes, default_image, autoscalers: Default::default() });
+    let lead = async {
+        loop {
+            lease.acquire(&readiness).await;
+            tokio::select! {
+                biased;
+                () = lease.hold() => tracing::warn!("this operator no longer leads"),
+                () = reconcile(&context) => return,
+            }
+        }
+    };
+    tokio::select! {
+        () = lead => {}
+        () = stop => {}
+    }
+    lease.release().await;
+    Ok(())
+}
 
+/// Dropping it stops every pass.
+async fn reconcile(context: &Arc<Context>) {
     let member = |kind| Loop {
         kind,
         headline: kind::READY,
@@ -52,6 +82,7 @@ pub async fn run(
                 Trigger::Member(kind_of::<DataNodePool>()),
                 Trigger::Labelled(kind_of::<StatefulSet>(), label::CLUSTER),
                 Trigger::Labelled(kind_of::<Pod>(), label::CLUSTER),
+                Trigger::Labelled(kind_of::<PersistentVolumeClaim>(), label::CLUSTER),
                 Trigger::Labelled(kind_of::<Service>(), label::CLUSTER),
                 Trigger::Labelled(kind_of::<ConfigMap>(), label::CLUSTER),
             ],
@@ -70,12 +101,5 @@ pub async fn run(
             pass: |context, _, object| Box::pin(job::pass(context, object)),
         },
     ];
-    let (listed, running): (Vec<_>, Vec<_>) =
-        loops.into_iter().map(|each| each.start(context.clone())).unzip();
-    let become_ready = async {
-        futures::future::join_all(listed).await;
-        readiness.set(true);
-    };
-    tokio::join!(become_ready, futures::future::join_all(running));
-    Ok(())
+    futures::future::join_all(loops.map(|each| each.run(context.clone()))).await;
 }

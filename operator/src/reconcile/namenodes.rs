@@ -1,32 +1,81 @@
-//! Asks a cluster's voters for their status.
+//! Asks a cluster's voters for their status, and gives the active one its orders.
 
 use std::net::SocketAddr;
 use std::time::Duration;
 
-use anyhow::Context as _;
+use anyhow::{Context as _, anyhow};
 use howdah_control::admin::admin_client::AdminClient;
-use howdah_control::admin::{StatusReply, StatusRequest};
+use howdah_control::admin::{Duty, ForgetRequest, SetDutyRequest, StatusReply, StatusRequest};
+use howdah_control::voters::HandOverRequest;
+use howdah_control::voters::voters_client::VotersClient;
+use tonic::transport::{Channel, Endpoint};
+use tonic::{Response, Status};
 
 use crate::names::{self, VOTERS, port};
-use crate::observed::Pod;
+use crate::plan::{DataNode, Snapshot};
 
 /// A voter on a lost node is silent, and must not hold up the news of that loss.
-const PATIENCE: Duration = Duration::from_secs(2);
+const STATUS_PATIENCE: Duration = Duration::from_secs(2);
+const ORDER_PATIENCE: Duration = Duration::from_secs(15);
+/// Time for a pod to pull an image and start. If it takes longer, its blocks are copied to others.
+const MAINTENANCE: Duration = Duration::from_secs(15 * 60);
 
-pub async fn ask_voters(pair: &str, pods: &[Pod]) -> [Option<StatusReply>; VOTERS] {
-    let ask_voter = async |index| {
-        let name = names::voter(pair, index);
-        let ip = pods.iter().find(|pod| pod.name() == name)?.status.pod_ip.as_deref()?;
-        ask(ip).await.inspect_err(|error| tracing::debug!(pod = name, "no status: {error:#}")).ok()
+pub async fn ask_voters(snapshot: &Snapshot) -> [Option<StatusReply>; VOTERS] {
+    let ask = async |voter| {
+        let status = |channel| async { AdminClient::new(channel).status(StatusRequest {}).await };
+        let reply = call(snapshot, voter, STATUS_PATIENCE, status).await;
+        reply.inspect_err(|error| tracing::debug!(voter, "no status: {error:#}")).ok()
     };
-    tokio::join!(ask_voter(0), ask_voter(1), ask_voter(2)).into()
+    tokio::join!(ask(0), ask(1), ask(2)).into()
 }
 
-async fn ask(ip: &str) -> anyhow::Result<StatusReply> {
+pub async fn set_duty(snapshot: &Snapshot, duty: Duty, nodes: &[DataNode]) -> anyhow::Result<()> {
+    let maintenance_seconds = if duty == Duty::Maintenance { MAINTENANCE.as_secs() } else { 0 };
+    let request = SetDutyRequest { nodes: uuids(nodes), duty: duty.into(), maintenance_seconds };
+    order(snapshot, |channel| async { AdminClient::new(channel).set_duty(request).await }).await
+}
+
+pub async fn forget(snapshot: &Snapshot, nodes: &[DataNode]) -> anyhow::Result<()> {
+    let request = ForgetRequest { nodes: uuids(nodes) };
+    order(snapshot, |channel| async { AdminClient::new(channel).forget(request).await }).await
+}
+
+pub async fn hand_over(snapshot: &Snapshot, to: usize) -> anyhow::Result<()> {
+    let request = HandOverRequest { to: Some(to.try_into()?) };
+    order(snapshot, |channel| async move { VotersClient::new(channel).hand_over(request).await })
+        .await
+}
+
+fn uuids(nodes: &[DataNode]) -> Vec<String> {
+    nodes.iter().map(|node| node.uuid.clone()).collect()
+}
+
+/// Goes only to the NameNode whose status the plan was made from. If that has lost the lead, the next
+/// pass plans again.
+async fn order<T, F: Future<Output = Result<Response<T>, Status>>>(
+    snapshot: &Snapshot,
+    request: impl FnOnce(Channel) -> F,
+) -> anyhow::Result<()> {
+    let (active, _) = snapshot.active().context("no NameNode is active")?;
+    call(snapshot, active, ORDER_PATIENCE, request).await.map(drop)
+}
+
+async fn call<T, F: Future<Output = Result<Response<T>, Status>>>(
+    snapshot: &Snapshot,
+    voter: usize,
+    patience: Duration,
+    request: impl FnOnce(Channel) -> F,
+) -> anyhow::Result<T> {
+    let name = names::voter(&snapshot.name, voter);
+    let pod = snapshot.pods.iter().find(|pod| pod.name() == name);
+    let ip = pod.and_then(|pod| pod.status.pod_ip.as_deref()).context("its pod has no address")?;
     let address = SocketAddr::new(ip.parse()?, port::NAMENODE_CONTROL);
-    let call = async {
-        let mut client = AdminClient::connect(format!("http://{address}")).await?;
-        Ok(client.status(StatusRequest {}).await?.into_inner())
+    let exchange = async {
+        let channel = howdah_control::connect(Endpoint::new(format!("http://{address}"))?).await?;
+        let response = request(channel).await.map_err(|status| anyhow!("{}", status.message()))?;
+        Ok(response.into_inner())
     };
-    tokio::time::timeout(PATIENCE, call).await.context("it did not answer in time")?
+    tokio::time::timeout(patience, exchange)
+        .await
+        .with_context(|| format!("{name} did not answer"))?
 }

@@ -9,7 +9,7 @@ use serde_json::Value;
 
 use super::pair::NameNodes;
 use super::pool::DataNodes;
-use super::{Conditions, PodOptions, SecretReference, immutable, rule};
+use super::{Backup, Conditions, PodOptions, Restore, SecretReference, immutable, rule};
 
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema, CustomResource)]
 #[kube(
@@ -46,6 +46,9 @@ use super::{Conditions, PodOptions, SecretReference, immutable, rule};
 #[schemars(extend("x-kubernetes-validations" = [rule(
     "self.dataNodes.replicas >= 3 || (has(self.settings) && 'dfs.replication' in self.settings)",
     "files have three replicas by default: raise dataNodes.replicas to 3, or accept fewer copies by putting dfs.replication in settings",
+), rule(
+    "self.dataNodes.replicas >= 1",
+    "a cluster needs a worker: raise dataNodes.replicas",
 )]))]
 pub struct HadoopClusterSpec {
     /// The image of every pod, in place of the operator's own.
@@ -70,6 +73,20 @@ pub struct HadoopClusterSpec {
     pub data_nodes: DataNodes,
     /// The ResourceManager's pod.
     pub resource_manager: PodOptions,
+    /// Saves the namespace on a schedule. A backup has names and attributes, and no file contents.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub backup: Option<Backup>,
+    /// The backup to start from. It is read only while no NameNode has a claim, so it can stay set.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub restore: Option<Restore>,
+}
+
+impl HadoopClusterSpec {
+    /// The replicas of a file that asks for no other number.
+    pub fn replication(&self) -> usize {
+        let set = self.settings.get(howdah_config::keys::REPLICATION);
+        set.and_then(|text| text.trim().parse().ok()).unwrap_or(3).clamp(1, 512)
+    }
 }
 
 impl Default for HadoopClusterSpec {
@@ -82,6 +99,8 @@ impl Default for HadoopClusterSpec {
             name_nodes: NameNodes::default(),
             data_nodes: DataNodes::default(),
             resource_manager: PodOptions::default(),
+            backup: None,
+            restore: None,
         }
     }
 }
@@ -101,6 +120,7 @@ fn reserved_settings() -> Vec<Value> {
         ("howdah.datanode.capacity", STORAGE),
         ("yarn.nodemanager.resource.memory-mb", COMPUTE),
         ("yarn.nodemanager.resource.cpu-vcores", COMPUTE),
+        ("howdah.namenode.restore-from", "use restore"),
         ("howdah.node.rack", "label the nodes, and name the label in rackLabel"),
     ];
     reserved
@@ -124,10 +144,20 @@ pub struct HadoopClusterStatus {
     pub capacity: Option<String>,
     /// What replicas take of that room.
     pub used: Option<String>,
+    /// The blocks of all files.
     pub blocks: Option<i64>,
     /// Blocks with no live replica.
     pub missing_blocks: Option<i64>,
+    /// Blocks with fewer replicas than their files ask for.
     pub under_replicated_blocks: Option<i64>,
     /// Blocks on fewer racks than their replication and the cluster allow.
     pub misplaced_blocks: Option<i64>,
+    /// Replicated blocks that the loss of one node or rack would lose.
+    pub blocks_at_risk: Option<i64>,
+    /// When the latest scheduled backup ended.
+    #[schemars(extend("format" = "date-time"))]
+    pub last_backup: Option<String>,
+    /// What needs attention though the cluster may be ready, from the NameNode and from the operator.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub warnings: Vec<String>,
 }

@@ -122,6 +122,7 @@ pub struct HadoopJobStatus {
     pub observed_generation: Option<i64>,
     #[serde(default)]
     pub conditions: Conditions,
+    /// Pending, Running, Succeeded or Failed.
     #[serde(default)]
     pub phase: Phase,
     /// The pod whose log is the job's log.
@@ -129,6 +130,7 @@ pub struct HadoopJobStatus {
     /// When the job was launched. A job that has one is never launched again.
     #[schemars(extend("format" = "date-time"))]
     pub start_time: Option<String>,
+    /// When it succeeded or failed.
     #[schemars(extend("format" = "date-time"))]
     pub completion_time: Option<String>,
 }

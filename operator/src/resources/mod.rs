@@ -5,20 +5,24 @@
     reason = "it takes two columns of one type for a repeated attribute"
 )]
 
+mod backup;
 mod cluster;
 mod condition;
 mod job;
 mod pair;
 mod pod;
 mod pool;
+#[cfg(test)]
+mod reference;
 mod size;
 
+pub use backup::{Backup, Restore};
 pub use cluster::{HadoopCluster, HadoopClusterStatus};
 pub use condition::{Condition, Conditions, kind};
 pub use job::{HadoopJob, HadoopJobStatus, Phase, Streaming};
 pub use pair::{NameNodePair, NameNodePairStatus, VoterStatus};
 pub use pod::{PodOptions, Resources, SecretReference, Storage, Toleration};
-pub use pool::{DataNodePool, DataNodePoolStatus, RackStatus};
+pub use pool::{Autoscaling, DataNodePool, DataNodePoolStatus, DrainStatus, RackStatus};
 pub use size::Size;
 
 use kube::CustomResourceExt;
@@ -28,6 +32,10 @@ use crate::names::MAX_RESOURCE_NAME;
 
 /// Each CustomResourceDefinition as a file name and its YAML.
 pub fn crds() -> Vec<(String, String)> {
+    definitions().iter().map(crd_file).collect()
+}
+
+fn definitions() -> [Value; 4] {
     let mut cluster = json!(HadoopCluster::crd());
     // A name alone is a whole cluster.
     let schema = root_schema(&mut cluster);
@@ -39,10 +47,10 @@ pub fn crds() -> Vec<(String, String)> {
         (json!(DataNodePool::crd()), MAX_RESOURCE_NAME),
         (json!(HadoopJob::crd()), job::MAX_NAME),
     ];
-    definitions.into_iter().map(|(crd, max_name)| crd_file(crd, max_name)).collect()
+    definitions.map(|(crd, max_name)| completed(crd, max_name))
 }
 
-fn crd_file(mut crd: Value, max_name: usize) -> (String, String) {
+fn completed(mut crd: Value, max_name: usize) -> Value {
     root_schema(&mut crd)["x-kubernetes-validations"] = json!([rule(
         &format!(
             "self.metadata.name.matches('^[a-z][-a-z0-9]*$') && size(self.metadata.name) <= {max_name}"
@@ -55,8 +63,12 @@ fn crd_file(mut crd: Value, max_name: usize) -> (String, String) {
     // Deleting a CRD deletes every resource of its kind, so uninstalling the chart must not.
     crd["metadata"]["annotations"] = json!({"helm.sh/resource-policy": "keep"});
     crd.sort_all_objects();
+    crd
+}
+
+fn crd_file(crd: &Value) -> (String, String) {
     let name = crd["spec"]["names"]["plural"].as_str().expect("every CRD has a plural");
-    let yaml = serde_yaml::to_string(&crd).expect("JSON is YAML");
+    let yaml = serde_yaml::to_string(crd).expect("JSON is YAML");
     (
         format!("{name}.yaml"),
         format!("# Generated from operator/src/resources by `howdah operator crds DIR`.\n{yaml}"),
@@ -72,36 +84,41 @@ fn rule(expression: &str, message: &str) -> Value {
     json!({"rule": expression, "message": message})
 }
 
+/// The default of a numeric field, which serde takes only from a function.
+fn number<const N: i32>() -> i32 {
+    N
+}
+
 fn immutable(message: &str) -> Value {
     rule("self == oldSelf", message)
 }
 
 #[cfg(test)]
 mod tests {
-    use std::collections::BTreeMap;
     use std::fs;
     use std::path::Path;
 
     #[test]
-    fn committed_crds_match_the_types() {
-        let generated: BTreeMap<_, _> = super::crds().into_iter().collect();
-        for folder in ["crds", "charts/howdah-operator/definitions"] {
-            let entries =
-                fs::read_dir(Path::new(env!("CARGO_MANIFEST_DIR")).join("..").join(folder))
-                    .unwrap();
-            let committed: BTreeMap<_, _> = entries
-                .map(Result::unwrap)
-                .map(|file| {
-                    (
-                        file.file_name().into_string().unwrap(),
-                        fs::read_to_string(file.path()).unwrap(),
-                    )
-                })
-                .collect();
+    fn generated_files_match_the_types() {
+        let root = Path::new(env!("CARGO_MANIFEST_DIR")).join("..");
+        let folders = ["crds", "charts/howdah-operator/definitions"];
+        let crds = super::crds();
+        let mut files = vec![("docs/resources.md".to_owned(), super::reference::page())];
+        for folder in folders {
+            files
+                .extend(crds.iter().map(|(name, yaml)| (format!("{folder}/{name}"), yaml.clone())));
+        }
+        for (path, text) in files {
+            if std::env::var_os("REGENERATE").is_some() {
+                fs::write(root.join(&path), &text).unwrap();
+            }
             assert!(
-                committed == generated,
-                "{folder} is stale: run `cargo run -- operator crds {folder}`"
+                fs::read_to_string(root.join(&path)).unwrap() == text,
+                "{path} is stale: run `REGENERATE=1 cargo test -p howdah-operator`"
             );
+        }
+        for folder in folders {
+            assert_eq!(fs::read_dir(root.join(folder)).unwrap().count(), crds.len(), "{folder}");
         }
     }
 }

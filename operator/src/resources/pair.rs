@@ -56,6 +56,7 @@ pub struct NameNodePairStatus {
     pub conditions: Conditions,
     /// The pod of the active NameNode.
     pub active: Option<String>,
+    /// The role of each of the three pods.
     #[serde(default)]
     pub voters: Vec<VoterStatus>,
 }

@@ -6,7 +6,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::{Size, immutable};
+use super::{Size, rule};
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
@@ -62,13 +62,20 @@ pub struct SecretReference {
 /// Each pod's volume. Its claim outlives the resource.
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase")]
-#[schemars(extend("x-kubernetes-validations" = [immutable(
-    "storage cannot change once its claims exist: restore the old value, and add DataNodes or another DataNodePool for more room"
-)]))]
+#[schemars(extend("x-kubernetes-validations" = [
+    rule(
+        "!isQuantity(self.size) || !quantity(self.size).isLessThan(quantity(oldSelf.size))",
+        "a volume cannot shrink: restore the old size, and move to smaller disks by adding another DataNodePool",
+    ),
+    rule(
+        "has(self.storageClassName) ? has(oldSelf.storageClassName) && self.storageClassName == oldSelf.storageClassName : !has(oldSelf.storageClassName)",
+        "storageClassName cannot change: restore the old value, and move to another class by adding another DataNodePool",
+    ),
+]))]
 pub struct Storage {
-    /// The size of each claim.
+    /// The size of each claim. Raising it grows the claims that exist, and it cannot be lowered.
     pub size: Size,
-    /// The claims' StorageClass, in place of the default one.
+    /// The claims' StorageClass, in place of the default one. It cannot change.
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(length(max = 253))]
     pub storage_class_name: Option<String>,

@@ -4,7 +4,7 @@ use kube::CustomResource;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Conditions, PodOptions, Resources, Size, Storage, immutable, rule};
+use super::{Conditions, PodOptions, Resources, Size, Storage, immutable, number, rule};
 
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema, CustomResource)]
 #[kube(
@@ -36,6 +36,7 @@ use super::{Conditions, PodOptions, Resources, Size, Storage, immutable, rule};
         json_path = ".status.conditions[?(@.type==\"Scaled\")].reason"
     ),
     printcolumn(name = "Disk", type_ = "string", json_path = ".spec.storage.size"),
+    printcolumn(name = "Use%", type_ = "integer", json_path = ".status.diskPercent"),
     printcolumn(name = "Age", type_ = "date", json_path = ".metadata.creationTimestamp")
 )]
 pub struct DataNodePoolSpec {
@@ -51,12 +52,15 @@ pub struct DataNodePoolSpec {
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct DataNodes {
-    /// How many workers to run. A worker that has a volume is never removed.
+    /// How many workers to run. One is removed only after its blocks have been moved to others.
     #[schemars(extend("x-kubernetes-validations" = [rule(
-        "self >= 1 && self <= 1000",
-        "set replicas between 1 and 1000, and add another DataNodePool for more",
+        "self >= 0 && self <= 1000",
+        "set replicas between 0 and 1000, and add another DataNodePool for more",
     )]))]
     pub replicas: i32,
+    /// Lets the operator set the pool's replicas from the use of its disks.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub autoscaling: Option<Autoscaling>,
     pub storage: Storage,
     pub compute: Compute,
     #[serde(flatten)]
@@ -67,11 +71,40 @@ impl Default for DataNodes {
     fn default() -> Self {
         Self {
             replicas: 3,
+            autoscaling: None,
             storage: Storage::default(),
             compute: Compute::default(),
             pod: PodOptions::default(),
         }
     }
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+#[schemars(extend("x-kubernetes-validations" = [rule(
+    "self.minReplicas <= self.maxReplicas",
+    "raise maxReplicas to minReplicas, or lower minReplicas",
+)]))]
+pub struct Autoscaling {
+    /// The fewest workers.
+    #[serde(default = "number::<3>")]
+    #[schemars(range(min = 1, max = 1000))]
+    pub min_replicas: i32,
+    /// The most workers.
+    #[schemars(range(min = 1, max = 1000))]
+    pub max_replicas: i32,
+    /// The pool grows to keep its disks less full than this.
+    #[serde(default = "number::<70>")]
+    #[schemars(range(min = 10, max = 85))]
+    pub target_disk_percent: i32,
+    /// The pool makes room for as much again as it gained in this time. 0 counts only what is stored.
+    #[serde(default = "number::<600>")]
+    #[schemars(range(min = 0, max = 86_400))]
+    pub look_ahead_seconds: i32,
+    /// How long fewer workers must have been enough before the pool shrinks.
+    #[serde(default = "number::<1800>")]
+    #[schemars(range(min = 0, max = 604_800))]
+    pub scale_down_delay_seconds: i32,
 }
 
 /// What each worker's NodeManager offers to jobs.
@@ -101,12 +134,30 @@ pub struct DataNodePoolStatus {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub observed_generation: Option<i64>,
     pub conditions: Conditions,
-    /// The workers that the pool runs, which exceed the spec's while a scale-down is held.
+    /// The workers that the pool runs, which exceed the spec's while some drain or a scale-down is held.
     pub replicas: i32,
+    /// Those whose DataNode and NodeManager are both ready.
     pub ready_replicas: i32,
     /// Selects the pool's pods, for autoscalers.
     pub selector: String,
+    /// The workers on each rack.
     pub racks: Vec<RackStatus>,
+    /// How full the pool's disks are.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub disk_percent: Option<i32>,
+    /// The workers whose blocks are being moved to others.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub draining: Vec<DrainStatus>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct DrainStatus {
+    pub pod: String,
+    /// Blocks that still depend on it.
+    pub blocks_to_move: i64,
+    /// What it is doing or waiting for.
+    pub message: String,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]

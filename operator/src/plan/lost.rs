@@ -1,0 +1,197 @@
+//! Replaces the pods whose volumes will never come back.
+//!
+//! A volume is lost when the one Node that had it was deleted, or when a user says so. It is never lost
+//! by waiting: a node that is off for a week still has the data.
+
+use k8s_openapi::api::core::v1::{NodeSelectorRequirement, NodeSelectorTerm};
+
+use super::health::{self, Check};
+use super::{Action, Cause, Slot, Snapshot, Worker};
+use crate::names::{self, Component, VOTERS, annotation};
+use crate::observed::{Claim, Node};
+
+const HOST_LABEL: &str = "kubernetes.io/hostname";
+/// The scheduler's note on a claim of the node that its volume was made for.
+const SELECTED_NODE: &str = "volume.kubernetes.io/selected-node";
+
+/// What to do about lost volumes, and why each of the rest has to wait.
+pub fn replacements<'a>(
+    snapshot: &'a Snapshot,
+    workers: &[Worker],
+) -> (Vec<Action<'a>>, Vec<String>) {
+    let (mut actions, mut held) = (Vec::new(), Vec::new());
+    for slot in snapshot.slots().iter().filter(|slot| !slot.set.is(Component::ResourceManager)) {
+        let Some(claim) = slot.claim else {
+            // The StatefulSet makes a new claim along with the next pod.
+            let stranded = slot.pod.filter(|pod| pod.is_unschedulable() && !pod.is_terminating());
+            actions.extend(stranded.map(|pod| Action::DeletePod(pod, Cause::Unclaimed)));
+            continue;
+        };
+        if !claim.is_marked(annotation::LOST) && !went_with_its_node(snapshot, claim) {
+            continue;
+        }
+        match can_do_without(snapshot, workers, slot, claim) {
+            Err(cause) => held
+                .push(format!("the volume of {} is lost, but is kept because {cause}", slot.name)),
+            Ok(()) if !claim.is_terminating() => {
+                actions.push(Action::DeleteClaim(claim, Cause::Lost))
+            }
+            Ok(()) => {
+                let holder = slot.pod.filter(|pod| !pod.is_unschedulable());
+                actions.extend(holder.map(|pod| Action::DeletePod(pod, Cause::Lost)));
+            }
+        }
+    }
+    (actions, held)
+}
+
+/// A volume that is tied to a zone is not lost with the zone's last node, so only a tie to one node counts.
+fn went_with_its_node(snapshot: &Snapshot, claim: &Claim) -> bool {
+    let volume =
+        snapshot.volumes.iter().find(|v| Some(v.name()) == claim.spec.volume_name.as_deref());
+    let affinity = volume.and_then(|volume| volume.spec.node_affinity.as_ref()?.required.as_ref());
+    let terms = affinity.map_or(&[][..], |affinity| &affinity.node_selector_terms);
+
+    let names_a_deleted_node = |rule: &NodeSelectorRequirement| {
+        let Some([value]) = rule.values.as_deref() else { return false };
+        // Storage drivers have labels of their own for a node's name.
+        let is_a_name = rule.key == HOST_LABEL || claim.annotation(SELECTED_NODE) == Some(value);
+        let exists = |node: &Node| node.name() == value || node.label(&rule.key) == Some(value);
+        rule.operator == "In" && is_a_name && !snapshot.nodes.iter().any(exists)
+    };
+    let is_unreachable =
+        |term: &NodeSelectorTerm| term.match_expressions.iter().flatten().any(names_a_deleted_node);
+    !snapshot.nodes.is_empty() && !terms.is_empty() && terms.iter().all(is_unreachable)
+}
+
+/// A deleted Node can register again, so a volume that may be the last copy of anything is kept.
+fn can_do_without(snapshot: &Snapshot, workers: &[Worker], slot: &Slot, claim: &Claim) -> Check {
+    if let Some(lost) = (0..VOTERS).find(|voter| slot.name == names::voter(&snapshot.name, *voter))
+    {
+        for voter in (0..VOTERS).filter(|voter| *voter != lost) {
+            health::keeping_up(snapshot, voter)?;
+        }
+        return match health::keeping_up(snapshot, lost) {
+            Ok(_) => Err("its NameNode is running".into()),
+            Err(_) => Ok(()),
+        };
+    }
+    health::active(snapshot)?;
+    let own = workers.iter().filter(|worker| worker.name == slot.name);
+    let datanodes = Vec::from_iter(own.flat_map(|worker| &worker.datanodes));
+    if datanodes.iter().any(|datanode| datanode.live) {
+        return Err("its DataNode is live".into());
+    }
+    if claim.is_marked(annotation::LOST) {
+        return Ok(());
+    }
+    if datanodes.iter().any(|datanode| !datanode.dead) {
+        return Err("the NameNode still counts its replicas".into());
+    }
+    health::nothing_missing(snapshot).map_err(|cause| {
+        format!(
+            "{cause}; to give it up, annotate claim {} with {}=true",
+            claim.name(),
+            annotation::LOST
+        )
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::{Value, json};
+
+    use super::*;
+    use crate::fixtures::{Health, OLD, healthy, parse};
+
+    const WORKER: &str = "lake-worker-a-0";
+    const VOTER: &str = "lake-namenode-1";
+
+    /// The pod is down, and its volume is tied to the nodes whose label `key` is one of `values`.
+    fn tied(pod: &str, key: &str, values: Value) -> Snapshot {
+        let mut snapshot = healthy();
+        snapshot.set_pod(pod, OLD, Health::Unready);
+        match pod {
+            WORKER => {
+                let datanode = &mut snapshot.reply(0).datanodes[0];
+                (datanode.live, datanode.dead) = (false, true);
+            }
+            _ => snapshot.voters[1] = None,
+        }
+        snapshot.annotate(pod, SELECTED_NODE, "gone");
+        let rule = json!({"key": key, "operator": "In", "values": values});
+        snapshot.volumes = vec![parse(json!({
+            "metadata": {"name": pod},
+            "spec": {"nodeAffinity": {"required": {"nodeSelectorTerms": [{"matchExpressions": [rule]}]}}},
+        }))];
+        snapshot.nodes =
+            vec![parse(json!({"metadata": {"name": "n", "labels": {HOST_LABEL: "here"}}}))];
+        snapshot
+    }
+
+    fn gone(pod: &str) -> Snapshot {
+        tied(pod, HOST_LABEL, json!(["gone"]))
+    }
+
+    fn outcome(snapshot: &Snapshot) -> String {
+        let (actions, held) = replacements(snapshot, &snapshot.workers());
+        Vec::from_iter(actions.iter().map(ToString::to_string).chain(held)).join("; ")
+    }
+
+    #[test]
+    fn only_a_volume_of_one_deleted_node_is_lost() {
+        let cases = [
+            (HOST_LABEL, json!(["gone"]), true),
+            ("topology.topolvm.io/node", json!(["gone"]), true),
+            (HOST_LABEL, json!(["here"]), false),
+            (HOST_LABEL, json!(["gone", "here"]), false),
+            ("topology.kubernetes.io/zone", json!(["a-zone-with-no-nodes"]), false),
+        ];
+        for (key, values, is_lost) in cases {
+            assert_eq!(
+                !outcome(&tied(WORKER, key, values.clone())).is_empty(),
+                is_lost,
+                "{key} {values}"
+            );
+        }
+        let mut unlisted = gone(WORKER);
+        unlisted.nodes.clear();
+        assert_eq!(outcome(&unlisted), "");
+    }
+
+    #[test]
+    fn the_claim_goes_first_and_then_the_pod() {
+        for pod in [WORKER, VOTER] {
+            let mut snapshot = gone(pod);
+            assert_eq!(outcome(&snapshot), format!("delete claim data-{pod}: its volume is lost"));
+            snapshot.delete_claim(pod);
+            assert_eq!(outcome(&snapshot), format!("delete pod {pod}: its volume is lost"));
+        }
+    }
+
+    #[test]
+    fn what_may_be_the_last_copy_of_a_block_goes_only_on_the_users_word() {
+        let mut snapshot = gone(WORKER);
+        snapshot.reply(0).missing_blocks = 2;
+        assert!(outcome(&snapshot).contains("is kept because 2 blocks are missing; to give it up"));
+        snapshot.reply(0).missing_blocks = 0;
+        snapshot.reply(0).datanodes[0].dead = false;
+        assert!(outcome(&snapshot).ends_with("the NameNode still counts its replicas"));
+        snapshot.reply(0).missing_blocks = 2;
+        snapshot.annotate(WORKER, annotation::LOST, "true");
+        assert!(outcome(&snapshot).starts_with("delete claim"));
+    }
+
+    #[test]
+    fn not_even_the_users_word_erases_a_running_daemon_or_one_of_the_last_two_voters() {
+        for (pod, cause) in [(WORKER, "its DataNode is live"), (VOTER, "its NameNode is running")] {
+            let mut snapshot = healthy();
+            snapshot.annotate(pod, annotation::LOST, "true");
+            assert!(outcome(&snapshot).ends_with(cause));
+        }
+        let mut snapshot = gone(VOTER);
+        snapshot.annotate(VOTER, annotation::LOST, "true");
+        snapshot.voters[2] = None;
+        assert!(outcome(&snapshot).ends_with("is kept because lake-namenode-2 does not answer"));
+    }
+}

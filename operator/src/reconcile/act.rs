@@ -1,0 +1,90 @@
+//! Carries a plan out.
+
+use k8s_openapi::api::apps::v1::StatefulSet;
+use k8s_openapi::api::core::v1::{PersistentVolumeClaim, Pod};
+use kube::ResourceExt;
+use kube::api::DeleteParams;
+use serde_json::json;
+
+use super::api::{is_conflict, kind_of};
+use super::cluster::Pass;
+use super::namenodes;
+use crate::build::Manifest;
+use crate::names::Component;
+use crate::plan::events::Event;
+use crate::plan::{Action, Cause, Snapshot, storage, warnings};
+use crate::resources::DataNodePool;
+
+/// Applies objects among which may be StatefulSets whose claim templates have changed.
+pub async fn apply_with_sets(
+    pass: &Pass<'_>,
+    snapshot: &Snapshot,
+    objects: Vec<Manifest>,
+) -> anyhow::Result<()> {
+    let kind = kind_of::<StatefulSet>();
+    for object in objects {
+        let is_it = |name: &str| object["kind"] == *kind.kind && object["metadata"]["name"] == name;
+        match snapshot.sets.iter().find(|set| is_it(set.name())) {
+            Some(set) if set.is_terminating() => {}
+            Some(set) if storage::needs_new_template(set, &object) => {
+                pass.kubernetes.delete(&kind, &set.metadata, DeleteParams::orphan()).await?;
+            }
+            _ => drop(pass.kubernetes.apply(object).await?),
+        }
+    }
+    Ok(())
+}
+
+/// No action depends on an earlier one of the same plan, so one that fails holds up no other.
+pub async fn take(pass: &mut Pass<'_>, snapshot: &Snapshot, actions: &[Action<'_>]) {
+    for action in actions {
+        let outcome = match action {
+            Action::SetDuty(duty, nodes) => namenodes::set_duty(snapshot, *duty, nodes).await,
+            Action::Forget(nodes) => namenodes::forget(snapshot, nodes).await,
+            Action::HandOver(to) => namenodes::hand_over(snapshot, *to).await,
+            Action::DeletePod(pod, cause) => {
+                let grace_period_seconds = (*cause == Cause::Lost).then_some(0);
+                let how = DeleteParams { grace_period_seconds, ..Default::default() };
+                pass.kubernetes.delete(&kind_of::<Pod>(), &pod.metadata, how).await
+            }
+            Action::DeleteClaim(claim, _) => {
+                let kind = kind_of::<PersistentVolumeClaim>();
+                pass.kubernetes.delete(&kind, &claim.metadata, DeleteParams::default()).await
+            }
+        };
+        report(pass, Event::normal(action.reason(), action.to_string()), outcome).await;
+    }
+}
+
+pub async fn grow_claims(pass: &mut Pass<'_>, snapshot: &Snapshot, pools: &[DataNodePool]) {
+    let cluster = pass.site.cluster;
+    for claim in &snapshot.claims {
+        let pool = pools.iter().find(|pool| claim.in_pool(&pool.name_any()));
+        let size = match pool {
+            Some(pool) => &pool.spec.data_nodes.storage.size,
+            None if claim.is(Component::NameNode) => &cluster.spec.name_nodes.storage.size,
+            None => continue,
+        };
+        if storage::is_too_small(claim, size) {
+            let patch = json!({"spec": {"resources": {"requests": {"storage": size}}}});
+            let kind = kind_of::<PersistentVolumeClaim>();
+            let outcome = pass.kubernetes.patch(&kind, &claim.metadata, patch).await;
+            let has_failed = outcome.is_err();
+            let message = format!("grow claim {} to {}", claim.name(), String::from(size.clone()));
+            report(pass, Event::normal("ClaimGrown", message), outcome).await;
+            // The rest would be refused for the same reason, on every pass.
+            if has_failed {
+                break;
+            }
+        }
+    }
+    pass.warnings.extend(warnings::growing_claims(snapshot));
+}
+
+async fn report(pass: &mut Pass<'_>, event: Event, outcome: anyhow::Result<()>) {
+    match outcome {
+        Ok(()) => pass.kubernetes.record(pass.object, event).await,
+        Err(error) if is_conflict(&error) => {}
+        Err(error) => pass.warnings.push(format!("failed to {}: {error:#}", event.message)),
+    }
+}
