@@ -56,6 +56,8 @@ spec:
                 replicas: 3
                 storage:
                   size: 10Gi
+              gateway:
+                serviceType: ClusterIP
               nameNodes:
                 storage:
                   size: 10Gi
@@ -99,6 +101,11 @@ spec:
                     size: 10Gi
                 description: The cluster's first DataNodePool.
                 properties:
+                  affinity:
+                    description: As in a pod. The operator adds its own preference for keeping pods apart.
+                    nullable: true
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
                   autoscaling:
                     description: Lets the operator set the pool's replicas from the use of its disks.
                     nullable: true
@@ -264,6 +271,46 @@ spec:
                           type: string
                       type: object
                     type: array
+                  volumes:
+                    description: More volumes, which every container of these pods mounts.
+                    items:
+                      properties:
+                        mountPath:
+                          description: Where it appears.
+                          maxLength: 1024
+                          type: string
+                          x-kubernetes-validations:
+                          - message: give an absolute path other than /tmp, outside /data, /scratch, /job, /backups and /etc/howdah, which Howdah uses
+                            rule: self.matches('^/[^/]') && !self.matches('^/(data|scratch|job|backups|etc/howdah)(/|$)|^/tmp/?$')
+                        source:
+                          description: 'A pod''s volume without its name, such as `configMap: {name: scripts}`.'
+                          type: object
+                          x-kubernetes-preserve-unknown-fields: true
+                      required:
+                      - mountPath
+                      - source
+                      type: object
+                    maxItems: 32
+                    type: array
+                type: object
+              gateway:
+                default:
+                  serviceType: ClusterIP
+                description: The Service of the WebHDFS gateway, by which clients outside Kubernetes reach the files.
+                properties:
+                  annotations:
+                    additionalProperties:
+                      type: string
+                    description: For the Service, such as the one that keeps a cloud's load balancer on a private network.
+                    type: object
+                  serviceType:
+                    default: ClusterIP
+                    description: ClusterIP, NodePort or LoadBalancer. Whoever reaches the gateway can act as any user.
+                    enum:
+                    - ClusterIP
+                    - NodePort
+                    - LoadBalancer
+                    type: string
                 type: object
               image:
                 description: The image of every pod, in place of the operator's own.
@@ -288,6 +335,11 @@ spec:
                     size: 10Gi
                 description: The cluster's NameNodePair.
                 properties:
+                  affinity:
+                    description: As in a pod. The operator adds its own preference for keeping pods apart.
+                    nullable: true
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
                   nodeSelector:
                     additionalProperties:
                       type: string
@@ -360,6 +412,27 @@ spec:
                           type: string
                       type: object
                     type: array
+                  volumes:
+                    description: More volumes, which every container of these pods mounts.
+                    items:
+                      properties:
+                        mountPath:
+                          description: Where it appears.
+                          maxLength: 1024
+                          type: string
+                          x-kubernetes-validations:
+                          - message: give an absolute path other than /tmp, outside /data, /scratch, /job, /backups and /etc/howdah, which Howdah uses
+                            rule: self.matches('^/[^/]') && !self.matches('^/(data|scratch|job|backups|etc/howdah)(/|$)|^/tmp/?$')
+                        source:
+                          description: 'A pod''s volume without its name, such as `configMap: {name: scripts}`.'
+                          type: object
+                          x-kubernetes-preserve-unknown-fields: true
+                      required:
+                      - mountPath
+                      - source
+                      type: object
+                    maxItems: 32
+                    type: array
                 type: object
               rackLabel:
                 default: topology.kubernetes.io/zone
@@ -374,6 +447,11 @@ spec:
                 default: {}
                 description: The ResourceManager's pod.
                 properties:
+                  affinity:
+                    description: As in a pod. The operator adds its own preference for keeping pods apart.
+                    nullable: true
+                    type: object
+                    x-kubernetes-preserve-unknown-fields: true
                   nodeSelector:
                     additionalProperties:
                       type: string
@@ -421,6 +499,27 @@ spec:
                           nullable: true
                           type: string
                       type: object
+                    type: array
+                  volumes:
+                    description: More volumes, which every container of these pods mounts.
+                    items:
+                      properties:
+                        mountPath:
+                          description: Where it appears.
+                          maxLength: 1024
+                          type: string
+                          x-kubernetes-validations:
+                          - message: give an absolute path other than /tmp, outside /data, /scratch, /job, /backups and /etc/howdah, which Howdah uses
+                            rule: self.matches('^/[^/]') && !self.matches('^/(data|scratch|job|backups|etc/howdah)(/|$)|^/tmp/?$')
+                        source:
+                          description: 'A pod''s volume without its name, such as `configMap: {name: scripts}`.'
+                          type: object
+                          x-kubernetes-preserve-unknown-fields: true
+                      required:
+                      - mountPath
+                      - source
+                      type: object
+                    maxItems: 32
                     type: array
                 type: object
               restore:

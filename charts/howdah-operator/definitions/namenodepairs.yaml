@@ -40,6 +40,11 @@ spec:
         properties:
           spec:
             properties:
+              affinity:
+                description: As in a pod. The operator adds its own preference for keeping pods apart.
+                nullable: true
+                type: object
+                x-kubernetes-preserve-unknown-fields: true
               cluster:
                 description: The HadoopCluster, in this namespace, that the pair serves.
                 maxLength: 28
@@ -119,6 +124,27 @@ spec:
                       nullable: true
                       type: string
                   type: object
+                type: array
+              volumes:
+                description: More volumes, which every container of these pods mounts.
+                items:
+                  properties:
+                    mountPath:
+                      description: Where it appears.
+                      maxLength: 1024
+                      type: string
+                      x-kubernetes-validations:
+                      - message: give an absolute path other than /tmp, outside /data, /scratch, /job, /backups and /etc/howdah, which Howdah uses
+                        rule: self.matches('^/[^/]') && !self.matches('^/(data|scratch|job|backups|etc/howdah)(/|$)|^/tmp/?$')
+                    source:
+                      description: 'A pod''s volume without its name, such as `configMap: {name: scripts}`.'
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
+                  required:
+                  - mountPath
+                  - source
+                  type: object
+                maxItems: 32
                 type: array
             required:
             - cluster

@@ -73,6 +73,8 @@ fn webhdfs_gateway(site: &Site) -> Manifest {
     let metadata = owned_by(site.cluster, &names::webhdfs_gateway(&site.name), &workers);
     let mut gateway = service(metadata, &workers, &[("http", port::DATANODE_HTTP)]);
     gateway["spec"]["publishNotReadyAddresses"] = json!(false);
+    gateway["spec"]["type"] = json!(site.cluster.spec.gateway.service_type);
+    gateway["metadata"]["annotations"] = json!(site.cluster.spec.gateway.annotations);
     gateway
 }
 

@@ -35,8 +35,7 @@ pub fn objects(site: &Site, pair: &NameNodePair) -> Vec<Manifest> {
         resources: pod::resources(&spec.pod, "512Mi"),
     };
     let mut pod = pod::spec(site, &spec.pod, vec![daemon.container(site)], Vec::new());
-    pod["affinity"] =
-        pod::spread(&labels, &["kubernetes.io/hostname", &site.cluster.spec.rack_label]);
+    pod::spread(&mut pod, &labels, &["kubernetes.io/hostname", &site.cluster.spec.rack_label]);
 
     // Java clients resolve a NameNode once, so each needs an address that outlives its pod.
     let mut objects = Vec::from_iter((0..names::VOTERS).map(|index| {

@@ -44,9 +44,21 @@ fn container(site: &Site, name: &str, mounts: &[(&str, &str)]) -> Value {
 pub fn spec(
     site: &Site,
     options: &PodOptions,
-    containers: Vec<Value>,
+    mut containers: Vec<Value>,
     mut volumes: Vec<Value>,
 ) -> Value {
+    for (index, extra) in options.volumes.iter().enumerate() {
+        let mut volume = extra.source.0.as_object().cloned().unwrap_or_default();
+        let name = json!(format!("extra-{index}"));
+        for container in &mut containers {
+            push(
+                &mut container["volumeMounts"],
+                json!({"name": name, "mountPath": extra.mount_path}),
+            );
+        }
+        volume.insert("name".into(), name);
+        volumes.push(volume.into());
+    }
     volumes
         .push(json!({"name": "config", "configMap": {"name": names::client_config(&site.name)}}));
     volumes.push(json!({"name": "tmp", "emptyDir": {}}));
@@ -55,6 +67,7 @@ pub fn spec(
         "volumes": volumes,
         "nodeSelector": options.node_selector,
         "tolerations": options.tolerations,
+        "affinity": options.affinity,
         "imagePullSecrets": site.cluster.spec.image_pull_secrets,
         "automountServiceAccountToken": false,
         "enableServiceLinks": false,
@@ -156,11 +169,25 @@ impl Daemon {
 
 /// Keeps the selected pods apart on each topology key where it can. A hard rule would rule out small
 /// clusters, and could strand a pod whose volume is already on a node.
-pub fn spread(selector: &Labels, topology_keys: &[&str]) -> Value {
-    let terms = topology_keys.iter().map(|key| {
-        json!({"weight": 100, "podAffinityTerm": {"topologyKey": key, "labelSelector": {"matchLabels": selector}}})
+pub fn spread(pod: &mut Value, selector: &Labels, topology_keys: &[&str]) {
+    let path = ["affinity", "podAntiAffinity", "preferredDuringSchedulingIgnoredDuringExecution"];
+    // Indexing would panic on what a user got wrong. That is left for the API server to refuse.
+    let terms = path.iter().try_fold(pod, |parent, field| {
+        (parent.is_object() || parent.is_null()).then(|| &mut parent[field])
     });
-    json!({"podAntiAffinity": {"preferredDuringSchedulingIgnoredDuringExecution": Vec::from_iter(terms)}})
+    let Some(terms) = terms else { return };
+    for key in topology_keys {
+        let term = json!({"topologyKey": key, "labelSelector": {"matchLabels": selector}});
+        push(terms, json!({"weight": 100, "podAffinityTerm": term}));
+    }
+}
+
+fn push(list: &mut Value, item: Value) {
+    match list {
+        Value::Null => *list = json!([item]),
+        Value::Array(items) => items.push(item),
+        _ => {}
+    }
 }
 
 pub fn claim_spec(storage: &Storage) -> Value {

@@ -50,7 +50,7 @@ pub fn objects(
         // It has no size limit, because Kubernetes enforces one by evicting the pod with its DataNode.
         let scratch = json!({"name": SCRATCH.0, "emptyDir": {}});
         let mut pod = pod::spec(site, &spec.pod, containers, vec![scratch]);
-        pod["affinity"] = pod::spread(&workers, &["kubernetes.io/hostname"]);
+        pod::spread(&mut pod, &workers, &["kubernetes.io/hostname"]);
         if let Some(rack) = rack.label_value() {
             pod["nodeSelector"][&site.cluster.spec.rack_label] = json!(rack);
         }

@@ -243,3 +243,32 @@ fn old_backups_go_only_after_a_new_one_and_only_those_of_the_same_namespace() {
     assert!(run_script(r#"touch "$2""#, backup::SAVE, &[path, "tag", "2"]).0);
     assert_eq!(kept(), [true, false, true]);
 }
+
+#[test]
+fn a_users_affinity_and_volumes_join_the_operators_own() {
+    const PREFERRED: &str = "preferredDuringSchedulingIgnoredDuringExecution";
+    let cluster = fixtures::cluster(json!({}));
+    let worker = |spec: Value| {
+        let layout = Layout::from([(Rack::default(), 1)]);
+        let objects =
+            pool::objects(&Site::new(&cluster, IMAGE), &fixtures::pool(spec), &layout, &[]);
+        pod_spec(&objects, "lake-worker").clone()
+    };
+    let pod = worker(json!({
+        "affinity": {"podAntiAffinity": {PREFERRED: [{"weight": 1}]}},
+        "volumes": [{"mountPath": "/opt/keys", "source": {"secret": {"secretName": "keys"}}}],
+    }));
+    let terms = pod["affinity"]["podAntiAffinity"][PREFERRED].as_array().unwrap();
+    assert_eq!(Vec::from_iter(terms.iter().map(|term| &term["weight"])), [1, 100]);
+    let has = |list: &Value, item: Value| list.as_array().unwrap().contains(&item);
+    assert!(has(&pod["volumes"], json!({"name": "extra-0", "secret": {"secretName": "keys"}})));
+    for container in pod["containers"].as_array().unwrap() {
+        assert!(has(
+            &container["volumeMounts"],
+            json!({"name": "extra-0", "mountPath": "/opt/keys"})
+        ));
+    }
+    for wrong in [json!({"podAntiAffinity": 7}), json!({"podAntiAffinity": {PREFERRED: "x"}})] {
+        assert_eq!(worker(json!({"affinity": wrong}))["affinity"], wrong);
+    }
+}

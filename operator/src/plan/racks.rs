@@ -1,8 +1,10 @@
 //! How many of a pool's workers each rack gets.
 
+use std::cmp::Ordering;
 use std::collections::{BTreeMap, BTreeSet};
 
-use k8s_openapi::api::core::v1::Taint;
+use k8s_openapi::api::core::v1::{NodeSelector, NodeSelectorRequirement, Taint};
+use serde::Deserialize;
 
 use crate::names::{self, Rack, label};
 use crate::observed::{Claim, Node, StatefulSet};
@@ -39,8 +41,14 @@ pub fn holding_data(pool: &str, claims: &[Claim]) -> Layout {
 
 /// The racks on which a worker could be scheduled.
 pub fn usable(nodes: &[Node], rack_label: &str, options: &PodOptions) -> BTreeSet<Rack> {
+    let required = options.affinity.as_ref().and_then(|affinity| {
+        let selector =
+            &affinity.0["nodeAffinity"]["requiredDuringSchedulingIgnoredDuringExecution"];
+        Option::<NodeSelector>::deserialize(selector).ok()?
+    });
     let fits = |node: &&Node| {
         !node.spec.unschedulable
+            && required.as_ref().is_none_or(|selector| selects(selector, node))
             && options.node_selector.iter().all(|(key, value)| node.label(key) == Some(value))
             && !node.spec.taints.iter().any(|taint| repels(taint, &options.tolerations))
     };
@@ -51,6 +59,29 @@ pub fn usable(nodes: &[Node], rack_label: &str, options: &PodOptions) -> BTreeSe
         racks.remove(&Rack::default());
     }
     racks
+}
+
+fn selects(selector: &NodeSelector, node: &Node) -> bool {
+    selector.node_selector_terms.iter().any(|term| {
+        term.match_expressions.iter().flatten().all(|rule| holds(rule, node.label(&rule.key)))
+            // A node's name is the only field that can be matched.
+            && term.match_fields.iter().flatten().all(|rule| holds(rule, Some(node.name())))
+    })
+}
+
+fn holds(rule: &NodeSelectorRequirement, actual: Option<&str>) -> bool {
+    let values = rule.values.as_deref().unwrap_or_default();
+    let is_listed = values.iter().any(|value| Some(value.as_str()) == actual);
+    let order = || Some(actual?.parse::<i64>().ok()?.cmp(&values.first()?.parse().ok()?));
+    match rule.operator.as_str() {
+        "In" => is_listed,
+        "NotIn" => !is_listed,
+        "Exists" => actual.is_some(),
+        "DoesNotExist" => actual.is_none(),
+        "Gt" => order().is_some_and(Ordering::is_gt),
+        "Lt" => order().is_some_and(Ordering::is_lt),
+        _ => false,
+    }
 }
 
 fn repels(taint: &Taint, tolerations: &[Toleration]) -> bool {
@@ -213,6 +244,12 @@ mod tests {
         );
         assert_eq!(usable_with(json!({"tolerations": [{"operator": "Exists"}]})), racks("abcd"));
         assert_eq!(usable_with(json!({"nodeSelector": {"zone": "b"}})), racks("b"));
+        for (operator, expected) in [("In", "ab"), ("NotIn", "c"), ("Exists", "abc"), ("Gt", "")] {
+            let rule = json!({"key": "zone", "operator": operator, "values": ["a", "b"]});
+            let required = json!({"nodeSelectorTerms": [{"matchExpressions": [rule]}]});
+            let affinity = json!({"nodeAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": required}});
+            assert_eq!(usable_with(json!({"affinity": affinity})), racks(expected), "{operator}");
+        }
         assert_eq!(
             usable(&nodes, "absent", &PodOptions::default()),
             BTreeSet::from([Rack::default()])

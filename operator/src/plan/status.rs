@@ -110,7 +110,7 @@ pub fn pool(size: &PoolSize, snapshot: &Snapshot) -> DataNodePoolStatus {
     let target = racks::total(&size.target);
 
     let no_nodes = (target < *desired).then(|| {
-        let advice = "add nodes, or change its nodeSelector and tolerations";
+        let advice = "add nodes, or change its nodeSelector, affinity and tolerations";
         ("NoUsableNodes", format!("no schedulable node suits pool {name}: {advice}"))
     });
     let held = size.held.as_ref().map(|cause| {

@@ -16,8 +16,12 @@ const PAGES: [&str; 5] = [
     include_str!("../../../docs/settings/yarn.md"),
     include_str!("../../../docs/mapreduce.md"),
 ];
-/// Read by the trash emptier, which none of those pages covers.
-const OTHER_SETTINGS: [&str; 1] = ["fs.trash.checkpoint.interval"];
+/// Read by the trash, the shell and WebHDFS, which those pages do not cover.
+const OTHER_SETTINGS: [&str; 3] = [
+    "fs.trash.checkpoint.interval",
+    "hadoop.shell.safely.delete.limit.num.files",
+    "hadoop.http.staticuser.user",
+];
 
 pub fn unknown_settings(site: &Site) -> Option<String> {
     let wiring = site.wiring();
@@ -29,7 +33,9 @@ pub fn unknown_settings(site: &Site) -> Option<String> {
     let keys = site.cluster.spec.settings.keys().map(String::as_str);
     let unknown = Vec::from_iter(keys.filter(|key| !is_known(key))).join(", ");
     (!unknown.is_empty()).then(|| {
-        format!("unknown settings, which Howdah passes to clients and does not read: {unknown}")
+        format!(
+            "unknown settings, which are passed on for other clients that may know them: {unknown}"
+        )
     })
 }
 

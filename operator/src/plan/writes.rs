@@ -37,6 +37,7 @@ pub fn is_applied(manifest: &Value, live: &Value) -> bool {
         // It also leaves out what is empty.
         (Value::Array(items), Value::Null) => items.is_empty(),
         (Value::String(text), Value::Null) => text.is_empty(),
+        (Value::Bool(false), Value::Null) => true,
         _ => manifest == live,
     }
 }
@@ -85,7 +86,7 @@ mod tests {
     #[test]
     fn what_the_api_server_adds_drops_and_respells_needs_no_write() {
         let desired = manifest(
-            json!({"ports": [{"port": 1}], "tolerations": [], "class": null, "limits": {"memory": "1024Mi"}}),
+            json!({"ports": [{"port": 1}], "tolerations": [], "class": null, "readOnly": false, "limits": {"memory": "1024Mi"}}),
         );
         let mut live = desired.clone();
         live["spec"] = json!({"ports": [{"port": 1, "protocol": "TCP"}], "type": "ClusterIP", "limits": {"memory": "1Gi"}});

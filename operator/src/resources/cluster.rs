@@ -73,12 +73,32 @@ pub struct HadoopClusterSpec {
     pub data_nodes: DataNodes,
     /// The ResourceManager's pod.
     pub resource_manager: PodOptions,
+    /// The Service of the WebHDFS gateway, by which clients outside Kubernetes reach the files.
+    pub gateway: Gateway,
     /// Saves the namespace on a schedule. A backup has names and attributes, and no file contents.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub backup: Option<Backup>,
     /// The backup to start from. It is read only while no NameNode has a claim, so it can stay set.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub restore: Option<Restore>,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Gateway {
+    /// ClusterIP, NodePort or LoadBalancer. Whoever reaches the gateway can act as any user.
+    pub service_type: ServiceType,
+    /// For the Service, such as the one that keeps a cloud's load balancer on a private network.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub annotations: BTreeMap<String, String>,
+}
+
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize, JsonSchema)]
+pub enum ServiceType {
+    #[default]
+    ClusterIP,
+    NodePort,
+    LoadBalancer,
 }
 
 impl HadoopClusterSpec {
@@ -99,6 +119,7 @@ impl Default for HadoopClusterSpec {
             name_nodes: NameNodes::default(),
             data_nodes: DataNodes::default(),
             resource_manager: PodOptions::default(),
+            gateway: Gateway::default(),
             backup: None,
             restore: None,
         }

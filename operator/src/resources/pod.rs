@@ -20,6 +20,31 @@ pub struct PodOptions {
     /// Taints that these pods tolerate.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub tolerations: Vec<Toleration>,
+    /// As in a pod. The operator adds its own preference for keeping pods apart.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub affinity: Option<Verbatim>,
+    /// More volumes, which every container of these pods mounts.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[schemars(length(max = 32))]
+    pub volumes: Vec<Volume>,
+}
+
+// Kubernetes checks it when the StatefulSet is applied. Its schema would make each CRD many times larger.
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+#[schemars(extend("type" = "object", "x-kubernetes-preserve-unknown-fields" = true))]
+pub struct Verbatim(pub Value);
+
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct Volume {
+    /// Where it appears.
+    #[schemars(length(max = 1024), extend("x-kubernetes-validations" = [rule(
+        "self.matches('^/[^/]') && !self.matches('^/(data|scratch|job|backups|etc/howdah)(/|$)|^/tmp/?$')",
+        "give an absolute path other than /tmp, outside /data, /scratch, /job, /backups and /etc/howdah, which Howdah uses",
+    )]))]
+    pub mount_path: String,
+    /// A pod's volume without its name, such as `configMap: {name: scripts}`.
+    pub source: Verbatim,
 }
 
 /// As in a container.
