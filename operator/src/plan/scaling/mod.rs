@@ -292,7 +292,15 @@ fn must_run(snapshot: &Snapshot, worker: &Worker) -> bool {
         return false;
     }
     match health::informed(snapshot) {
-        Ok(_) => is_released(snapshot, worker).is_err(),
+        // The NameNode withdraws its leave for a moment whenever it looks at the blocks again. That
+        // keeps the claim, but only blocks in danger are worth starting the pod for.
+        Ok(active) => {
+            let is_leaving = |datanode: &&DataNodeStatus| datanode.duty() == Duty::Decommission;
+            let was_drained =
+                !worker.datanodes.is_empty() && worker.datanodes.iter().all(is_leaving);
+            let in_danger = active.missing_blocks > 0 || active.blocks_at_risk > 0;
+            !was_drained || (in_danger && is_released(snapshot, worker).is_err())
+        }
         // Only a drain takes a worker out of a StatefulSet. With no set, the pool was applied again.
         Err(_) => !snapshot
             .sets

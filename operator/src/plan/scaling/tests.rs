@@ -86,9 +86,14 @@ fn a_worker_is_decommissioned_then_stopped_then_erased_then_forgotten() {
 #[test]
 fn a_stopped_workers_claim_is_kept_in_any_doubt_and_it_starts_again_if_it_is_needed() {
     type Fault = fn(&mut Snapshot);
-    let faults: [(Fault, u32, &str); 7] = [
+    let faults: [(Fault, u32, &str); 8] = [
         (|s| s.reply(0).missing_blocks = 1, 4, "1 blocks are missing"),
-        (|s| s.datanode(LAST).may_stop = false, 4, "blocks to move"),
+        (
+            |s| (s.datanode(LAST).may_stop, s.reply(0).blocks_at_risk) = (false, 1),
+            4,
+            "blocks to move",
+        ),
+        (|s| s.datanode(LAST).may_stop = false, 3, "blocks to move"),
         (|s| s.reply(0).datanodes.retain(|node| node.live), 4, "never seen its volume"),
         (|s| s.reply(0).replicable_blocks = 1, 3, "1 blocks are under-replicated"),
         (|s| s.reply(0).awaiting_reports = true, 3, "waiting for DataNodes' reports"),
