@@ -23,11 +23,11 @@ FRAME_LENGTH = struct.Struct(">I")
 
 
 class Refused(Exception):
-    """A call failed. `outcome` is `missing` or `exists` if that is the reason, else `unknown`."""
+    """A call failed. `outcome` is `missing`, `exists` or `full` if that is why, else `unknown`."""
 
     def __init__(self, outcome: str, message: str) -> None:
         super().__init__(" ".join(message.split())[:500])
-        self.outcome = outcome
+        self.outcome = "full" if "metadata disk is full" in message else outcome
 
 
 class Client(ABC):

@@ -16,7 +16,7 @@ from bench.testbed.spread import Daemon, Spread
 
 from .stage import LogWatch, Stage, bitten, eventually
 
-DISK_MIB = 768
+DISK_BYTES = 1024 * MIB
 PAGE_BYTES = 4096
 NO_SPACE = "no space|disk is full"
 
@@ -28,7 +28,7 @@ def mounted(cluster: Spread) -> Iterator[None]:
         for daemon in cluster.daemons:
             for disk in daemon.folders:
                 disk.mkdir(parents=True)
-                host.run(["mount", "--types=tmpfs", f"--options=size={DISK_MIB}m", "tmpfs", disk])
+                host.run(["mount", "--types=tmpfs", f"--options=size={DISK_BYTES}", "tmpfs", disk])
                 mounts.callback(host.run, ["umount", "--lazy", disk])
             daemon.folders = [disk / "data" for disk in daemon.folders]
         yield
@@ -43,32 +43,37 @@ def write_inventory(cluster: Spread, into: Path) -> None:
         )
 
 
-def top_up(filler: Path) -> None:
-    with filler.open("ab") as file:
-        size, step = file.tell(), 64 * MIB
-        while step >= PAGE_BYTES:
-            try:
-                os.posix_fallocate(file.fileno(), size, step)
-                size += step
-            except OSError as error:
-                if error.errno != errno.ENOSPC:
-                    raise
-                step //= 2
+def resize(disk: Path, size: int) -> None:
+    host.run(["mount", f"--options=remount,size={size}", disk])
+
+
+def top_up(disk: Path) -> None:
+    with (disk / "filler").open("ab", buffering=0) as filler:
+        try:
+            while True:
+                filler.write(bytes(MIB))
+        except OSError as error:
+            if error.errno != errno.ENOSPC:
+                raise
 
 
 def fill(stage: Stage, daemons: list[Daemon], seconds: float) -> str:
     """Keeps their disks full to the last page, taking whatever they free."""
-    fillers = [folder.with_name("filler") for daemon in daemons for folder in daemon.folders]
+    disks = [folder.parent for daemon in daemons for folder in daemon.folders]
     watches = [LogWatch(daemon) for daemon in daemons]
     who = ", ".join(daemon.name for daemon in daemons)
     with stage.excused(*daemons):
+        # A disk shrinks first, since every byte of the filler takes memory.
+        for disk in disks:
+            resize(disk, shutil.disk_usage(disk).used + 24 * MIB)
         end = time.monotonic() + seconds
         while time.monotonic() < end:
-            for filler in fillers:
-                top_up(filler)
+            for disk in disks:
+                top_up(disk)
             time.sleep(0.5)
-        for filler in fillers:
-            filler.unlink()
+        for disk in disks:
+            (disk / "filler").unlink()
+            resize(disk, DISK_BYTES)
         for daemon in daemons:
             eventually(f"{daemon.name} is ready once it has room", daemon.is_ready)
     noticed = sum(watch.shows(NO_SPACE) for watch in watches)

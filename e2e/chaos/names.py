@@ -29,7 +29,7 @@ class Call:
     # The new name, the attribute's new value, or the new file's id. No value or id is used twice.
     # The id is the file's block size, which is set in the same step that creates it.
     argument: str
-    # `ok`, `missing`, `exists`, or `unknown`: it may take effect at any later time, or never.
+    # `ok`, `missing`, `exists`, `full`, or `unknown`: it may take effect later, or never.
     outcome: str
     result: str
     # Nanoseconds on this process's monotonic clock, taken outside the whole call.
@@ -108,6 +108,6 @@ class Names:
                 if directory == self.directories[-1]:
                     self._calls += 1
                     self._unknowns += outcome == "unknown"
-        if outcome == "unknown":
+        if outcome in ("unknown", "full"):
             time.sleep(0.3)
         return outcome

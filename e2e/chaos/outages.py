@@ -180,7 +180,7 @@ def hand_over(stage: Stage, random: Random, seconds: float) -> str:
         old = stage.active()
         new = stage.partner(old)
         ids = [f"nn{stage.cluster.namenodes.index(namenode)}" for namenode in (old, new)]
-        done += bool(stage.admin("haadmin", "-failover", *ids)) and new.is_active()
+        done += bool(stage.admin("haadmin", "-failover", *ids)) and within(5, new.is_active)
         time.sleep(2)
     bitten(done, "every handover was refused")
     return f"{done} handovers"

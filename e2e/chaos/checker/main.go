@@ -1,7 +1,7 @@
 // Checks a history with Porcupine, one directory at a time.
 //
 // It reads a call from each line of the file that its argument names, and prints each directory with
-// Ok, Illegal or Unknown (out of time). Beside the file it draws those that are not Ok.
+// Ok, Illegal or Unknown (out of time). Beside the file it draws the illegal ones.
 package main
 
 import (
@@ -11,23 +11,35 @@ import (
 	"math"
 	"os"
 	"path"
+	"slices"
 	"time"
 
 	"github.com/anishathalye/porcupine"
 )
 
-const patience = time.Minute
+const patience = 3 * time.Minute
 
 func main() {
 	file := os.Args[1]
 	for name, history := range read(file) {
-		verdict := porcupine.CheckOperationsTimeout(model, history, patience)
+		verdict := judge(history)
 		fmt.Println(name, verdict)
-		if verdict != porcupine.Ok {
+		if verdict == porcupine.Illegal {
 			_, details := porcupine.CheckOperationsVerbose(model, history, patience)
 			check(porcupine.VisualizePath(model, details, file+"."+path.Base(name)+".html"))
 		}
 	}
+}
+
+// Most calls with an unknown outcome never happened, which is what a full search tries last.
+func judge(history []porcupine.Operation) porcupine.CheckResult {
+	answered := slices.DeleteFunc(slices.Clone(history), func(operation porcupine.Operation) bool {
+		return operation.Input.(call).Outcome == "unknown"
+	})
+	if porcupine.CheckOperationsTimeout(model, answered, patience/10) == porcupine.Ok {
+		return porcupine.Ok
+	}
+	return porcupine.CheckOperationsTimeout(model, history, patience)
 }
 
 func read(name string) map[string][]porcupine.Operation {

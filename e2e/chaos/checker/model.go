@@ -91,6 +91,8 @@ func step(state directory, c call) (bool, directory) {
 	case c.Outcome == "unknown":
 		// It has no end, so one that never happened is placed after everything else.
 		return true, after
+	case c.Outcome == "full":
+		return true, state
 	case c.Verb == "rename" && c.Outcome == "exists":
 		// When the source is missing too, either refusal is right.
 		return state[strings.Index(names, c.Argument)] != entry{}, state
