@@ -10,7 +10,7 @@ use howdah_control::datanode::from_data_node::Message as Outgoing;
 use howdah_control::datanode::sessions_client::SessionsClient;
 use howdah_control::datanode::to_data_node::Message as Incoming;
 use howdah_control::datanode::{
-    Authority, FromDataNode, Heartbeat, Hello, ReplicaReport, ToDataNode,
+    Authority, FromDataNode, Heartbeat, Hello, Mark, ReplicaReport, ToDataNode,
 };
 use howdah_host::spawn_blocking;
 use tokio::sync::mpsc;
@@ -131,7 +131,9 @@ impl Session<'_> {
         ticks.set_missed_tick_behavior(MissedTickBehavior::Delay);
         loop {
             ticks.tick().await;
-            self.outbox.send(Outgoing::Heartbeat(heartbeat(self.node, Some(&self.pool)))).await?;
+            self.outbox
+                .send(Outgoing::Heartbeat(heartbeat(self.node, self.pool.authority.mark())))
+                .await?;
         }
     }
 
@@ -185,6 +187,8 @@ async fn receive(inbox: &mut Streaming<ToDataNode>) -> Result<Incoming> {
 
 fn hello(node: &Node) -> Hello {
     let (settings, identity) = (&node.settings, node.store.identity());
+    // The pool is named only in the answer, and a cluster has one.
+    let mark = node.store.pools().iter().find_map(|pool| pool.authority.mark());
     Hello {
         uuid: identity.uuid,
         cluster_id: identity.cluster_id,
@@ -195,11 +199,11 @@ fn hello(node: &Node) -> Hello {
         http_port: settings.http_address.port().into(),
         rack: settings.identity.rack.clone(),
         machine: settings.identity.machine.clone(),
-        usage: Some(heartbeat(node, node.store.pools().first())),
+        usage: Some(heartbeat(node, mark)),
     }
 }
 
-fn heartbeat(node: &Node, pool: Option<&Arc<Pool>>) -> Heartbeat {
+fn heartbeat(node: &Node, mark: Option<Mark>) -> Heartbeat {
     let usage = node.store.usage();
     METRICS.replicas.set(usage.replicas as i64);
     METRICS.capacity_bytes.set(usage.capacity_bytes as i64);
@@ -212,6 +216,6 @@ fn heartbeat(node: &Node, pool: Option<&Arc<Pool>>) -> Heartbeat {
         remaining_bytes: usage.remaining_bytes,
         active_transfers: node.active_transfers(),
         failed_volumes: usage.failed_volumes as u32,
-        mark: pool.and_then(|pool| pool.authority.mark()),
+        mark,
     }
 }

@@ -1,7 +1,6 @@
 //! Rebuilding the index at start-up, from whatever a crash left.
 
 use std::io::{self, ErrorKind};
-use std::thread;
 
 use howdah_host::DiskFile;
 use tokio_util::sync::CancellationToken;
@@ -11,7 +10,7 @@ use super::layout::{HEADER_BYTES, Mark};
 use super::names::{FileKind, FileName};
 use super::replica_file::{Access, ReplicaFile, read_error};
 use super::shards::{SHARDS, Shards};
-use super::volume::is_shortage;
+use super::volume::{is_shortage, side_by_side};
 use super::{BlockId, Error, Result, Stamp, VolumeId};
 
 type Replicas = Vec<(BlockId, Entry)>;
@@ -20,7 +19,7 @@ type Replicas = Vec<(BlockId, Entry)>;
 /// was replacing an older replica, or a volume has come back after its replicas were copied anew.
 pub fn load(volumes: &[Shards]) -> Result<(Index, Replicas)> {
     let (mut index, mut duplicates) = (Index::default(), Vec::new());
-    for found in survey_all(volumes) {
+    for found in side_by_side(volumes, survey) {
         for (block, found) in found? {
             let (kept, outranked) = match index.get(block).cloned() {
                 Some(other) if other.rank() >= found.rank() => (other, Some(found)),
@@ -31,21 +30,6 @@ pub fn load(volumes: &[Shards]) -> Result<(Index, Replicas)> {
         }
     }
     Ok((index, duplicates))
-}
-
-/// A start takes as long as the slowest disk, and not as all of them.
-fn survey_all(volumes: &[Shards]) -> Vec<Result<Replicas>> {
-    if volumes.len() == 1 || howdah_host::is_simulated() {
-        return volumes.iter().map(survey).collect();
-    }
-    thread::scope(|scope| {
-        let start = |shards| thread::Builder::new().spawn_scoped(scope, move || survey(shards));
-        let threads: Vec<_> = volumes.iter().map(start).collect();
-        let finish = |thread: io::Result<thread::ScopedJoinHandle<'_, _>>| {
-            thread?.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
-        };
-        threads.into_iter().map(finish).collect()
-    })
 }
 
 fn survey(shards: &Shards) -> Result<Replicas> {

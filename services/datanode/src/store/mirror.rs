@@ -8,15 +8,15 @@ use howdah_host::{Disk, SealedFormat};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use super::volume::{Volume, is_shortage};
+use super::volume::{Volume, is_shortage, side_by_side};
 
 /// Copies are padded to whole pages, so that a state that grows a little needs no new one.
 const PAGE_BYTES: usize = 4096;
 
 /// A file that is kept twice on every working volume, as `NAME` and `NAME.spare`.
 ///
-/// The copies are overwritten in place, which a full disk allows. They are written one after the
-/// other, so a crash can tear only one.
+/// The copies are overwritten in place, which a full disk allows. A volume's two are written one
+/// after the other, so a crash can tear only one.
 pub struct Mirror {
     volumes: Vec<Arc<Volume>>,
     /// Relative to a volume's root.
@@ -52,16 +52,12 @@ impl Mirror {
         payload.resize(sealed_bytes - SealedFormat::OVERHEAD_BYTES, 0);
         let sealed = format.seal(&payload);
 
-        let mut outcome = Err(io::Error::other("no volume works"));
-        for volume in self.working_volumes() {
+        let outcomes = side_by_side(&self.working_volumes().collect::<Vec<_>>(), |volume| {
             let path = volume.root.join(&self.path);
             let stored = volume.watch(write_both(&*volume.disk, format, &path, &sealed));
-            if let Err(error) = &stored {
-                tracing::warn!(?path, %error, "cannot store a file");
-            }
-            outcome = outcome.or(stored);
-        }
-        outcome
+            stored.inspect_err(|error| tracing::warn!(?path, %error, "cannot store a file"))
+        });
+        outcomes.into_iter().fold(Err(io::Error::other("no volume works")), io::Result::or)
     }
 
     fn working_volumes(&self) -> impl Iterator<Item = &Arc<Volume>> {

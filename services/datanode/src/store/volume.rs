@@ -4,6 +4,7 @@ use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicI64, AtomicU64, Ordering};
+use std::thread;
 
 use howdah_host::{Disk, FolderLock};
 use parking_lot::Mutex;
@@ -212,6 +213,31 @@ fn pick_by_room(rooms: &[u64], block: BlockId) -> usize {
         }
     }
     0
+}
+
+/// Does `work` for each volume, in the time of the slowest disk and not of all of them.
+pub(super) fn side_by_side<V: Sync, T: Send>(
+    volumes: &[V],
+    work: impl Fn(&V) -> T + Sync,
+) -> Vec<T> {
+    if volumes.len() == 1 || howdah_host::is_simulated() {
+        return volumes.iter().map(work).collect();
+    }
+    let work = &work;
+    thread::scope(|scope| {
+        let start = |volume| thread::Builder::new().spawn_scoped(scope, move || work(volume));
+        let threads: Vec<_> = volumes.iter().map(start).collect();
+        let mut outcomes = Vec::new();
+        for (volume, thread) in volumes.iter().zip(threads) {
+            outcomes.push(match thread {
+                Ok(thread) => {
+                    thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+                }
+                Err(_) => work(volume),
+            });
+        }
+        outcomes
+    })
 }
 
 /// The error of `check`, if it fails every time and the disk is to blame.
