@@ -1,4 +1,7 @@
 //! Calls that change names and attributes.
+//!
+//! Each takes effect once, also those that Hadoop treats as idempotent: run again after a failover,
+//! a `mkdirs` or `setPermission` would undo what another client did in between.
 
 use howdah_hdfs_wire::proto::*;
 use prost::Message;
@@ -11,11 +14,13 @@ use crate::namespace::{Clearance, Edit, QuotaChange, RenameOptions, User};
 const CLEARANCE_ATTEMPTS: usize = 4;
 
 impl Context<'_> {
-    pub(super) async fn mkdirs(&self, request: MkdirsRequestProto) -> Result<MkdirsResponseProto> {
+    pub(super) async fn mkdirs(&self, request: MkdirsRequestProto) -> Result<Encoded> {
         let mode = new_mode(&request.masked, request.unmasked.as_ref());
-        self.write(move |edit, user| edit.mkdirs(user, &request.src, mode, request.create_parent))
-            .await?;
-        Ok(MkdirsResponseProto { result: true })
+        self.write_once(move |edit, user| {
+            edit.mkdirs(user, &request.src, mode, request.create_parent)?;
+            Ok(MkdirsResponseProto { result: true })
+        })
+        .await
     }
 
     /// Runs a change that needs the right to empty the tree at `path`.
@@ -78,52 +83,53 @@ impl Context<'_> {
     pub(super) async fn set_permission(
         &self,
         request: SetPermissionRequestProto,
-    ) -> Result<SetPermissionResponseProto> {
-        self.write(move |edit, user| edit.set_mode(user, &request.src, mode(&request.permission)))
-            .await?;
-        Ok(SetPermissionResponseProto {})
+    ) -> Result<Encoded> {
+        let mode = mode(&request.permission);
+        self.write_once(move |edit, user| {
+            edit.set_mode(user, &request.src, mode).map(|()| SetPermissionResponseProto {})
+        })
+        .await
     }
 
-    pub(super) async fn set_owner(
-        &self,
-        request: SetOwnerRequestProto,
-    ) -> Result<SetOwnerResponseProto> {
+    pub(super) async fn set_owner(&self, request: SetOwnerRequestProto) -> Result<Encoded> {
         let SetOwnerRequestProto { src, username, groupname } = request;
-        self.write(move |edit, user| edit.set_owner(user, &src, username, groupname)).await?;
-        Ok(SetOwnerResponseProto {})
+        self.write_once(move |edit, user| {
+            edit.set_owner(user, &src, username, groupname).map(|()| SetOwnerResponseProto {})
+        })
+        .await
     }
 
-    pub(super) async fn set_times(
-        &self,
-        request: SetTimesRequestProto,
-    ) -> Result<SetTimesResponseProto> {
+    pub(super) async fn set_times(&self, request: SetTimesRequestProto) -> Result<Encoded> {
         let (modified, accessed) = (non_negative(request.mtime), non_negative(request.atime));
-        self.write(move |edit, user| edit.set_times(user, &request.src, modified, accessed))
-            .await?;
-        Ok(SetTimesResponseProto {})
+        self.write_once(move |edit, user| {
+            edit.set_times(user, &request.src, modified, accessed)
+                .map(|()| SetTimesResponseProto {})
+        })
+        .await
     }
 
     pub(super) async fn set_replication(
         &self,
         request: SetReplicationRequestProto,
-    ) -> Result<SetReplicationResponseProto> {
-        let result = self
-            .write(move |edit, user| edit.set_replication(user, &request.src, request.replication));
-        Ok(SetReplicationResponseProto { result: result.await? })
+    ) -> Result<Encoded> {
+        self.write_once(move |edit, user| {
+            let result = edit.set_replication(user, &request.src, request.replication)?;
+            Ok(SetReplicationResponseProto { result })
+        })
+        .await
     }
 
-    pub(super) async fn set_quota(
-        &self,
-        request: SetQuotaRequestProto,
-    ) -> Result<SetQuotaResponseProto> {
+    pub(super) async fn set_quota(&self, request: SetQuotaRequestProto) -> Result<Encoded> {
         if request.storage_type.is_some() {
             return Err(unsupported("A quota by storage type"));
         }
         let names = quota_change(request.namespace_quota)?;
         let stored_bytes = quota_change(request.storagespace_quota)?;
-        self.write(move |edit, user| edit.set_quota(user, &request.path, names, stored_bytes))
-            .await?;
-        Ok(SetQuotaResponseProto {})
+        self.write_once(move |edit, user| {
+            edit.set_quota(user, &request.path, names, stored_bytes)?;
+            Ok(SetQuotaResponseProto {})
+        })
+        .await
     }
 }
 

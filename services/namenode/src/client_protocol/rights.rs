@@ -103,41 +103,37 @@ impl Context<'_> {
         Ok(GetAclStatusResponseProto { result })
     }
 
-    async fn change_acl<M: Default>(&self, path: String, change: AclChange) -> Result<M> {
-        self.write(move |edit, user| edit.change_acl(user, &path, &change))
-            .await
-            .map(|()| M::default())
+    /// The reply to each of these calls is an empty message.
+    async fn change_acl(&self, path: String, change: AclChange) -> Result<Encoded> {
+        self.write_once(move |edit, user| edit.change_acl(user, &path, &change)).await
     }
 
-    pub(super) async fn set_acl(&self, request: SetAclRequestProto) -> Result<SetAclResponseProto> {
+    pub(super) async fn set_acl(&self, request: SetAclRequestProto) -> Result<Encoded> {
         self.change_acl(request.src, AclChange::Set(acl_entries(&request.acl_spec)?)).await
     }
 
     pub(super) async fn modify_acl_entries(
         &self,
         request: ModifyAclEntriesRequestProto,
-    ) -> Result<ModifyAclEntriesResponseProto> {
+    ) -> Result<Encoded> {
         self.change_acl(request.src, AclChange::Modify(acl_entries(&request.acl_spec)?)).await
     }
 
     pub(super) async fn remove_acl_entries(
         &self,
         request: RemoveAclEntriesRequestProto,
-    ) -> Result<RemoveAclEntriesResponseProto> {
+    ) -> Result<Encoded> {
         self.change_acl(request.src, AclChange::Remove(acl_entries(&request.acl_spec)?)).await
     }
 
     pub(super) async fn remove_default_acl(
         &self,
         request: RemoveDefaultAclRequestProto,
-    ) -> Result<RemoveDefaultAclResponseProto> {
+    ) -> Result<Encoded> {
         self.change_acl(request.src, AclChange::RemoveDefault).await
     }
 
-    pub(super) async fn remove_acl(
-        &self,
-        request: RemoveAclRequestProto,
-    ) -> Result<RemoveAclResponseProto> {
+    pub(super) async fn remove_acl(&self, request: RemoveAclRequestProto) -> Result<Encoded> {
         self.change_acl(request.src, AclChange::RemoveAll).await
     }
 

@@ -21,17 +21,23 @@ impl Context<'_> {
     pub(super) async fn allow_snapshot(
         &self,
         request: AllowSnapshotRequestProto,
-    ) -> Result<AllowSnapshotResponseProto> {
-        self.write(move |edit, user| edit.allow_snapshots(user, &request.snapshot_root)).await?;
-        Ok(AllowSnapshotResponseProto {})
+    ) -> Result<Encoded> {
+        self.write_once(move |edit, user| {
+            edit.allow_snapshots(user, &request.snapshot_root)?;
+            Ok(AllowSnapshotResponseProto {})
+        })
+        .await
     }
 
     pub(super) async fn disallow_snapshot(
         &self,
         request: DisallowSnapshotRequestProto,
-    ) -> Result<DisallowSnapshotResponseProto> {
-        self.write(move |edit, user| edit.disallow_snapshots(user, &request.snapshot_root)).await?;
-        Ok(DisallowSnapshotResponseProto {})
+    ) -> Result<Encoded> {
+        self.write_once(move |edit, user| {
+            edit.disallow_snapshots(user, &request.snapshot_root)?;
+            Ok(DisallowSnapshotResponseProto {})
+        })
+        .await
     }
 
     pub(super) async fn create_snapshot(
