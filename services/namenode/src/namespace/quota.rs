@@ -1,5 +1,7 @@
 //! Limits on the names and the space below a directory.
 
+use howdah_hdfs_wire::size_for_people;
+
 use super::access::User;
 use super::chain::Chain;
 use super::edit::Edit;
@@ -61,10 +63,12 @@ impl Charges {
             }
             if let Some(limit) = quota.stored_bytes.filter(|l| bytes > before.stored_bytes.max(*l))
             {
+                let [limit, consumed] =
+                    [limit, bytes].map(|bytes| format!("{bytes} B = {}", size_for_people(bytes)));
                 refuse!(
                     SPACE_QUOTA_EXCEEDED,
                     "The DiskSpace quota of {path} is exceeded: \
-                     quota = {limit} B but diskspace consumed = {bytes} B"
+                     quota = {limit} but diskspace consumed = {consumed}"
                 );
             }
         }
@@ -106,5 +110,26 @@ impl Edit {
             }
         });
         Ok(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_exceeded_space_quota_gives_its_sizes_for_people_too() {
+        let charge = Charge {
+            directory: InodeId::ROOT,
+            path: "/".into(),
+            quota: Quota { names: None, stored_bytes: Some(1024) },
+            before: Totals::default(),
+            after: Totals { stored_bytes: 3 << 19, ..Totals::default() },
+        };
+        assert_eq!(
+            Charges(vec![charge]).check().unwrap_err().message,
+            "The DiskSpace quota of / is exceeded: \
+             quota = 1024 B = 1 KB but diskspace consumed = 1572864 B = 1.50 MB"
+        );
     }
 }
