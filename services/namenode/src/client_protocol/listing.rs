@@ -1,37 +1,42 @@
 //! Calls that list directories and open files.
 
-use bytes::Bytes;
+use std::{io, iter, mem};
+
 use howdah_hdfs_wire::proto::*;
 use prost::Message;
 
 use super::Context;
-use super::convert::file_status;
 use super::locate::{Locator, located_status, status_lacks_nodes};
 use crate::codec::{decode, encode};
 use crate::error::{Result, error, refuse};
 use crate::ids::InodeId;
-use crate::namespace::{Access, Place, SNAPSHOT_LIST, Tree};
+use crate::namespace::{Access, Inode, Place, SNAPSHOT_LIST, Tree};
 
 const MAX_BATCHED_PATHS: usize = 100;
 const OPEN_FILES_PAGE: usize = 1000;
 
-/// Passes statuses to `take` until the budget is spent. Returns how many of `total` remain, which is
-/// exact for a first page and an upper bound after it: counting would take a scan.
+/// Lends `take` the status of each entry until the budget is spent. Returns how many of `total` remain,
+/// which is exact for a first page and an upper bound after it: counting would take a scan.
 fn fill(
-    mut statuses: impl Iterator<Item = Result<HdfsFileStatusProto>>,
+    (tree, locator): (Tree, Option<&Locator>),
+    mut entries: impl Iterator<Item = io::Result<(String, Inode)>>,
     mut total: u64,
     budget: &mut usize,
-    mut take: impl FnMut(HdfsFileStatusProto),
+    mut take: impl FnMut(&mut HdfsFileStatusProto),
 ) -> Result<u32> {
     while *budget > 0
-        && let Some(status) = statuses.next().transpose()?
+        && let Some((name, mut inode)) = entries.next().transpose()?
     {
+        // Moved across, since the status would otherwise copy them.
+        let owners = (mem::take(&mut inode.owner), mem::take(&mut inode.group));
+        let mut status = located_status(tree, name.into(), &inode, locator)?;
+        (status.owner, status.group) = owners;
         let blocks = status.locations.as_ref().map_or(0, |locations| locations.blocks.len());
         *budget = budget.saturating_sub(blocks.max(1));
         total = total.saturating_sub(1);
-        take(status);
+        take(&mut status);
     }
-    Ok(statuses.next().map_or(0, |_| total.clamp(1, i32::MAX as u64) as u32))
+    Ok(entries.next().map_or(0, |_| total.clamp(1, i32::MAX as u64) as u32))
 }
 
 /// [`GetListingResponseProto`] with the listing already encoded. Encoding each status as it is made
@@ -58,7 +63,7 @@ impl Context<'_> {
         (path, after): (&str, &str),
         locator: Option<&Locator>,
         budget: &mut usize,
-        take: impl FnMut(HdfsFileStatusProto),
+        take: impl FnMut(&mut HdfsFileStatusProto),
     ) -> Result<Option<u32>> {
         let resolved = tree.resolve(&self.user, path)?;
         if resolved.missing == [SNAPSHOT_LIST] {
@@ -67,21 +72,19 @@ impl Context<'_> {
         let Some(chain) = resolved.found() else { return Ok(None) };
         let tree = tree.at(&chain);
         let Some(directory) = chain.inode().directory() else {
-            let only = located_status(tree, Bytes::new(), chain.inode(), locator);
-            return fill([only].into_iter(), 1, budget, take).map(Some);
+            let only = iter::once(Ok((String::new(), chain.inode().clone())));
+            return fill((tree, locator), only, 1, budget, take).map(Some);
         };
         self.user.check(Access::READ_EXECUTE, &chain)?;
         if chain.place == Place::SnapshotList {
             let snapshots = tree.snapshots(chain.id(), after)?;
-            let statuses =
-                snapshots.map(|found| Ok(found.map(|s| file_status(s.name.into(), &s.root))?));
-            return fill(statuses, directory.snapshots.unwrap_or(0).into(), budget, take).map(Some);
+            let roots = snapshots.map(|found| found.map(|snapshot| (snapshot.name, snapshot.root)));
+            let total = directory.snapshots.unwrap_or(0).into();
+            return fill((tree, None), roots, total, budget, take).map(Some);
         }
-        let statuses = tree.children(chain.id(), after)?.map(|child| {
-            let child = child?;
-            located_status(tree, child.name.into(), &child.inode, locator)
-        });
-        fill(statuses, directory.children, budget, take).map(Some)
+        let children = tree.children(chain.id(), after)?;
+        let entries = children.map(|found| found.map(|child| (child.name, child.inode)));
+        fill((tree, locator), entries, directory.children, budget, take).map(Some)
     }
 
     pub(super) async fn get_listing(
@@ -94,8 +97,8 @@ impl Context<'_> {
             let (mut encoded, mut lacks_nodes) = (Vec::with_capacity(8 << 10), false);
             let locator = request.need_location.then_some(locator);
             let remaining = self.page(tree, start, locator, &mut budget, |status| {
-                lacks_nodes |= status_lacks_nodes(&status);
-                prost::encoding::message::encode(STATUS_FIELD, &status, &mut encoded);
+                lacks_nodes |= status_lacks_nodes(status);
+                prost::encoding::message::encode(STATUS_FIELD, status, &mut encoded);
             })?;
             let dir_list = remaining.map(|remaining_entries| {
                 encoded.extend(
@@ -153,7 +156,7 @@ impl Context<'_> {
             let after = if index == *first { after } else { "" };
             let mut partial_listing = Vec::new();
             let page = self.page(tree, (path, after), locator, &mut budget, |status| {
-                partial_listing.push(status)
+                partial_listing.push(mem::take(status))
             });
             let page = page.and_then(|page| {
                 page.ok_or_else(|| error!(FILE_NOT_FOUND, "Path {path} does not exist"))
@@ -189,14 +192,18 @@ impl Context<'_> {
         request: ListOpenFilesRequestProto,
     ) -> Result<ListOpenFilesResponseProto> {
         self.user.check_super()?;
+        let blocks = self.namenode.blocks.clone();
         self.read_at_length(move |tree, _| {
-            // No node is ever being decommissioned, so no file blocks that.
             let wants_all = request.types.is_empty()
                 || request.types().any(|kind| kind == OpenFilesTypeProto::AllOpenFiles);
             let mut entries = Vec::new();
             let from = InodeId(request.id.max(0).cast_unsigned() + 1);
-            for chain in tree.open_files(from)?.take_while(|_| wants_all) {
+            for chain in tree.open_files(from)? {
                 let chain = chain?;
+                let holds_up_a_node = |nodes| blocks.fleet.read().has_leaving(nodes);
+                if !wants_all && !chain.file()?.pipeline().is_some_and(holds_up_a_node) {
+                    continue;
+                }
                 let (path, lease) = (chain.to_string(), chain.file()?.lease());
                 if !std::path::Path::new(&path).starts_with(request.path()) {
                     continue;
