@@ -15,7 +15,7 @@ mod request;
 mod server;
 
 use std::io;
-use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr};
+use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};
 use std::sync::Arc;
 
 use axum::Router;
@@ -48,7 +48,18 @@ pub fn namenode_routes(conf: &Configuration, mut rpc: SocketAddr) -> Router {
 /// The API of a DataNode. It answers every operation itself and follows the active NameNode, so it
 /// is both the target of redirects and a gateway that needs none.
 pub fn gateway_routes(conf: &Configuration) -> Router {
-    routes(Server::new(conf, None))
+    routes(Server::new(&gateway_conf(conf), None))
+}
+
+/// A gateway prefers its own node's replicas, which spares the network. But a cluster on loopback
+/// is one machine, where the replica to read is the cached one, which the NameNode lists first.
+fn gateway_conf(conf: &Configuration) -> Configuration {
+    let mut conf = conf.clone();
+    if matches!(conf.parse::<IpAddr>(keys::NODE_IP), Ok(Some(ip)) if ip.is_loopback()) {
+        conf.unset(keys::NODE_IP);
+        conf.unset(keys::NODE_HOST);
+    }
+    conf
 }
 
 fn routes(server: Server) -> Router {
@@ -62,9 +73,27 @@ fn routes(server: Server) -> Router {
 /// Serves `routes` without Nagle's algorithm, which would hold back the end of each streamed reply.
 pub async fn serve(listener: TcpListener, routes: Router) -> io::Result<()> {
     let listener = listener.tap_io(|socket| {
+        howdah_host::net::unpace_if_local(socket);
         if let Err(error) = socket.set_nodelay(true) {
             tracing::debug!(%error, "cannot set TCP_NODELAY");
         }
     });
     axum::serve(listener, routes).await
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_gateway_has_a_place_of_its_own_unless_it_is_on_loopback() {
+        for (ip, has_place) in [("10.0.0.7", true), ("127.0.0.2", false), ("::1", false)] {
+            let mut conf = Configuration::new();
+            conf.set(keys::NODE_IP, ip);
+            conf.set(keys::NODE_HOST, "worker-0");
+            let conf = gateway_conf(&conf);
+            let kept = [keys::NODE_IP, keys::NODE_HOST].map(|key| conf.get(key).is_some());
+            assert_eq!(kept, [has_place; 2], "{ip}");
+        }
+    }
 }
