@@ -49,6 +49,8 @@ def write_new_file(folder: Path, chunk: bytes, chunks: int, *, sync_each: bool) 
 def stream_over_loopback(chunk: bytes, chunks: int) -> float:
     def send(address: tuple[str, int]) -> None:
         with socket.create_connection(address) as sender:
+            # As Howdah does within one machine.
+            sender.setsockopt(socket.IPPROTO_TCP, socket.TCP_CONGESTION, b"reno")
             for _ in range(chunks):
                 sender.sendall(chunk)
 

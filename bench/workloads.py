@@ -10,7 +10,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from pathlib import Path
 
-from bench.testbed import host, wordcount
+from bench.testbed import host, processes, wordcount
 from bench.testbed.apache import Apache
 from bench.testbed.cluster import Cluster
 from bench.testbed.host import MIB
@@ -38,6 +38,18 @@ class Row:
 class Sample:
     seconds: float
     server_cpu_seconds: float
+
+
+def children_are_idle() -> bool:
+    """Whether all that this process has started uses under a tenth of a core just now."""
+
+    def cpu_seconds() -> float:
+        return sum(process.cpu_seconds for process in processes.tree([os.getpid()])[1:])
+
+    window_seconds = 0.2
+    before = cpu_seconds()
+    time.sleep(window_seconds)
+    return cpu_seconds() - before < window_seconds / 10
 
 
 @dataclass(frozen=True)
@@ -98,13 +110,19 @@ class Session:
         """Times a shell command that must list this many files."""
 
         def work() -> float:
+            command = self.cluster.tool("dfs", *arguments)
             started = time.perf_counter()
-            printed = self.cluster.shell(*arguments)
-            seconds = time.perf_counter() - started
+            # `run` would poll for the exit, in steps of a millisecond and more.
+            with self.cluster.background(command) as shell:
+                printed = shell.output.read().decode()
+                shell.finish()
+                seconds = time.perf_counter() - started
             listed = sum(line.startswith("-") for line in printed.splitlines())
             host.expect(listed == files, f"{arguments} showed {listed} files, not {files}")
             return seconds
 
+        # A JVM goes on compiling after its last call, and a listing may take only milliseconds.
+        host.wait_until("the client and the daemons are idle", children_are_idle)
         return self.measure(work)
 
     def measure_shell(self, *arguments: host.Argument) -> Sample:
@@ -201,7 +219,7 @@ def shell_listing(files: int) -> Workload:
         yield session.measure_listing(["-ls", f"{FOLDER}/0"], files)
         session.drive("clear")
 
-    return Workload([Row(f"shell -ls of {files} files")], round_, warm_up_rounds=1, rounds=5)
+    return Workload([Row(f"shell -ls of {files} files")], round_, warm_up_rounds=1, rounds=9)
 
 
 def word_count(program: wordcount.Program, warm_up_rounds: int) -> Workload:
