@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import Path
 
-from bench import limits, report
+from bench import large_tree, limits, report
 from bench.many_files import many_files
 from bench.report import APACHE, APACHE_NO_SYNC, HOWDAH
 from bench.testbed import hadoop, host, howdah, wordcount
@@ -63,38 +63,14 @@ def run_system(
     }
 
 
-def main() -> int:
-    parser = argparse.ArgumentParser(
-        prog="bench/run",
-        description=__doc__,
-        epilog=f"The rows are: {'; '.join(row.name for w in WORKLOADS for row in w.rows)}.",
-    )
-    parser.add_argument("words", nargs="*", metavar="WORDS", help="only rows with this in the name")
-    parser.add_argument("--system", action="append", choices=SYSTEMS, help="only this; repeatable")
-    parser.add_argument("--publish", action="store_true", help=f"also update docs/{PAGE.name}")
-    parser.add_argument(
-        "--many-files",
-        type=int,
-        metavar="N",
-        help="in place of the usual rows, copy and list N files of 4 KiB, once",
-    )
-    options = parser.parse_args()
-    if options.many_files is not None and options.many_files < 1:
-        parser.error("--many-files must be positive")
-    offered = [many_files(options.many_files)] if options.many_files else WORKLOADS
-    all_rows = [row for workload in offered for row in workload.rows]
-    if options.publish and (options.words or options.system):
-        parser.error("--publish needs a whole run")
-    for words in options.words:
-        if not any(words in row.name for row in all_rows):
-            parser.error(f"no row has '{words}' in its name; --help lists them")
-    rows = [row for row in all_rows if any(words in row.name for words in options.words or [""])]
-    workloads = [workload for workload in offered if set(workload.rows) & set(rows)]
-    default_systems = ["howdah", "apache"] if options.many_files else list(SYSTEMS)
-    systems = [SYSTEMS[name] for name in options.system or default_systems]
+def compile_java() -> list[Path]:
+    return hadoop.compile_java("bench", Path(__file__).parent / "java")
 
+
+def compare_rows(rows: Sequence[Row], offered: Sequence[Workload], systems: Sequence[str]) -> str:
+    workloads = [workload for workload in offered if set(workload.rows) & set(rows)]
     # Everything is installed first: Apache's YARN takes this process off the network.
-    driver_classes = hadoop.compile_java("bench", Path(__file__).parent / "java")
+    driver_classes = compile_java()
     if HOWDAH in systems:
         howdah.binary()
     if any(workload.needs_yarn for workload in workloads):
@@ -104,10 +80,78 @@ def main() -> int:
         machine = report.machine(scratch)
         limits_table = report.table(["Limit", "Measured"], limits.measure(scratch).items())
     results = {system: run_system(system, workloads, driver_classes) for system in systems}
-    text = f"Measured on {machine}.\n\n{report.results_table(rows, results)}\n{limits_table}"
+    return f"Measured on {machine}.\n\n{report.results_table(rows, results)}\n{limits_table}"
+
+
+def compare_large_tree(entries: int, systems: Sequence[str]) -> str:
+    classes = compile_java()
+    lines: list[list[str]] = []
+    for system in systems:
+        host.say(f"{system}: starting")
+        with host.scratch() as scratch, new_cluster(system, scratch / "up", yarn=False) as cluster:
+            machine = report.machine(scratch)
+            lines += large_tree.measure(system, cluster, classes, entries)
+    table = report.table(large_tree.HEADER, lines)
+    return f"Measured with {entries:,} entries on {machine}.\n\n{table}"
+
+
+def argument_parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        prog="bench/run",
+        description=__doc__,
+        epilog=f"The rows are: {'; '.join(row.name for w in WORKLOADS for row in w.rows)}.",
+    )
+    parser.add_argument("words", nargs="*", metavar="WORDS", help="only rows with this in the name")
+    parser.add_argument("--system", action="append", choices=SYSTEMS, help="only this; repeatable")
+    parser.add_argument("--publish", action="store_true", help=f"also update docs/{PAGE.name}")
+    instead = parser.add_mutually_exclusive_group()
+    instead.add_argument(
+        "--many-files",
+        type=int,
+        metavar="N",
+        help="in place of the usual rows, copy and list N files of 4 KiB, once",
+    )
+    instead.add_argument(
+        "--large-tree",
+        type=int,
+        metavar="N",
+        help="in place of the usual rows, time another client while N entries are renamed and"
+        " deleted; on Howdah alone unless --system says otherwise",
+    )
+    return parser
+
+
+def main() -> int:
+    parser = argument_parser()
+    options = parser.parse_args()
+    chosen = [SYSTEMS[name] for name in options.system or []]
+
+    if options.large_tree is not None:
+        if options.large_tree < 1 or options.large_tree % large_tree.ENTRIES_PER_FOLDER:
+            parser.error(f"--large-tree takes a multiple of {large_tree.ENTRIES_PER_FOLDER}")
+        if options.words:
+            parser.error("--large-tree has no rows to choose from")
+        if options.publish and chosen and HOWDAH not in chosen:
+            parser.error("--publish needs a run on Howdah")
+        section, text = "large tree", compare_large_tree(options.large_tree, chosen or [HOWDAH])
+    else:
+        if options.many_files is not None and options.many_files < 1:
+            parser.error("--many-files must be positive")
+        if options.publish and (options.words or chosen):
+            parser.error("--publish needs a whole run")
+        offered = [many_files(options.many_files)] if options.many_files else WORKLOADS
+        rows = [row for workload in offered for row in workload.rows]
+        for words in options.words:
+            if not any(words in row.name for row in rows):
+                parser.error(f"no row has '{words}' in its name; --help lists them")
+        rows = [row for row in rows if any(words in row.name for words in options.words or [""])]
+        systems = [HOWDAH, APACHE] if options.many_files else list(SYSTEMS.values())
+        section = "many files" if options.many_files else "results"
+        text = compare_rows(rows, offered, chosen or systems)
+
     print(text, end="")
     if options.publish:
-        report.publish(PAGE, "many files" if options.many_files else "results", text)
+        report.publish(PAGE, section, text)
     return 0
 
 
