@@ -164,7 +164,11 @@ impl ReplicaFile {
     pub fn sync(&mut self, finalized: bool) -> Result<()> {
         let synced = self.header.syncing;
         self.commit(Header { finalized, synced, syncing: self.end, ..self.header })?;
-        if finalized && self.drop_behind && self.end.length > ALWAYS_CACHED_BYTES {
+        if !finalized {
+            // Once this reaches the disk, rot in the newest bytes cannot pass for a sync cut short.
+            self.header.synced = self.end;
+            self.file.write_at(&self.header.encode(), 0)?;
+        } else if self.drop_behind && self.end.length > ALWAYS_CACHED_BYTES {
             self.file.drop_cached(self.header.layout.file_length(self.end.length));
         }
         Ok(())

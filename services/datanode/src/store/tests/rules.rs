@@ -217,14 +217,16 @@ fn a_damaged_last_chunk_is_not_appended_to_or_cut() {
 
 #[test]
 fn rot_in_synced_bytes_is_not_taken_for_a_short_replica() {
-    let (disk, pool) = fresh();
-    let mut writer = pool.create(BLOCK, Stamp(1), small_chunks()).unwrap();
-    for end in [20, 40] {
-        write(&mut writer, 0, end).unwrap();
-        writer.sync().unwrap();
+    for rotten in [1, 39] {
+        let (disk, pool) = fresh();
+        let mut writer = pool.create(BLOCK, Stamp(1), small_chunks()).unwrap();
+        for end in [20, 40] {
+            write(&mut writer, 0, end).unwrap();
+            writer.sync().unwrap();
+        }
+        flip_byte(&disk, 4096 + rotten);
+        assert_eq!(describe(&start(&disk)), (Corrupt, 1, 40));
     }
-    flip_byte(&disk, 4097);
-    assert_eq!(describe(&start(&disk)), (Corrupt, 1, 40));
 }
 
 #[test]
