@@ -14,5 +14,6 @@ mod open_files;
 mod repair;
 mod up;
 mod volumes;
+mod voters;
 mod webhdfs;
 mod yarn;

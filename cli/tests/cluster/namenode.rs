@@ -16,17 +16,17 @@ use tokio::runtime::Runtime;
 use crate::harness::{Cluster, wait_until};
 
 /// A cluster, and a runtime for the calls that ask it things.
-struct Lab {
-    cluster: Cluster,
-    runtime: Runtime,
+pub struct Lab {
+    pub cluster: Cluster,
+    pub runtime: Runtime,
 }
 
 impl Lab {
-    fn start(flags: &[&str]) -> Self {
+    pub fn start(flags: &[&str]) -> Self {
         Self { cluster: Cluster::start(flags), runtime: Runtime::new().expect("a runtime") }
     }
 
-    fn status(&self, voter: usize) -> Option<StatusReply> {
+    pub fn status(&self, voter: usize) -> Option<StatusReply> {
         let voters = Voters::from_conf(&self.cluster.conf()).expect("the voters");
         self.runtime.block_on(async {
             let mut client =
@@ -35,11 +35,11 @@ impl Lab {
         })
     }
 
-    fn wait_for(&self, voter: usize, what: &str, holds: impl Fn(StatusReply) -> bool) {
+    pub fn wait_for(&self, voter: usize, what: &str, holds: impl Fn(StatusReply) -> bool) {
         wait_until(what, || self.status(voter).is_some_and(&holds));
     }
 
-    fn active(&self) -> usize {
+    pub fn active(&self) -> usize {
         let find =
             || (0..2).find(|voter| self.status(*voter).is_some_and(|s| s.role() == Role::Active));
         let mut active = None;
@@ -47,7 +47,7 @@ impl Lab {
         active.expect("it was just found")
     }
 
-    fn signal(&self, voter: usize, signal: Signal) {
+    pub fn signal(&self, voter: usize, signal: Signal) {
         kill_process(self.cluster.pid(&format!("namenode-{voter}")), signal)
             .expect("the daemon runs");
     }
@@ -68,13 +68,13 @@ impl Lab {
             .expect("an address")
     }
 
-    fn file_system(&self) -> FileSystem {
+    pub fn file_system(&self) -> FileSystem {
         let _inside = self.runtime.enter();
         FileSystem::new(&self.cluster.conf()).expect("valid settings")
     }
 }
 
-fn path(text: &str) -> Path {
+pub fn path(text: &str) -> Path {
     Path::new(text).expect("a valid path")
 }
 

@@ -3,6 +3,7 @@
 use std::io;
 
 use bytes::Bytes;
+use rustix::io::Errno;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
@@ -18,4 +19,19 @@ pub fn decode<T: DeserializeOwned>(bytes: &[u8]) -> io::Result<T> {
 
 pub fn damaged(message: impl Into<String>) -> io::Error {
     io::Error::new(io::ErrorKind::InvalidData, message.into())
+}
+
+pub fn is_damage(error: &io::Error) -> bool {
+    error.kind() == io::ErrorKind::InvalidData
+}
+
+/// Reads from the disk. A device error that repeats, or a file that is cut short, is damage.
+pub fn read_twice<T>(mut read: impl FnMut() -> io::Result<T>) -> io::Result<T> {
+    let is_bad_sector = |error: &io::Error| Errno::from_io_error(error) == Some(Errno::IO);
+    let result = read().or_else(|error| if is_bad_sector(&error) { read() } else { Err(error) });
+    result.map_err(|error| match error.kind() {
+        io::ErrorKind::UnexpectedEof => damaged("the file is cut short"),
+        _ if is_bad_sector(&error) => damaged(format!("the device cannot read it: {error}")),
+        _ => error,
+    })
 }

@@ -10,9 +10,10 @@ use howdah_host::Clock;
 use tokio::sync::{mpsc, oneshot};
 
 use crate::blocks::BlockManager;
-use crate::consensus::{Consensus, NotLeading};
+use crate::consensus::{self, Consensus, NotLeading};
 use crate::error::Result;
 use crate::namespace::{Decided, Edit};
+use crate::store::View;
 
 const MAX_WAITING_OPERATIONS: usize = 4096;
 /// A batch takes no further operation once it has changed this many records.
@@ -77,12 +78,24 @@ impl Writer {
         }
     }
 
+    /// Whatever the first change to restored or recovered records is, it begins a new incarnation.
+    fn begin_edit(&self, basis: &View) -> Result<Edit> {
+        let mut edit = Edit::new(basis.clone(), self.clock.wall_millis())?;
+        if consensus::is_untouched(basis)? && edit.tree().cluster()?.is_some() {
+            edit.attempt(|edit| {
+                edit.begin_incarnation(rand::random());
+                Ok(())
+            })?;
+        }
+        Ok(edit)
+    }
+
     async fn write_batch(&mut self, first: Operation, answers: &mut Vec<Answer>) -> Result<()> {
         let basis = self.consensus.local();
-        let mut edit = match Edit::new(basis.view.clone(), self.clock.wall_millis()) {
+        let mut edit = match self.begin_edit(&basis.view) {
             Ok(edit) => edit,
             Err(error) => {
-                answers.push(first(Err(error.into())));
+                answers.push(first(Err(error)));
                 return Ok(());
             }
         };

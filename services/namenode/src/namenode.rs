@@ -1,28 +1,25 @@
 //! The parts of a NameNode, and how it takes up and lays down the work of the active.
 
-use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::time::Duration;
 
 use bytes::Bytes;
 use howdah_host::{Clock, Disk};
-use tokio::sync::{Notify, watch};
+use tokio::sync::Notify;
 use tokio::time::{sleep, timeout};
 
 use crate::blocks::BlockManager;
 use crate::consensus::{self, Consensus, NotLeading, Standing, State};
-use crate::error::Result;
-use crate::ids::NodeId;
+use crate::error::{Error, Result, error};
 use crate::journal::{Journal, Writer};
 use crate::leases::Leases;
 use crate::namespace::{Chain, Cluster, Edit, Place, Tree};
 use crate::settings::Settings;
+use crate::store::Room;
 
-/// Java clients sleep between NameNodes, so a call waits this long for an election to end.
-const ELECTION_HOLD: Duration = Duration::from_secs(3);
 /// A reply is kept for one to two epochs. Hadoop keeps it for ten minutes.
 const REPLY_EPOCH: Duration = Duration::from_secs(10 * 60);
-const ROSTER_INTERVAL: Duration = Duration::from_secs(1);
+const ROOM_CHECK: Duration = Duration::from_secs(1);
 
 pub struct NameNode {
     pub settings: Settings,
@@ -33,7 +30,6 @@ pub struct NameNode {
     /// A directory or a snapshot was deleted, and what it held is to be freed.
     pub something_doomed: Notify,
     pub clock: Arc<dyn Clock>,
-    is_active: watch::Sender<bool>,
 }
 
 impl NameNode {
@@ -42,17 +38,8 @@ impl NameNode {
         disk: Arc<dyn Disk>,
         clock: Arc<dyn Clock>,
     ) -> anyhow::Result<(Arc<Self>, Writer)> {
-        let consensus = Consensus::open(consensus::Options {
-            disk,
-            folder: &settings.folder,
-            seat: settings.seat,
-            voters: &settings.voters,
-            cache_bytes: settings.cache_bytes,
-            retained_log_bytes: settings.retained_log_bytes,
-        });
-        let consensus = Arc::new(consensus.await?);
-        let blocks =
-            Arc::new(BlockManager::new(consensus.clone(), clock.clone(), settings.dead_after));
+        let consensus = Arc::new(Consensus::open(disk, &settings).await?);
+        let blocks = Arc::new(BlockManager::new(consensus.clone(), clock.clone(), settings.blocks));
         let (journal, writer) = Journal::new(consensus.clone(), blocks.clone(), clock.clone());
         let namenode = Self {
             settings,
@@ -62,29 +49,17 @@ impl NameNode {
             leases: Leases::new(clock.clone()),
             something_doomed: Notify::new(),
             clock,
-            is_active: watch::Sender::new(false),
         };
         Ok((Arc::new(namenode), writer))
     }
 
     pub fn is_active(&self) -> bool {
-        *self.is_active.borrow()
+        self.consensus.is_active()
     }
 
     /// Succeeds if this NameNode is the active one, or becomes it in an election under way.
     pub async fn await_active(&self) -> Result<(), NotLeading> {
-        if self.is_active() {
-            return Ok(());
-        }
-        let (mut is_active, mut standing) =
-            (self.is_active.subscribe(), self.consensus.watch_standing());
-        let other_leads =
-            |now: &Standing| matches!(now, Standing::Following(seat) if !seat.is_witness());
-        tokio::select! {
-            _ = is_active.wait_for(|active| *active) => Ok(()),
-            _ = standing.wait_for(other_leads) => Err(NotLeading),
-            () = sleep(ELECTION_HOLD) => Err(NotLeading),
-        }
+        self.consensus.await_active().await
     }
 
     /// The namespace, with every change that was acknowledged before this call.
@@ -92,14 +67,24 @@ impl NameNode {
         Ok(self.consensus.read().await?)
     }
 
-    /// Changes the namespace for a client.
+    /// Changes the namespace for a client, if the metadata disks have the room that it needs.
     pub async fn write<T: Send + 'static>(
         &self,
+        needed: Room,
         operation: impl FnOnce(&mut Edit) -> Result<T> + Send + 'static,
     ) -> Result<T> {
-        self.journal
-            .write(|edit| edit.check_not_in_safe_mode().and_then(|()| operation(edit)))
-            .await
+        let room = self.consensus.room();
+        let guarded = move |edit: &mut Edit| {
+            edit.check_not_in_safe_mode()?;
+            let changes_before = edit.change_count();
+            let result = operation(edit)?;
+            // Judged afterwards, so that the retry of a call that took effect gets its reply.
+            if room < needed && edit.change_count() > changes_before {
+                return Err(disk_full(room));
+            }
+            Ok(result)
+        };
+        self.journal.write(guarded).await
     }
 
     /// Brings a file's access time up to date, without making the reader wait.
@@ -108,18 +93,26 @@ impl NameNode {
             (chain.id(), self.settings.access_time_precision.as_millis() as u64);
         let is_stale =
             chain.inode().accessed_ms.saturating_add(precision_ms) < self.clock.wall_millis();
-        if is_stale && precision_ms > 0 && chain.place == Place::Live {
+        if is_stale && precision_ms > 0 && chain.place == Place::Live && self.has_room(Room::Plenty)
+        {
             self.journal.offer(move |edit| {
                 edit.check_not_in_safe_mode().and_then(|()| edit.note_access(id, precision_ms))
             });
         }
     }
 
-    /// Lets DataNodes in as soon as the log has brought the cluster's id, also on a standby.
+    fn has_room(&self, needed: Room) -> bool {
+        self.consensus.room() >= needed
+    }
+
+    /// Lets DataNodes in as soon as the log has brought the cluster's id, also on a standby. After a
+    /// restore or a recovery they wait for the new incarnation.
     pub async fn admit_datanodes(&self) -> Result<()> {
         loop {
             let state = self.consensus.local();
-            if let Some(cluster) = Tree::of(&state.view).cluster()? {
+            if let Some(cluster) = Tree::of(&state.view).cluster()?
+                && !consensus::is_untouched(&state.view)?
+            {
                 self.blocks.open(cluster);
                 return Ok(());
             }
@@ -141,7 +134,7 @@ impl NameNode {
                 _ = standing.wait_for(|now| *now != tenure) => Ok(()),
                 stopped = self.lead(term) => stopped,
             };
-            self.is_active.send_replace(false);
+            self.consensus.set_active(false);
             self.blocks.fleet.write().end_leading();
             if let Err(error) = stopped {
                 tracing::warn!(%error, "stopped acting as the active NameNode");
@@ -157,54 +150,31 @@ impl NameNode {
         };
         let (owner, group) =
             (self.settings.own_user.clone(), self.settings.accounts.supergroup.clone());
-        let founded = self
-            .journal
-            .write(move |edit| Ok((edit.found(fresh, &owner, &group)?, edit.tree().roster()?)));
-        let (cluster, roster) = founded.await?;
+        let begun = self.journal.write(move |edit| {
+            let cluster = edit.found(fresh, &owner, &group)?;
+            edit.begin_tenure(term, rand::random());
+            Ok(cluster)
+        });
+        let cluster = begun.await?;
         tracing::info!(cluster = cluster.id, "this NameNode is now active");
         self.blocks.open(cluster);
         self.leases.reset();
-        {
-            let mut fleet = self.blocks.fleet.write();
-            roster.iter().for_each(|node| _ = fleet.enrol(node));
-            fleet.begin_leading(term);
-        }
-        self.is_active.send_replace(true);
+        self.blocks.begin_leading(term)?;
+        self.consensus.set_active(true);
         tokio::try_join!(
-            self.blocks.repair(),
+            self.tend_blocks(),
             self.sweep_leases(),
-            self.keep_roster(roster.into_iter().collect()),
             self.free_deleted_entries(),
             self.expire_replies(),
         )
         .map(drop)
     }
 
-    async fn keep_roster(&self, mut roster: BTreeSet<NodeId>) -> Result<()> {
-        loop {
-            let corrections = |fleet: &crate::blocks::Fleet| -> Vec<(NodeId, bool)> {
-                let alive = fleet.nodes().iter().map(|node| (&node.id, !node.is_dead()));
-                let wrong = alive.filter(|(id, alive)| roster.contains(id) != *alive);
-                wrong.map(|(id, alive)| (id.clone(), alive)).collect()
-            };
-            if self
-                .blocks
-                .wait_for_nodes(ROSTER_INTERVAL, |fleet| !corrections(fleet).is_empty())
-                .await
-            {
-                let corrections = corrections(&self.blocks.fleet.read());
-                let stored = self.journal.write(move |edit| {
-                    corrections.iter().for_each(|(node, alive)| edit.set_on_roster(node, *alive));
-                    Ok(edit.tree().roster()?)
-                });
-                roster = stored.await?.into_iter().collect();
-            }
-        }
-    }
-
     async fn free_deleted_entries(&self) -> Result<()> {
         loop {
-            if Tree::of(&self.consensus.local().view).has_doomed()? {
+            if !self.has_room(Room::Low) {
+                sleep(ROOM_CHECK).await;
+            } else if Tree::of(&self.consensus.local().view).has_doomed()? {
                 let began = self.clock.monotonic();
                 self.journal.write(Edit::free_some).await?;
                 // Resting as long as it worked leaves clients at least half of the writer's time.
@@ -230,4 +200,14 @@ impl NameNode {
             }
         }
     }
+}
+
+fn disk_full(room: Room) -> Error {
+    let remedy = match room {
+        Room::Exhausted => "Its reserve is used up too, so only reads work until space is freed.",
+        _ => {
+            "Reads and deletes (with -skipTrash) still work, and writes resume once there is space."
+        }
+    };
+    error!(IO, "Cannot change the namespace: the NameNode's metadata disk is full. {remedy}")
 }

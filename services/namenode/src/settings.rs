@@ -8,10 +8,12 @@ use std::time::Duration;
 
 use howdah_config::{Configuration, Error, Voters, keys};
 
+use crate::blocks;
 use crate::consensus::Seat;
 use crate::namespace::Accounts;
 
 const GROUP_MAPPING: &str = "hadoop.user.group.static.mapping.overrides";
+const RESERVE: &str = "howdah.namenode.reserve";
 const SECOND: Duration = Duration::from_secs(1);
 const MINUTE: Duration = Duration::from_secs(60);
 
@@ -24,7 +26,10 @@ pub struct Settings {
     pub http_address: SocketAddr,
     pub cache_bytes: usize,
     pub retained_log_bytes: usize,
-    pub dead_after: Duration,
+    pub reserve_bytes: u64,
+    pub verify_interval: Duration,
+    pub restore_from: Option<PathBuf>,
+    pub blocks: blocks::Settings,
     pub lease_hard_limit: Duration,
     /// Owns the root of a new namespace.
     pub own_user: String,
@@ -55,7 +60,12 @@ impl Settings {
             retained_log_bytes: conf
                 .bytes_or("howdah.namenode.retained-log", default_log_bytes)?
                 .try_into()?,
-            dead_after: conf.duration_or(keys::NAMENODE_DEAD_AFTER, 30 * SECOND, SECOND)?,
+            reserve_bytes: reserve_bytes(conf)?,
+            verify_interval: conf
+                .duration_or("howdah.namenode.verify-interval", 6 * 60 * MINUTE, SECOND)?
+                .max(SECOND),
+            restore_from: conf.trimmed("howdah.namenode.restore-from").map(PathBuf::from),
+            blocks: blocks::Settings::from_conf(conf)?,
             lease_hard_limit: conf.duration_or(
                 "dfs.namenode.lease-hard-limit-sec",
                 20 * MINUTE,
@@ -87,6 +97,15 @@ fn folder(conf: &Configuration) -> Result<PathBuf, Error> {
         ));
     }
     Ok(text.strip_prefix("file://").unwrap_or(&text).into())
+}
+
+fn reserve_bytes(conf: &Configuration) -> Result<u64, Error> {
+    match conf.bytes_or(RESERVE, 32 << 20)? {
+        bytes if bytes < 256 << 10 => {
+            Err(Error::invalid(RESERVE, bytes.to_string(), "a delete needs at least 256k"))
+        }
+        bytes => Ok(bytes),
+    }
 }
 
 fn accounts(conf: &Configuration, own_user: &str) -> Result<Accounts, Error> {

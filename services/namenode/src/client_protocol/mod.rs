@@ -11,6 +11,7 @@ mod locate;
 mod pipelines;
 mod queries;
 mod rights;
+mod safe_mode;
 mod snapshots;
 
 use std::sync::{Arc, LazyLock};
@@ -21,9 +22,12 @@ use howdah_rpc::{Call, RemoteError, Service, encode};
 use prometheus::{IntCounter, IntCounterVec, register_int_counter_vec};
 use prost::Message;
 
+use crate::consensus::NotLeading;
 use crate::error::{Error, Result, error};
+use crate::ha_protocol;
 use crate::namenode::NameNode;
 use crate::namespace::{CallId, Edit, User};
+use crate::store::Room;
 
 pub struct ClientProtocol(pub Arc<NameNode>);
 
@@ -45,7 +49,8 @@ impl Context<'_> {
         operation: impl FnOnce(&mut Edit, &User) -> Result<T> + Send + 'static,
     ) -> Result<T> {
         let user = self.user.clone();
-        self.namenode.write(move |edit| operation(edit, &user)).await
+        let needed = room_needed(&self.call.method);
+        self.namenode.write(needed, move |edit| operation(edit, &user)).await
     }
 
     /// Makes a change that must take effect once, however often the client sends this call.
@@ -54,12 +59,25 @@ impl Context<'_> {
         operation: impl FnOnce(&mut Edit, &User) -> Result<M> + Send + 'static,
     ) -> Result<Encoded> {
         let caller = &self.call.caller;
-        let call = (!caller.client_id.is_empty() && caller.call_id >= 0)
-            .then(|| CallId { client: caller.client_id.clone(), number: caller.call_id });
+        let call = (!caller.client_id.is_empty() && caller.call_id >= 0).then(|| CallId {
+            client: caller.client_id.clone(),
+            number: caller.call_id,
+            retry_count: caller.retry_count,
+        });
         let once = move |edit: &mut Edit, user: &User| {
             edit.once(call.as_ref(), |edit| Ok(encode(&operation(edit, user)?)))
         };
         self.write(once).await.map(Encoded)
+    }
+}
+
+/// On a full disk, files can still be deleted, and open ones finished.
+fn room_needed(method: &str) -> Room {
+    match method {
+        "delete" | "deleteSnapshot" | "truncate" | "setSafeMode" => Room::Low,
+        "complete" | "fsync" | "abandonBlock" | "recoverLease" => Room::Low,
+        "updateBlockForPipeline" | "updatePipeline" => Room::Low,
+        _ => Room::Plenty,
     }
 }
 
@@ -110,14 +128,14 @@ macro_rules! dispatch {
 impl Service for ClientProtocol {
     async fn call(&self, call: Call) -> Result<Bytes, RemoteError> {
         if call.protocol != CLIENT_PROTOCOL {
-            return Err(call.no_such_protocol());
+            return Box::pin(ha_protocol::answer(&self.0, &call)).await;
         }
         if call.method != "getHAServiceState" {
             self.0.await_active().await.map_err(Error::from)?;
         }
         let user = self.0.settings.accounts.user(call.caller.user.clone());
         let context = Context { namenode: &self.0, user, call: &call };
-        Ok(dispatch! { context;
+        let answer = dispatch! { context;
             "getFileInfo" => get_file_info,
             "getFileLinkInfo" => get_file_link_info,
             "getLocatedFileInfo" => get_located_file_info,
@@ -167,6 +185,8 @@ impl Service for ClientProtocol {
             "getDatanodeReport" => get_datanode_report,
             "reportBadBlocks" => report_bad_blocks,
             "setSafeMode" => set_safe_mode,
+            "setBalancerBandwidth" => set_balancer_bandwidth,
+            "refreshNodes" => refresh_nodes,
 
             "getAclStatus" => get_acl_status,
             "setAcl" => set_acl,
@@ -210,6 +230,11 @@ impl Service for ClientProtocol {
             "getLinkTarget" => get_link_target,
             "upgradeStatus" => upgrade_status,
             "rollingUpgrade" => rolling_upgrade,
-        }?)
+        };
+        answer.map_err(|error| match self.0.consensus.is_failing_over() {
+            // The other NameNode's copy is sound.
+            true => Error::from(NotLeading).into(),
+            false => safe_mode::name_the_change(error, &call).into(),
+        })
     }
 }

@@ -1,4 +1,4 @@
-//! The Raft log: held in memory, and written to [`Segments`].
+//! The Raft log: held in memory, and written to [`segments`].
 
 use std::collections::BTreeMap;
 use std::fmt::Debug;
@@ -10,21 +10,20 @@ use std::sync::Arc;
 use howdah_host::Disk;
 use openraft::storage::{IOFlushed, RaftLogStorage};
 use openraft::{EntryPayload, LogIdOptionExt, LogState, RaftLogReader};
-use parking_lot::{Mutex, RwLock};
+use parking_lot::RwLock;
 use serde::{Deserialize, Serialize};
-use tokio::sync::{mpsc, oneshot};
+use tokio::sync::oneshot;
 
-use super::segments::Segments;
+use super::log_writer::{Sink, Summary, stopped};
+use super::segments::{self, Scan};
 use super::types::{Entry, LogId, Types, Vote};
-use crate::codec::{damaged, decode, encode};
+use crate::codec::{damaged, decode};
 
-const SEGMENT_BYTES: u64 = 8 << 20;
-const MAX_QUEUED_WRITES: usize = 256;
 /// One replication message takes entries until it is this large.
 const REPLICATION_BATCH_BYTES: usize = 2 << 20;
 
 #[derive(Clone, Serialize, Deserialize)]
-enum Record {
+pub enum Record {
     Entry(Entry),
     Vote(Vote),
     TruncateFrom(u64),
@@ -32,14 +31,32 @@ enum Record {
 }
 
 #[derive(Default)]
-struct Contents {
-    entries: BTreeMap<u64, Entry>,
+pub struct Contents {
+    pub entries: BTreeMap<u64, Entry>,
     entry_bytes: usize,
-    vote: Option<Vote>,
-    purged: Option<LogId>,
+    pub vote: Option<Vote>,
+    pub purged: Option<LogId>,
+}
+
+/// Reads all that can be read of a log. The scan says whether that is all of it.
+pub fn read(disk: &dyn Disk, folder: &Path) -> io::Result<(Contents, Summary, Scan)> {
+    let (mut contents, mut summary) = (Contents::default(), Summary::default());
+    let mut scan = segments::scan(disk, folder, |segment, frame| {
+        for record in decode::<Vec<Record>>(frame)? {
+            summary.note(segment, &record);
+            contents.apply(record);
+        }
+        Ok(())
+    })?;
+    scan.damage = scan.damage.or(contents.check_has_no_gap().err());
+    Ok((contents, summary, scan))
 }
 
 impl Contents {
+    pub fn last(&self) -> Option<LogId> {
+        self.entries.values().next_back().map(|entry| entry.log_id).or(self.purged)
+    }
+
     fn apply(&mut self, record: Record) {
         let dropped = match record {
             Record::Vote(vote) => return self.vote = Some(vote),
@@ -76,54 +93,19 @@ fn size_of(entry: &Entry) -> usize {
     2 * std::mem::size_of::<Entry>() + changes
 }
 
-struct Write {
-    records: Vec<Record>,
-    done: Box<dyn FnOnce(io::Result<()>) + Send>,
-}
-
 #[derive(Clone)]
 pub struct Log {
     contents: Arc<RwLock<Contents>>,
     sink: Sink,
 }
 
-/// Which thread waits for the disk.
-#[derive(Clone, Copy, PartialEq)]
-pub enum Syncing {
-    /// For a voter that must go on replicating and sending heartbeats meanwhile.
-    Aside,
-    /// For a lone voter, which has nothing else to do and saves two thread wake-ups on each commit.
-    InPlace,
-}
-
-#[derive(Clone)]
-enum Sink {
-    Thread(mpsc::Sender<Write>),
-    InPlace(Arc<Mutex<Writer>>),
-}
-
 impl Log {
-    pub fn open(disk: Arc<dyn Disk>, folder: &Path, syncing: Syncing) -> io::Result<Self> {
-        let mut contents = Contents::default();
-        let mut summary = Summary::default();
-        let segments = Segments::open(disk, folder, |segment, frame| {
-            for record in decode::<Vec<Record>>(frame)? {
-                summary.note(segment, &record);
-                contents.apply(record);
-            }
-            Ok(())
-        })?;
-        contents.check_has_no_gap()?;
-        let writer = Writer { segments, summary, has_failed: false };
-        let sink = match syncing {
-            Syncing::InPlace => Sink::InPlace(Arc::new(Mutex::new(writer))),
-            Syncing::Aside => {
-                let (writes, queue) = mpsc::channel(MAX_QUEUED_WRITES);
-                std::thread::Builder::new().name("raft-log".into()).spawn(|| writer.run(queue))?;
-                Sink::Thread(writes)
-            }
-        };
-        Ok(Self { contents: Arc::new(RwLock::new(contents)), sink })
+    pub fn new(contents: Contents, sink: Sink) -> Self {
+        Self { contents: Arc::new(RwLock::new(contents)), sink }
+    }
+
+    pub fn last(&self) -> Option<LogId> {
+        self.contents.read().last()
     }
 
     /// Once the log holds twice `keep_bytes`, the index to purge through so that it holds that much.
@@ -147,108 +129,13 @@ impl Log {
         done: impl FnOnce(io::Result<()>) + Send + 'static,
     ) -> io::Result<()> {
         records.iter().for_each(|record| self.contents.write().apply(record.clone()));
-        match &self.sink {
-            Sink::InPlace(writer) => done(writer.lock().write(records)),
-            Sink::Thread(writes) => {
-                writes
-                    .send(Write { records, done: Box::new(done) })
-                    .await
-                    .map_err(|_| stopped())?;
-            }
-        }
-        Ok(())
+        self.sink.send(records, done).await
     }
 
     async fn write_durably(&self, record: Record) -> io::Result<()> {
         let (done, result) = oneshot::channel();
         self.submit(vec![record], |result| drop(done.send(result))).await?;
         result.await.map_err(|_| stopped())?
-    }
-}
-
-fn stopped() -> io::Error {
-    io::Error::other("the Raft log stopped after a disk error")
-}
-
-/// What the writer must know of the records on disk in order to remove old segments.
-#[derive(Default)]
-struct Summary {
-    vote: Option<Vote>,
-    purged: Option<LogId>,
-    highest_index_by_segment: BTreeMap<u64, u64>,
-}
-
-impl Summary {
-    fn note(&mut self, segment: u64, record: &Record) {
-        match record {
-            Record::Entry(entry) => {
-                let highest = self.highest_index_by_segment.entry(segment).or_default();
-                *highest = entry.log_id.index.max(*highest);
-            }
-            Record::Vote(vote) => self.vote = Some(*vote),
-            Record::Purge(log_id) => self.purged = self.purged.max(Some(*log_id)),
-            Record::TruncateFrom(_) => {}
-        }
-    }
-}
-
-struct Writer {
-    segments: Segments,
-    summary: Summary,
-    /// After a failed sync, nothing more may be acknowledged.
-    has_failed: bool,
-}
-
-impl Writer {
-    /// Syncs once for all the writes that are waiting.
-    fn run(mut self, mut queue: mpsc::Receiver<Write>) {
-        let mut writes = Vec::new();
-        while queue.blocking_recv_many(&mut writes, MAX_QUEUED_WRITES) > 0 {
-            let records = writes.iter_mut().flat_map(|write| write.records.drain(..)).collect();
-            let result = self.write(records);
-            for write in writes.drain(..) {
-                (write.done)(match &result {
-                    Ok(()) => Ok(()),
-                    Err(error) => Err(io::Error::new(error.kind(), error.to_string())),
-                });
-            }
-        }
-    }
-
-    fn write(&mut self, records: Vec<Record>) -> io::Result<()> {
-        if self.has_failed {
-            return Err(stopped());
-        }
-        self.write_frame(records).inspect_err(|_| self.has_failed = true)
-    }
-
-    fn write_frame(&mut self, mut records: Vec<Record>) -> io::Result<()> {
-        if self.segments.newest_bytes() >= SEGMENT_BYTES {
-            self.segments.roll()?;
-        }
-        if self.segments.newest_bytes() == 0 {
-            // Each segment repeats these, so that the ones before it can go.
-            let Summary { vote, purged, .. } = self.summary;
-            records
-                .splice(0..0, vote.map(Record::Vote).into_iter().chain(purged.map(Record::Purge)));
-        }
-        self.segments.append(&encode(&records))?;
-        records.iter().for_each(|record| self.summary.note(self.segments.newest(), record));
-        self.remove_purged_segments()
-    }
-
-    fn remove_purged_segments(&mut self) -> io::Result<()> {
-        let Some(purged) = self.summary.purged else { return Ok(()) };
-        let highest_indexes = &mut self.summary.highest_index_by_segment;
-        while self.segments.oldest() < self.segments.newest() {
-            let oldest = self.segments.oldest();
-            if highest_indexes.get(&oldest).is_some_and(|highest| *highest > purged.index) {
-                break;
-            }
-            highest_indexes.remove(&oldest);
-            self.segments.remove_oldest()?;
-        }
-        Ok(())
     }
 }
 
@@ -285,8 +172,7 @@ impl RaftLogStorage<Types> for Log {
 
     async fn get_log_state(&mut self) -> io::Result<LogState<Types>> {
         let contents = self.contents.read();
-        let last = contents.entries.values().next_back().map(|entry| entry.log_id);
-        Ok(LogState { last_purged_log_id: contents.purged, last_log_id: last.or(contents.purged) })
+        Ok(LogState { last_purged_log_id: contents.purged, last_log_id: contents.last() })
     }
 
     async fn get_log_reader(&mut self) -> Self {

@@ -2,6 +2,7 @@
 
 use std::io;
 use std::sync::Arc;
+use std::time::Duration;
 
 use futures::{Stream, TryStreamExt};
 use openraft::storage::{EntryResponder, RaftStateMachine};
@@ -13,10 +14,11 @@ use super::types::{
     revision,
 };
 use crate::codec::{decode, encode};
-use crate::store::{Change, View};
+use crate::store::{Change, View, is_full};
 
 /// Past this, applying waits for the disk, which bounds the memory that changes take.
 const MAX_UNFLUSHED_RECORDS: usize = 500_000;
+const FULL_DISK_RETRY: Duration = Duration::from_millis(200);
 
 #[derive(Clone)]
 pub struct StateMachine(pub Arc<Store>);
@@ -28,7 +30,22 @@ impl StateMachine {
         work: impl FnOnce(&Store) -> io::Result<T> + Send + 'static,
     ) -> io::Result<T> {
         let store = self.0.clone();
-        tokio::task::spawn_blocking(move || work(&store)).await?
+        howdah_host::spawn_blocking(move || work(&store)).await?
+    }
+
+    /// False if the disk is too full for now. The log keeps the changes meanwhile.
+    pub async fn try_flush(&self) -> io::Result<bool> {
+        match self.blocking(Store::flush).await {
+            Err(error) if is_full(&error) => Ok(false),
+            result => result.map(|()| true),
+        }
+    }
+
+    async fn flush_patiently(&self) -> io::Result<()> {
+        while !self.try_flush().await? {
+            tokio::time::sleep(FULL_DISK_RETRY).await;
+        }
+        Ok(())
     }
 
     /// The store on disk is the snapshot, so none is ever written out.
@@ -40,7 +57,7 @@ impl StateMachine {
     }
 }
 
-fn apply(state: &mut State, entry: Entry) -> io::Result<Outcome> {
+pub fn apply(state: &mut State, entry: Entry) -> io::Result<Outcome> {
     let mut outcome = Outcome::Applied;
     match entry.payload {
         EntryPayload::Blank => {}
@@ -80,7 +97,9 @@ impl RaftStateMachine<Types> for StateMachine {
                 responder.send(outcome);
             }
             if self.0.unflushed() > MAX_UNFLUSHED_RECORDS {
-                self.blocking(Store::flush).await?;
+                self.flush_patiently().await?;
+            } else if self.0.should_flush_early() {
+                self.try_flush().await?;
             }
         }
         Ok(())
@@ -93,7 +112,8 @@ impl RaftStateMachine<Types> for StateMachine {
     async fn install_snapshot(&mut self, meta: &SnapshotMeta, view: View) -> io::Result<()> {
         let membership = Arc::new(meta.last_membership.clone());
         let mark = Applied { log_id: meta.last_log_id, membership };
-        self.blocking(|store| store.replace(State { view, mark })).await
+        self.blocking(|store| store.replace(State { view, mark })).await?;
+        self.flush_patiently().await
     }
 
     async fn get_current_snapshot(&mut self) -> io::Result<Option<Snapshot>> {
@@ -106,7 +126,7 @@ impl RaftSnapshotBuilder<Types> for StateMachine {
     type SnapshotData = View;
 
     async fn build_snapshot(&mut self) -> io::Result<Snapshot> {
-        self.blocking(Store::flush).await?;
+        self.try_flush().await?;
         self.durable_snapshot().await
     }
 }

@@ -6,8 +6,10 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use bytes::Bytes;
+use futures::future::join_all;
+use futures::{Stream, stream};
 use howdah_control::raft::raft_client::RaftClient;
-use howdah_control::raft::{IdentifyRequest, Identity, Reply, Request, SnapshotPart};
+use howdah_control::raft::{IdentifyRequest, Moment, Reply, Request, SnapshotPart};
 use openraft::errors::{RPCError, ReplicationClosed, StreamingError, Unreachable};
 use openraft::network::RPCOption;
 use openraft::raft::{
@@ -17,21 +19,22 @@ use openraft::raft::{
 use openraft::{RaftNetworkFactory, RaftNetworkV2};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
-use tokio::sync::mpsc;
-use tokio_stream::wrappers::ReceiverStream;
+use tokio::time::timeout;
 use tonic::Status;
 use tonic::transport::{Channel, Endpoint};
 
-use super::types::{AppendReply, Seat, Snapshot, Types, Vote, VoterId};
+use super::report::Report;
+use super::types::{AppendReply, Member, Seat, Snapshot, Types, Vote, VoterId};
 use crate::codec::{decode, encode};
-use crate::store::View;
+use crate::store::{Room, View};
 
 const CALL_TIMEOUT: Duration = Duration::from_secs(10);
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(1);
 const KEEP_ALIVE: Duration = Duration::from_secs(2);
-const SNAPSHOT_PART_BYTES: usize = 1 << 20;
+pub const IDENTIFY_TIMEOUT: Duration = Duration::from_secs(1);
 
-/// A connection to each seat, made on first use and again after any failure.
+/// A connection to each seat, made on first use and again after any failure. Its name is
+/// resolved anew each time, off Raft's thread.
 #[derive(Clone)]
 pub struct Network(Arc<[RaftClient<Channel>]>);
 
@@ -42,40 +45,54 @@ impl Network {
                 .connect_timeout(CONNECT_TIMEOUT)
                 .http2_keep_alive_interval(KEEP_ALIVE)
                 .keep_alive_timeout(KEEP_ALIVE * 2);
-            Ok(RaftClient::new(endpoint.connect_lazy()))
+            Ok(RaftClient::new(howdah_control::lazy_channel(endpoint)))
         };
         addresses.iter().map(connect).collect::<anyhow::Result<_>>().map(Self)
     }
 
-    pub fn seats(&self) -> impl Iterator<Item = Seat> + use<> {
-        (0..self.0.len()).map(Seat)
+    pub fn other_seats(&self, own: Seat) -> impl Iterator<Item = Seat> + use<> {
+        (0..self.0.len()).map(Seat).filter(move |seat| *seat != own)
     }
 
-    /// Who sits there, if anyone answers.
-    pub async fn identify(&self, seat: Seat) -> Option<Identity> {
+    /// Who sits there, if anyone answers in time.
+    pub async fn identify(&self, seat: Seat) -> Option<Report> {
+        timeout(IDENTIFY_TIMEOUT, self.identify_at(seat, Moment::Now)).await.ok()?
+    }
+
+    /// Waits for the answer for as long as the connection lasts.
+    pub async fn identify_at(&self, seat: Seat, when: Moment) -> Option<Report> {
         let mut client = self.0.get(seat.0)?.clone();
-        let reply = tokio::time::timeout(CONNECT_TIMEOUT, client.identify(IdentifyRequest {}));
-        Some(reply.await.ok()?.ok()?.into_inner())
+        let reply = client.identify(IdentifyRequest { when: when.into() }).await.ok()?;
+        // While addresses change, a name can lead to another voter.
+        Some(Report::from(reply.into_inner())).filter(|report| report.seat == seat)
+    }
+
+    /// What the other voters say of themselves. Those that do not answer are left out.
+    pub async fn survey(&self, own: Seat, patience: Duration) -> Vec<Report> {
+        let ask = |seat| timeout(patience, self.identify_at(seat, Moment::Now));
+        let answers = join_all(self.other_seats(own).map(ask)).await;
+        answers.into_iter().filter_map(|answer| answer.ok()?).collect()
     }
 }
 
 impl RaftNetworkFactory<Types> for Network {
     type Network = Peer;
 
-    async fn new_client(&mut self, voter_id: VoterId, seat: &Seat) -> Peer {
-        Peer { voter_id, client: self.0.get(seat.0).cloned() }
+    async fn new_client(&mut self, voter_id: VoterId, member: &Member) -> Peer {
+        Peer { voter_id, seat: member.seat, network: self.clone() }
     }
 }
 
 pub struct Peer {
     voter_id: VoterId,
-    /// `None` if the log names a seat that the settings do not.
-    client: Option<RaftClient<Channel>>,
+    seat: Seat,
+    network: Network,
 }
 
 impl Peer {
     fn client(&self) -> Result<RaftClient<Channel>, Unreachable<Types>> {
-        self.client.clone().ok_or_else(|| Unreachable::from_string("the voter has no address"))
+        let client = self.network.0.get(self.seat.0).cloned();
+        client.ok_or_else(|| Unreachable::from_string("the voter has no address"))
     }
 
     fn request(&self, body: &impl Serialize) -> Request {
@@ -93,7 +110,7 @@ async fn answer<T: DeserializeOwned>(
 async fn answer_soon<T: DeserializeOwned>(
     call: impl Future<Output = Result<tonic::Response<Reply>, Status>>,
 ) -> Result<T, RPCError<Types>> {
-    let answer = tokio::time::timeout(CALL_TIMEOUT, answer(call)).await;
+    let answer = timeout(CALL_TIMEOUT, answer(call)).await;
     Ok(answer.map_err(|elapsed| Unreachable::new(&elapsed))??)
 }
 
@@ -139,36 +156,37 @@ impl RaftNetworkV2<Types> for Peer {
         cancel: impl Future<Output = ReplicationClosed> + Send + 'static,
         _: RPCOption,
     ) -> Result<SnapshotResponse<Types>, StreamingError<Types>> {
-        let install = self.request(&(vote, meta));
-        let (parts, stream) = mpsc::channel(2);
-        tokio::task::spawn_blocking(move || {
-            if let Err(error) = send_parts(&view, install, &parts) {
-                tracing::warn!(%error, "could not send the namespace to a voter");
+        let send = async {
+            // Reading the store is wasted on a voter that cannot take it.
+            let peer = self.network.identify(self.seat).await;
+            if !peer.is_some_and(|peer| peer.voter_id == self.voter_id && peer.room == Room::Plenty)
+            {
+                return Err(Unreachable::from_string("the voter is away, or its disk is full"));
             }
-        });
-        let mut client = self.client()?;
+            let parts = parts(view, self.request(&(vote, meta)));
+            answer(self.client()?.install_snapshot(parts)).await
+        };
         tokio::select! {
             closed = cancel => Err(closed.into()),
-            reply = answer(client.install_snapshot(ReceiverStream::new(stream))) => Ok(reply?),
+            reply = send => Ok(reply?),
         }
     }
 }
 
-fn send_parts(view: &View, install: Request, parts: &mpsc::Sender<SnapshotPart>) -> io::Result<()> {
-    let send = |records: &[(Bytes, Bytes)], install| {
-        let part = SnapshotPart { records: encode(&records), install };
-        parts.blocking_send(part).map_err(|_| io::Error::other("the voter stopped reading"))
-    };
-    let (mut records, mut bytes) = (Vec::new(), 0);
-    for record in view.all()? {
-        let (key, value) = record?;
-        bytes += key.len() + value.len();
-        records.push((key, value));
-        if bytes >= SNAPSHOT_PART_BYTES {
-            send(&records, None)?;
-            records.clear();
-            bytes = 0;
+/// Ends without `install` if the store cannot be read.
+fn parts(view: View, install: Request) -> impl Stream<Item = SnapshotPart> + Send {
+    stream::unfold(Some(Bytes::new()), move |from| {
+        let (view, install) = (view.clone(), install.clone());
+        async move {
+            let from = from?;
+            let read = howdah_host::spawn_blocking(move || {
+                let (records, next) = view.part(&from)?;
+                io::Result::Ok((encode(&records), next))
+            });
+            let (records, next) = (read.await.ok()?)
+                .inspect_err(|error| tracing::warn!(%error, "could not send the namespace"))
+                .ok()?;
+            Some((SnapshotPart { records, install: next.is_none().then_some(install) }, next))
         }
-    }
-    send(&records, Some(install))
+    })
 }

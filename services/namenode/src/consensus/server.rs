@@ -1,43 +1,69 @@
-//! Calls from the other voters to this one.
+//! Calls to this voter: from the other voters, and from tools.
 
 use std::fmt::Display;
 use std::io;
+use std::sync::Arc;
 
-use bytes::Bytes;
 use howdah_control::raft::raft_server::{self, RaftServer};
-use howdah_control::raft::{IdentifyRequest, Identity, Reply, Request, SnapshotPart};
+use howdah_control::raft::{IdentifyRequest, Identity, Moment, Reply, Request, SnapshotPart};
+use howdah_control::voters::voters_server::{Voters, VotersServer};
+use howdah_control::voters::{HandOverReply, HandOverRequest};
+use openraft::raft::VoteRequest;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
-use tokio::runtime::Handle;
-use tokio::sync::Mutex;
 use tonic::{Response, Status, Streaming};
 
-use super::machine::StateMachine;
-use super::types::{AppendReply, Raft, Snapshot, Store, VoterId};
+use super::Consensus;
+use super::handover::HandOverError;
+use super::report::Situation;
+use super::types::{AppendReply, Seat, Snapshot, Store, Types};
 use crate::codec::{decode, encode};
-use crate::store::View;
+use crate::store::{Staging, View};
 
 /// Above the largest entry, which is the deletion of a file with the most blocks allowed.
 const MAX_MESSAGE_BYTES: usize = 128 << 20;
 
-pub struct Service {
-    voter_id: VoterId,
-    raft: Raft,
-    machine: StateMachine,
-    receiving: Mutex<()>,
+pub struct Service(Arc<Consensus>);
+
+impl Consensus {
+    pub fn raft_service(self: &Arc<Self>) -> RaftServer<Service> {
+        RaftServer::new(Service(self.clone())).max_decoding_message_size(MAX_MESSAGE_BYTES)
+    }
+
+    pub fn voters_service(self: &Arc<Self>) -> VotersServer<Service> {
+        VotersServer::new(Service(self.clone()))
+    }
 }
 
 impl Service {
-    pub fn server(voter_id: VoterId, raft: Raft, machine: StateMachine) -> RaftServer<Self> {
-        RaftServer::new(Self { voter_id, raft, machine, receiving: Mutex::new(()) })
-            .max_decoding_message_size(MAX_MESSAGE_BYTES)
-    }
-
     fn open<T: DeserializeOwned>(&self, request: &Request) -> Result<T, Status> {
-        if request.voter_id != self.voter_id {
+        if request.voter_id != self.0.identity.voter_id {
             return Err(Status::not_found("another voter holds this address now"));
         }
         decode(&request.body).map_err(|error| Status::invalid_argument(error.to_string()))
+    }
+
+    /// Writes the arriving records to disk, and returns them with the request that ended them.
+    async fn stage(
+        &self,
+        staging: Staging,
+        mut parts: Streaming<SnapshotPart>,
+    ) -> io::Result<(View, Request)> {
+        loop {
+            let part = parts.message().await.map_err(io::Error::other)?;
+            let part = part.ok_or_else(|| io::Error::other("the snapshot was cut short"))?;
+            let stage = move |store: &Store| store.stage(staging, decode(&part.records)?);
+            let view = self.0.machine.blocking(stage).await?;
+            if let Some(install) = part.install {
+                return Ok((view, install));
+            }
+        }
+    }
+
+    async fn install(&self, staging: Staging, parts: Streaming<SnapshotPart>) -> Answer {
+        let (view, install) = self.stage(staging, parts).await.map_err(unavailable)?;
+        let (vote, meta) = self.open(&install)?;
+        reply(self.0.raft.install_full_snapshot(vote, Snapshot { meta, snapshot: view }).await)
     }
 }
 
@@ -55,54 +81,60 @@ fn unavailable(error: impl Display) -> Status {
 impl raft_server::Raft for Service {
     async fn identify(
         &self,
-        _: tonic::Request<IdentifyRequest>,
+        request: tonic::Request<IdentifyRequest>,
     ) -> Result<Response<Identity>, Status> {
-        let initialized = self.raft.is_initialized().await.map_err(unavailable)?;
-        Ok(Response::new(Identity { voter_id: self.voter_id, initialized }))
+        match request.get_ref().when() {
+            Moment::Now => {}
+            Moment::Active => self.0.await_settled().await,
+            Moment::Never => std::future::pending().await,
+        }
+        Ok(Response::new(self.0.report().into()))
     }
 
     async fn append_entries(&self, request: tonic::Request<Request>) -> Answer {
-        reply(self.raft.append_entries(self.open(request.get_ref())?).await.map(AppendReply::from))
+        let appended = self.0.raft.append_entries(self.open(request.get_ref())?).await;
+        reply(appended.map(AppendReply::from))
     }
 
     async fn vote(&self, request: tonic::Request<Request>) -> Answer {
-        reply(self.raft.vote(self.open(request.get_ref())?).await)
+        let mut call: VoteRequest<Types> = self.open(request.get_ref())?;
+        // Raft refuses votes until its leader's lease is over, unless that leader has resigned.
+        // No read here relies on a lease, so a leader that we know to be gone counts as resigned.
+        if *self.0.situation.borrow() == Situation::Leaderless {
+            call.leadership_transfer_from = Some(self.0.with_metrics(|metrics| metrics.vote));
+        }
+        reply(self.0.raft.vote(call).await)
     }
 
     async fn pre_vote(&self, request: tonic::Request<Request>) -> Answer {
-        reply(self.raft.pre_vote(self.open(request.get_ref())?).await)
+        reply(self.0.raft.pre_vote(self.open(request.get_ref())?).await)
     }
 
     async fn transfer_leader(&self, request: tonic::Request<Request>) -> Answer {
-        reply(self.raft.handle_transfer_leader(self.open(request.get_ref())?).await)
+        reply(self.0.raft.handle_transfer_leader(self.open(request.get_ref())?).await)
     }
 
     async fn install_snapshot(&self, request: tonic::Request<Streaming<SnapshotPart>>) -> Answer {
-        let _receiving = self.receiving.lock().await;
-        let staged = self.machine.blocking(|store| stage(store, request.into_inner())).await;
-        let (view, install) = staged.map_err(unavailable)?;
-        let (vote, meta) = self.open(&install)?;
-        reply(self.raft.install_full_snapshot(vote, Snapshot { meta, snapshot: view }).await)
+        let machine = &self.0.machine;
+        let staging = machine.blocking(Store::begin_staging).await.map_err(unavailable)?;
+        let answer = self.install(staging, request.into_inner()).await;
+        machine.blocking(move |store| store.end_staging(staging)).await.map_err(unavailable)?;
+        answer
     }
 }
 
-/// Writes the arriving records to disk, and returns them with the request that ended them.
-fn stage(store: &Store, mut parts: Streaming<SnapshotPart>) -> io::Result<(View, Request)> {
-    let cut_short = || io::Error::other("the snapshot was cut short");
-    let mut install = None;
-    let mut records = Vec::<(Bytes, Bytes)>::new().into_iter();
-    let mut next = || loop {
-        if let Some(record) = records.next() {
-            return Ok(Some(record));
-        }
-        if install.is_some() {
-            return Ok(None);
-        }
-        let part = Handle::current().block_on(parts.message()).map_err(io::Error::other)?;
-        let part = part.ok_or_else(cut_short)?;
-        records = decode::<Vec<_>>(&part.records)?.into_iter();
-        install = part.install;
-    };
-    let view = store.stage(std::iter::from_fn(|| next().transpose()))?;
-    Ok((view, install.ok_or_else(cut_short)?))
+#[tonic::async_trait]
+impl Voters for Service {
+    async fn hand_over(
+        &self,
+        request: tonic::Request<HandOverRequest>,
+    ) -> Result<Response<HandOverReply>, Status> {
+        let to = request.get_ref().to.map(|seat| Seat(seat as usize));
+        let active = self.0.hand_over(to).await.map_err(|error| match error {
+            HandOverError::NoSuchNameNode(_) => Status::invalid_argument(error.to_string()),
+            HandOverError::Unfinished(_) => unavailable(error),
+            _ => Status::failed_precondition(error.to_string()),
+        })?;
+        Ok(Response::new(HandOverReply { active: active.0 as u32 }))
+    }
 }

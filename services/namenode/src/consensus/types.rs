@@ -17,13 +17,15 @@ openraft::declare_raft_types!(
         D = Decision,
         R = Outcome,
         NodeId = VoterId,
-        Node = Seat,
+        Node = Member,
 );
 
 pub type Raft = openraft::Raft<Types, StateMachine>;
 pub type Entry = EntryOf<Types>;
 pub type LogId = LogIdOf<Types>;
 pub type Vote = VoteOf<Types>;
+pub type Members = StoredMembershipOf<Types>;
+pub type Metrics = openraft::RaftMetrics<Types>;
 pub type Snapshot = SnapshotOf<Types, View>;
 pub type SnapshotMeta = SnapshotMetaOf<Types>;
 
@@ -42,6 +44,25 @@ impl Seat {
     pub fn is_witness(self) -> bool {
         self.0 == 2
     }
+}
+
+/// Which history a group holds. Every member carries it, so it travels with the log and snapshots.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Lineage {
+    /// A random id for the group, after those of the groups that it was recovered from.
+    pub ids: Vec<u64>,
+    /// It began from a backup, so it cannot know which group it replaces.
+    pub is_restored: bool,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Member {
+    pub seat: Seat,
+    pub lineage: Lineage,
+}
+
+pub fn lineage(members: &Members) -> Option<&Lineage> {
+    members.nodes().next().map(|(_, member)| &member.lineage)
 }
 
 /// The records that a batch of calls changed. The leader has already run the calls, so applying
@@ -103,7 +124,7 @@ impl From<AppendReply> for AppendResult<Types> {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Applied {
     pub log_id: Option<LogId>,
-    pub membership: std::sync::Arc<StoredMembershipOf<Types>>,
+    pub membership: std::sync::Arc<Members>,
 }
 
 impl Applied {
@@ -115,7 +136,7 @@ impl Applied {
 /// The one record that is not the namespace's. As a record, it travels with a snapshot.
 pub const REVISION_KEY: &[u8] = &[0];
 
-/// The log index of the last decision that took effect.
+/// The log index of the last decision that took effect, or 0 if none has in this group.
 pub fn revision(view: &View) -> std::io::Result<u64> {
     Ok(view.get(REVISION_KEY)?.unwrap_or(0))
 }

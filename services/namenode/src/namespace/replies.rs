@@ -4,10 +4,11 @@
 use std::io;
 
 use bytes::Bytes;
+use serde::{Deserialize, Serialize};
 
 use super::edit::Edit;
 use super::keys::{self, Key, Space};
-use crate::error::Result;
+use crate::error::{Result, refuse};
 
 const REPLIES_DROPPED_AT_ONCE: usize = 1024;
 
@@ -16,6 +17,15 @@ const REPLIES_DROPPED_AT_ONCE: usize = 1024;
 pub struct CallId {
     pub client: Bytes,
     pub number: i32,
+    /// The one part that changes: zero at first, or negative if the client does not count.
+    pub retry_count: i32,
+}
+
+#[derive(Serialize, Deserialize)]
+enum Remembered {
+    Reply(Bytes),
+    /// This retry has been refused, so no earlier attempt that is still on its way may take effect.
+    Attempt(i32),
 }
 
 impl CallId {
@@ -34,12 +44,24 @@ impl Edit {
         let Some(call) = call else { return operation(self) };
         let epoch = self.superblock.reply_epoch;
         for epoch in [epoch, epoch - 1] {
-            if let Some(reply) = self.tree().get(&call.key(epoch))? {
-                return Ok(reply);
+            match self.tree().get(&call.key(epoch))? {
+                Some(Remembered::Reply(reply)) => return Ok(reply),
+                Some(Remembered::Attempt(later)) if later > call.retry_count => {
+                    refuse!(IO, "A later attempt of this call has been answered already")
+                }
+                _ => {}
             }
         }
+        if call.retry_count > 0 {
+            self.put(call.key(epoch), &Remembered::Attempt(call.retry_count));
+            self.keep()?;
+        }
+        let changes_before = self.change_count();
         let reply = operation(self)?;
-        self.put(call.key(epoch), &reply);
+        // A first attempt that changed nothing has nothing to repeat, and so costs no write.
+        if call.retry_count != 0 || self.change_count() > changes_before {
+            self.put(call.key(epoch), &Remembered::Reply(reply.clone()));
+        }
         Ok(reply)
     }
 

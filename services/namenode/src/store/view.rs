@@ -1,7 +1,6 @@
 //! An unchanging picture of the records, which costs nothing to take.
 
 use std::io;
-
 use std::ops::Bound;
 use std::sync::Arc;
 
@@ -9,6 +8,7 @@ use bytes::Bytes;
 use serde::de::DeserializeOwned;
 
 use super::tables::{Change, Records};
+use super::{PART_BYTES, Part};
 use crate::codec::decode;
 
 /// Changes that are not on disk yet. Copies share their structure.
@@ -71,6 +71,20 @@ impl View {
     /// Every record. No key starts with 0xFF.
     pub fn all(&self) -> io::Result<impl Iterator<Item = io::Result<(Bytes, Bytes)>>> {
         self.range(&[], &[0xFF])
+    }
+
+    /// About a mebibyte of records from the key `from` on, and the key of the next if any is left.
+    pub fn part(&self, from: &[u8]) -> io::Result<(Part, Option<Bytes>)> {
+        let (mut part, mut bytes) = (Part::new(), 0);
+        for record in self.range(from, &[0xFF])? {
+            let (key, value) = record?;
+            if bytes >= PART_BYTES {
+                return Ok((part, Some(key)));
+            }
+            bytes += key.len() + value.len();
+            part.push((key, value));
+        }
+        Ok((part, None))
     }
 
     pub fn change(&mut self, (key, value): Change) {

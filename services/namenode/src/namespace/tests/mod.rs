@@ -5,6 +5,7 @@ mod invariants;
 mod names;
 mod refusals;
 mod rights;
+mod samples;
 mod snapshots;
 mod writers;
 

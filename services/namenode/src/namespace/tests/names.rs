@@ -155,7 +155,7 @@ fn a_quota_counts_net_growth_only() {
 #[test]
 fn a_repeated_call_takes_effect_once_for_two_epochs() {
     let mut edit = namespace();
-    let call = CallId { client: Bytes::from_static(&[7; 16]), number: 1 };
+    let call = CallId { client: Bytes::from_static(&[7; 16]), number: 1, retry_count: 0 };
     let delete = |edit: &mut Edit| {
         let deleted = |edit: &mut Edit| Ok(vec![edit.remove_path("root", "/file")?.into()].into());
         edit.once(Some(&call), deleted).unwrap()
@@ -170,4 +170,21 @@ fn a_repeated_call_takes_effect_once_for_two_epochs() {
     edit.begin_reply_epoch();
     edit.drop_old_replies(&[]).unwrap();
     assert_eq!(invariants::count(&edit, keys::Space::Reply), 0);
+}
+
+#[test]
+fn a_first_attempt_that_arrives_after_its_refused_retry_has_no_effect() {
+    let mut edit = namespace();
+    let mkdir = |edit: &mut Edit, retry_count| {
+        let call = CallId { client: Bytes::from_static(&[7; 16]), number: 1, retry_count };
+        let mkdir = |edit: &mut Edit| {
+            edit.mkdirs(&root(), "/a/b", Mode::new(0o755).into(), false).map(|()| Bytes::new())
+        };
+        edit.attempt(|edit| edit.once(Some(&call), mkdir))
+    };
+    assert!(mkdir(&mut edit, 1).is_err());
+    edit.mkdir("root", "/a", 0o755).unwrap();
+    assert!(mkdir(&mut edit, 0).is_err());
+    assert!(edit.find("/a/b").is_none());
+    assert!(mkdir(&mut edit, 2).is_ok());
 }
