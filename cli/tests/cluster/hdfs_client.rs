@@ -9,8 +9,11 @@ use bytes::Bytes;
 use howdah_hdfs_client::{CreateOptions, ErrorKind, FileSystem, Path, Replica};
 use rand::rngs::StdRng;
 use rand::{Rng, RngExt, SeedableRng};
+use rustix::process::{Pid, Signal, kill_process};
+use tokio::runtime::Handle;
+use tokio::task::block_in_place;
 
-use crate::harness::Cluster;
+use crate::harness::{Cluster, wait_until};
 
 const CHUNK: usize = 512;
 const PACKET: usize = 256 << 10;
@@ -58,8 +61,26 @@ fn daemon_of(replica: &Replica) -> String {
     format!("datanode-{}", last_octet.expect("an IPv4 address") - 10)
 }
 
+/// A daemon that is stopped until this is dropped. Its sockets stay open.
+struct Frozen(Pid);
+
+impl Frozen {
+    fn new(cluster: &Cluster, daemon: &str) -> Self {
+        let pid = cluster.pid(daemon);
+        kill_process(pid, Signal::STOP).expect("the daemon runs");
+        Self(pid)
+    }
+}
+
+impl Drop for Frozen {
+    fn drop(&mut self) {
+        // A daemon that has gone needs no waking.
+        let _ = kill_process(self.0, Signal::CONT);
+    }
+}
+
 /// Flips a bit in the stored copy of `marker`, wherever under `folder` that is.
-fn corrupt(folder: PathBuf, marker: &[u8]) -> bool {
+pub fn corrupt(folder: PathBuf, marker: &[u8]) -> bool {
     let entries = fs::read_dir(folder).expect("a folder").flatten();
     entries.map(|entry| entry.path()).any(|path| {
         if path.is_dir() {
@@ -295,6 +316,53 @@ async fn a_read_moves_on_when_its_datanode_dies() {
 }
 
 #[tokio::test(flavor = "multi_thread")]
+async fn writers_and_readers_leave_a_frozen_datanode_and_no_other() {
+    let cluster = Cluster::start(&[]);
+    let data = noise(BLOCK);
+    let mut writers = Vec::new();
+    // Each node leads four pipelines, so the frozen one is all but sure to be in every position.
+    for number in 0..12 {
+        let host = format!("127.0.0.{}", 10 + number % 3);
+        let fs = client_with(&cluster, &[("howdah.node.host", &host)]);
+        let file = path(&format!("/{number}"));
+        let mut writer = fs.create(&file, &one_block()).await.unwrap();
+        writer.write(&data[..1000]).await.unwrap();
+        writer.hflush().await.unwrap();
+        writers.push((fs, file, writer));
+    }
+    let _frozen = Frozen::new(&cluster, "datanode-0");
+    let mut endings = tokio::task::JoinSet::new();
+    for (fs, file, mut writer) in writers {
+        let data = data.clone();
+        endings.spawn(async move {
+            assert_holds(&fs, &file, &data[..1000]).await;
+            writer.write_bytes(data.slice(1000..)).await.unwrap();
+            writer.hsync().await.unwrap();
+            let mut pipeline: Vec<_> = replicas(&fs, &file).await.iter().map(daemon_of).collect();
+            pipeline.sort();
+            assert_eq!(pipeline, ["datanode-1", "datanode-2"]);
+            writer.close().await.unwrap();
+            assert_holds(&fs, &file, &data).await;
+        });
+    }
+    endings.join_all().await;
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_write_rides_out_the_freezing_of_either_namenode() {
+    let cluster = Cluster::start(&["--ha"]);
+    let (fs, file, data) = (client(&cluster), path("/file"), noise(3 * BLOCK));
+    let mut writer = fs.create(&file, &CreateOptions::default()).await.unwrap();
+    for (index, part) in data.chunks(BLOCK + BLOCK / 2).enumerate() {
+        let _frozen = Frozen::new(&cluster, &format!("namenode-{index}"));
+        writer.write(part).await.unwrap();
+        writer.hflush().await.unwrap();
+    }
+    writer.close().await.unwrap();
+    assert_holds(&fs, &file, &data).await;
+}
+
+#[tokio::test(flavor = "multi_thread")]
 async fn damaged_bytes_are_never_returned() {
     let cluster = Cluster::start(&[]);
     let (fs, file, data) = (client(&cluster), path("/file"), noise(BLOCK - 1));
@@ -315,10 +383,11 @@ async fn damaged_bytes_are_never_returned() {
         error.kind() == ErrorKind::BlockUnavailable && error.to_string().contains("checksum"),
         "{error}"
     );
-    assert!(
-        fs.block_locations(&only_copy, 0..1).await.unwrap()[0].corrupt,
-        "the NameNode was not told"
-    );
+    // The NameNode believes a reader only once the DataNode has looked for itself.
+    let is_marked = async || fs.block_locations(&only_copy, 0..1).await.unwrap()[0].corrupt;
+    block_in_place(|| {
+        wait_until("the NameNode knows of the damage", || Handle::current().block_on(is_marked()));
+    });
 }
 
 #[tokio::test(flavor = "multi_thread")]
