@@ -32,7 +32,8 @@ def list_every_directory(names: Names, java: Java) -> None:
 
 
 def close_open_files(stage: Stage, java: Java) -> None:
-    paths = stage.open_files()
+    listing = stage.cluster.run(stage.cluster.tool("dfsadmin", "-listOpenFiles")).stdout
+    paths = [line.split()[-1] for line in listing.splitlines()[1:]]
     for path in paths:
         try:
             java.recover(path)
@@ -74,9 +75,17 @@ def expect_read_back(stage: Stage, files: Files, java: Java) -> None:
 
 
 def expect_healthy(stage: Stage) -> None:
-    is_healthy = within(PATIENCE_SECONDS, stage.is_healthy, pause=1)
-    report = stage.cluster.run(stage.cluster.tool("fsck", "/")).stdout
-    expect(is_healthy, host.tail(report, lines=50))
+    def fsck() -> str:
+        return stage.cluster.run(stage.cluster.tool("fsck", "/")).stdout
+
+    def is_healthy(report: str) -> bool:
+        counts = ["Under-replicated", "Mis-replicated", "Missing", "Corrupt"]
+        all_zero = all(re.search(rf"{count} blocks:\s+0\b", report) for count in counts)
+        return all_zero and "is HEALTHY" in report
+
+    within(PATIENCE_SECONDS, lambda: is_healthy(fsck()), pause=1)
+    report = fsck()
+    expect(is_healthy(report), host.tail(report, lines=50))
     for line in re.findall(r"(?:Total blocks|WARNING).*", report):
         step(" ".join(line.split()))
 

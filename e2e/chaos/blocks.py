@@ -114,14 +114,19 @@ def one_loss(stage: Stage) -> Iterator[None]:
     """The promise covers one loss at a time, so whatever was damaged or lost before is repaired."""
 
     def is_repaired() -> bool:
-        # The last block of a file is copied again only once the file is closed.
-        is_open = stage.open_during_loss and stage.open_during_loss & stage.open_files()
-        return not is_open and not unrepaired(stage, stage.damaged_blocks) and stage.is_healthy()
+        stage.weakened_files &= weak_files(stage)
+        return not stage.weakened_files and not unrepaired(stage, stage.damaged_blocks)
 
-    bitten(within(60, is_repaired, pause=2), "an earlier loss was still being repaired")
+    is_safe = within(60, is_repaired, pause=2)
+    bitten(is_safe, f"an earlier loss was still being repaired: {sorted(stage.weakened_files)[:3]}")
     yield
-    stage.open_during_loss = stage.open_files()
-    eventually("the lost replicas are replaced", stage.is_healthy, pause=2)
+    stage.weakened_files = weak_files(stage)
+
+
+def weak_files(stage: Stage) -> set[str]:
+    """Those that lack a replica, and the open ones, whose last block is copied only once closed."""
+    report = eventually("fsck answers", lambda: stage.admin("fsck", "/data", "-openforwrite"))
+    return set(re.findall(r"/data/\w+/\d+(?=:| \d+ bytes)", report))
 
 
 def destroy(folder: Path) -> int:

@@ -44,7 +44,7 @@ def expect_linearizable(checker: Path, history: Sequence[Call], folder: Path) ->
     found = verdicts(checker, history, file)
     expect(found.keys() == {call.directory for call in history}, "the checker skipped a directory")
     wrong = [f"{directory} is {verdict}" for directory, verdict in found.items() if verdict != "Ok"]
-    expect(not wrong, f"{', '.join(wrong)}; {file}.*.html show where")
+    expect(not wrong, f"{', '.join(wrong)}; {file}.*.txt and .html show where")
     step(f"{len(history):,} calls in {len(found)} directories")
 
 

@@ -74,7 +74,7 @@ class Stage:
         self.diary = diary
         self.machines = [*clients, *(daemon.machine for daemon in cluster.daemons)]
         self.damaged_blocks: dict[int, bytes] = {}
-        self.open_during_loss: set[str] = set()
+        self.weakened_files: set[str] = set()
         self.unexpected_exits: list[str] = []
         self._excused = Counter[Daemon]()
 
@@ -111,18 +111,6 @@ class Stage:
     def is_dead(self, datanode: Daemon) -> bool:
         live = self.admin("dfsadmin", "-report", "-live")
         return bool(live) and f"\nHostname: {datanode.name}\n" not in live
-
-    def open_files(self) -> set[str]:
-        listing = eventually(
-            "open files are listed", lambda: self.admin("dfsadmin", "-listOpenFiles")
-        )
-        return {line.split()[-1] for line in listing.splitlines()[1:]}
-
-    def is_healthy(self) -> bool:
-        report = self.admin("fsck", "/", "-openforwrite")
-        counts = ["Under-replicated", "Mis-replicated", "Missing", "Corrupt"]
-        all_zero = all(re.search(rf"{count} blocks:\s+0\b", report) for count in counts)
-        return all_zero and "is HEALTHY" in report
 
     def voters_are_back(self) -> bool:
         report = self.admin("dfsadmin", "-report")

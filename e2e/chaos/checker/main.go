@@ -1,10 +1,12 @@
 // Checks a history with Porcupine, one directory at a time.
 //
 // It reads a call from each line of the file that its argument names, and prints each directory with
-// Ok, Illegal or Unknown (out of time). Beside the file it draws the illegal ones.
+// Ok, Illegal or Unknown (out of time). Beside the file it draws and explains the
+// illegal ones.
 package main
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"log"
@@ -26,7 +28,9 @@ func main() {
 		fmt.Println(name, verdict)
 		if verdict == porcupine.Illegal {
 			_, details := porcupine.CheckOperationsVerbose(model, history, patience)
-			check(porcupine.VisualizePath(model, details, file+"."+path.Base(name)+".html"))
+			stem := file + "." + path.Base(name)
+			check(porcupine.VisualizePath(model, details, stem+".html"))
+			check(os.WriteFile(stem+".txt", explain(history, details), 0o644))
 		}
 	}
 }
@@ -40,6 +44,34 @@ func judge(history []porcupine.Operation) porcupine.CheckResult {
 		return porcupine.Ok
 	}
 	return porcupine.CheckOperationsTimeout(model, history, patience)
+}
+
+// The end of the longest legal order, and the calls that cannot come next.
+func explain(history []porcupine.Operation, details porcupine.LinearizationInfo) (text []byte) {
+	const shown = 20
+	var longest []porcupine.Operation
+	for _, order := range details.PartialLinearizationsOperations()[0] {
+		if len(order) > len(longest) {
+			longest = order
+		}
+	}
+	state, placed := directory{}, map[call]bool{}
+	for index, operation := range longest {
+		c := operation.Input.(call)
+		_, state = step(state, c)
+		placed[c] = true
+		if index >= len(longest)-shown {
+			text = fmt.Appendln(text, c, "leaves", state)
+		}
+	}
+	left := slices.DeleteFunc(slices.Clone(history), func(operation porcupine.Operation) bool {
+		return placed[operation.Input.(call)]
+	})
+	slices.SortFunc(left, func(one, other porcupine.Operation) int { return cmp.Compare(one.Return, other.Return) })
+	for _, operation := range left[:min(len(left), shown)] {
+		text = fmt.Appendln(text, "not placed:", operation.Input)
+	}
+	return text
 }
 
 func read(name string) map[string][]porcupine.Operation {
