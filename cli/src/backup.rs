@@ -7,6 +7,8 @@ use std::process::ExitCode;
 
 use anyhow::{Context, Result, bail, ensure};
 use futures::TryStreamExt;
+use howdah_admin::control;
+use howdah_admin_client::Nameservice;
 use howdah_config::Configuration;
 use howdah_control::voters::SaveRequest;
 use howdah_control::voters::backups_client::BackupsClient;
@@ -30,7 +32,8 @@ pub fn run(conf_dir: Option<&Path>, args: BackupArgs) -> Result<ExitCode> {
     howdah_telemetry::init_client_logging();
     if file == Path::new(STANDARD_STREAM) {
         ensure!(!io::stdout().is_terminal(), "a backup is not text; redirect it or name a file");
-        let summary = crate::block_on(Some(1), download(&conf, io::stdout()))??;
+        let stream = async { download(&control(&conf).await?, io::stdout()).await };
+        let summary = crate::block_on(Some(1), stream)??;
         writeln!(io::stderr(), "Saved {summary}")?;
     } else {
         let summary = crate::block_on(Some(1), save(&conf, &file, force))?
@@ -50,23 +53,25 @@ pub fn open(file: &Path) -> Result<Box<dyn Read + Send>> {
 
 /// The file has its old contents until the new ones are checked and on disk.
 async fn save(conf: &Configuration, file: &Path, force: bool) -> Result<Summary> {
+    let nameservice = control(conf).await?;
+    let is_rolled_back = nameservice.status().await?.rolled_back;
     let folder = std::path::absolute(file)?.with_file_name("");
     let mut aside = tempfile::Builder::new();
     let aside = aside.prefix(".howdah-backup-").tempfile_in(&folder)?;
     let summary = tokio::select! {
-        summary = download(conf, aside.reopen()?) => summary?,
+        summary = download(&nameservice, aside.reopen()?) => summary?,
         () = howdah_telemetry::shutdown_signal() => bail!("interrupted"),
     };
-    check_may_replace(file, &summary, force)?;
+    check_may_replace(file, &summary, is_rolled_back, force)?;
     aside.as_file().sync_all()?;
     aside.persist(file)?;
     File::open(folder)?.sync_all()?;
     Ok(summary)
 }
 
-/// A NameNode that lost its folder comes back as a new, empty cluster. A nightly job must not put
-/// that in place of the backup that is about to be needed.
-fn check_may_replace(file: &Path, new: &Summary, force: bool) -> Result<()> {
+/// A NameNode that lost its folder comes back as a new, empty cluster, or from an old copy. A nightly
+/// job must not put either in place of the backup that is about to be needed.
+fn check_may_replace(file: &Path, new: &Summary, is_rolled_back: bool, force: bool) -> Result<()> {
     let metadata = match file.symlink_metadata() {
         Err(error) if error.kind() == ErrorKind::NotFound => return Ok(()),
         metadata => metadata?,
@@ -76,16 +81,24 @@ fn check_may_replace(file: &Path, new: &Summary, force: bool) -> Result<()> {
         return Ok(());
     }
     match describe_backup(File::open(file)?) {
-        Ok(old) if old.cluster_id == new.cluster_id => Ok(()),
-        Ok(old) => bail!("it holds another cluster's backup ({old}); --force replaces it"),
+        Ok(old) if old.cluster_id != new.cluster_id => {
+            bail!("it holds another cluster's backup ({old}); --force replaces it")
+        }
+        Ok(_) if is_rolled_back => {
+            bail!("the namespace is rolled back, so this backup may be newer; --force replaces it")
+        }
+        Ok(_) => Ok(()),
         Err(error) => bail!("it exists, and {error}; --force replaces it"),
     }
 }
 
 /// Checks the bytes on their way to `output`, so that success means a backup that can be restored.
-async fn download(conf: &Configuration, output: impl Write + Send + 'static) -> Result<Summary> {
+async fn download(
+    nameservice: &Nameservice,
+    output: impl Write + Send + 'static,
+) -> Result<Summary> {
     let save = async |channel| BackupsClient::new(channel).save(SaveRequest {}).await;
-    let parts = howdah_admin::control(conf).await?.call(save).await?;
+    let parts = nameservice.call(save).await?;
     let bytes = parts.map_ok(|part| part.data).map_err(|status| {
         io::Error::other(format!("the NameNode broke off: {}", howdah_admin_client::cause(&status)))
     });

@@ -16,15 +16,18 @@ Replicas that were written later stay on the DataNodes as orphans. Once the clus
 with `howdah fsck /`, and free their space with `howdah dfsadmin -discardOrphans`.";
 
 const WHAT_MAY_BE_LOST: &str = "\
-recovery goes on from this one folder, so acknowledged changes may be lost: any that only the other
-voters had, and any after damage in its log. If another voter can be brought back, do that instead.
+recovery goes on from this one folder, so acknowledged changes may be lost: any that only the other \
+voters had, and any after damage in its log. If another voter can be brought back, do that instead. \
 If not, make sure that they never start on their old folders, and repeat this with --force";
 
 pub fn restore(conf_dir: Option<&Path>, args: RestoreArgs) -> Result<ExitCode> {
     let voters = Voters::find(conf_dir, args.folders)?;
-    if let Some(folder) = voters.with_namespace()?.first().map(|voter| folder_of(voter)) {
-        bail!("{folder} holds a namespace, and a restore overwrites nothing; move it away first");
-    }
+    let taken = voters.with_namespace()?;
+    ensure!(
+        taken.is_empty(),
+        "there is a namespace in {}, and a restore overwrites nothing; move that away first",
+        folders_of(&taken)
+    );
     let summary = howdah_namenode::restore(&voters.confs[0], crate::backup::open(&args.file)?)
         .with_context(|| format!("nothing was restored from {}", args.file.display()))?;
     let folder = folder_of(&voters.confs[0]);
@@ -39,7 +42,7 @@ pub fn recover(conf_dir: Option<&Path>, args: RecoverArgs) -> Result<ExitCode> {
         [] => bail!("no voter's namespace is there; `howdah restore` starts from a backup"),
         ref several => bail!(
             "{} each hold a namespace, and two voters need no recovery; move away any that cannot start",
-            several.iter().map(|voter| folder_of(voter)).collect::<Vec<_>>().join(" and ")
+            folders_of(several)
         ),
     };
     ensure!(args.force, "nothing was changed in {}: {WHAT_MAY_BE_LOST}", folder_of(survivor));
@@ -89,4 +92,8 @@ impl Voters {
 
 fn folder_of(voter: &Configuration) -> String {
     voter.get(keys::NAMENODE_DIR).unwrap_or_default()
+}
+
+fn folders_of(voters: &[&Configuration]) -> String {
+    voters.iter().map(|voter| folder_of(voter)).collect::<Vec<_>>().join(" and ")
 }

@@ -1,6 +1,10 @@
 //! `howdah backup`, `howdah restore` and `howdah namenode recover`.
 
 use std::fs;
+use std::io::{BufRead, BufReader};
+use std::process::Stdio;
+
+use rustix::process::{Pid, Signal, kill_process};
 
 use crate::harness::{Cluster, Outcome, assert_has, wait_until};
 
@@ -109,10 +113,31 @@ fn a_bad_backup_changes_nothing_and_a_good_one_is_not_overwritten() {
 }
 
 #[test]
+fn a_rolled_back_namespace_does_not_replace_its_newer_backup() {
+    let mut cluster = Cluster::start(&["--datanodes", "1"]);
+    cluster.stop();
+    Outcome::of(cluster.program("cp").args(["-a", "cluster/namenode-0", "old"]), b"").success();
+    cluster.restart(&[]);
+    cluster.put("/later", "later");
+    cluster.line("backup saved").success();
+    cluster.stop();
+    lose(&cluster, &[0]);
+    fs::rename(cluster.scratch().join("old"), cluster.dir().join("namenode-0")).unwrap();
+    cluster.restart(&[]);
+    wait_until("it is noticed", || cluster.line("fsck /").stdout.contains("is rolled back"));
+    assert_has(&cluster.line("backup saved").failure(1), &["rolled back"]);
+    assert_has(&cluster.line("backup --verify saved").success(), &["with 1 files"]);
+}
+
+#[test]
 fn restore_from_is_used_only_when_no_voter_has_a_namespace() {
     const FLAGS: [&str; 4] = ["--ha", "--datanodes", "1", "-Dhowdah.namenode.restore-from=saved"];
     let mut cluster = Cluster::start(&FLAGS[..3]);
     cluster.put("/before", "before");
+    // Over 2 MiB of records, so that the backup has several frames.
+    let (paths, value) = ((0..150).map(|number| format!("/wide/{number}")), "v".repeat(16_000));
+    Outcome::of(cluster.command(&["dfs", "-mkdir", "-p"]).args(paths), b"").success();
+    cluster.dfs(&["-setfattr", "-n", "user.long", "-v", &value, "/wide/*"]);
     cluster.line("backup saved").success();
     cluster.stop();
     lose(&cluster, &[0, 1, 2]);
@@ -123,6 +148,7 @@ fn restore_from_is_used_only_when_no_voter_has_a_namespace() {
     cluster.restart(&FLAGS);
     cluster.line("haadmin -transitionToActive nn0").success();
     assert_eq!(cluster.dfs(&["-cat", "/before", "/after"]), "beforeafter");
+    assert_eq!(cluster.dfs(&["-getfattr", "-d", "/wide/*"]).matches(&value).count(), 150);
 }
 
 #[test]
@@ -148,6 +174,11 @@ fn recover_finds_the_survivor_and_needs_force() {
     lose(&cluster, &[0]);
     assert_has(&recover(&cluster, " --force").failure(1), &["need no recovery"]);
     lose(&cluster, &[2]);
+    let mut up = cluster.up_command(&["--", "true"]).stderr(Stdio::piped()).spawn().unwrap();
+    let mut lines = BufReader::new(up.stderr.take().unwrap()).lines().map(Result::unwrap);
+    assert!(lines.any(|line| line.contains("only namenode-1 has the namespace")));
+    kill_process(Pid::from_child(&up), Signal::TERM).unwrap();
+    up.wait().unwrap();
     assert_has(&recover(&cluster, "").failure(1), &["namenode-1", "may be lost", "--force"]);
     recover(&cluster, " --force").success();
     cluster.restart(&[]);

@@ -5,7 +5,8 @@ use std::io;
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, bail};
-use howdah_admin_client::Nameservice;
+use futures::future::try_join_all;
+use howdah_admin_client::{Nameservice, Voter};
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::TcpStream;
 use tokio::time::{sleep, timeout};
@@ -23,12 +24,12 @@ const MIN_PAUSE: Duration = Duration::from_millis(2);
 const MAX_PAUSE: Duration = Duration::from_millis(200);
 
 pub async fn wait_until_serving(plan: &Plan, logs: &HashMap<String, Log>) -> Result<()> {
-    let wait = Wait { began: Instant::now(), logs };
+    let nameservice = &Nameservice::new(&plan.site)?;
+    let wait = Wait { began: Instant::now(), logs, nameservice };
     for daemon in &plan.daemons {
         wait.until(daemon, "is not ready", async || is_ready(daemon).await.unwrap_or(false))
             .await?;
     }
-    let nameservice = Nameservice::new(&plan.site)?;
     let has_everyone = async || {
         let Ok((_, status)) = nameservice.active().await else { return false };
         status.datanodes.iter().filter(|node| node.live).count() >= plan.shape.datanodes as usize
@@ -39,6 +40,7 @@ pub async fn wait_until_serving(plan: &Plan, logs: &HashMap<String, Log>) -> Res
 struct Wait<'a> {
     began: Instant,
     logs: &'a HashMap<String, Log>,
+    nameservice: &'a Nameservice,
 }
 
 impl Wait<'_> {
@@ -57,10 +59,26 @@ impl Wait<'_> {
             }
             if notice_at.take_if(|at| *at <= Instant::now()).is_some() {
                 tell(format_args!("still waiting: {name} {fault}. {}", excerpt()));
+                if let Some(voter) = sole_survivor(self.nameservice).await {
+                    tell(format_args!(
+                        "only namenode-{voter} has the namespace, and one voter of three cannot \
+                         serve. Put another's folder back, or stop and see `howdah namenode recover`"
+                    ));
+                }
             }
             sleep((waited / PAUSE_SHARE).clamp(MIN_PAUSE, MAX_PAUSE)).await;
         }
         Ok(())
+    }
+}
+
+/// The one voter of three that knows the cluster, if the others answer that they know none.
+async fn sole_survivor(nameservice: &Nameservice) -> Option<usize> {
+    let statuses = try_join_all(nameservice.voters().iter().map(Voter::status)).await.ok()?;
+    let knowing = (0..statuses.len()).filter(|voter| !statuses[*voter].cluster_id.is_empty());
+    match knowing.collect::<Vec<_>>()[..] {
+        [voter] if statuses.len() > 1 && statuses[voter].leader.is_none() => Some(voter),
+        _ => None,
     }
 }
 
