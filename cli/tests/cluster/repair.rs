@@ -89,8 +89,31 @@ fn the_last_reachable_copy_is_repaired_without_the_grace_and_trimmed_afterwards(
 }
 
 #[test]
+fn an_open_block_that_loses_a_node_is_at_risk_until_recovery_has_copied_it() {
+    let cluster = Cluster::start(&["--racks", "3", "-Ddfs.replication=2", NO_BURIAL]);
+    let ((runtime, fs), file) = (connect(&cluster), path("/log"));
+    // A writer that is never polled again is one that has died.
+    let writers = tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap();
+    let _writer = writers.block_on(async {
+        let mut writer = client(&cluster).create(&file, &CreateOptions::default()).await.unwrap();
+        writer.write(b"synced").await.unwrap();
+        writer.hsync().await.map(|()| writer).unwrap()
+    });
+    let located = runtime.block_on(fs.block_locations(&file, 0..1)).unwrap();
+    let lost = (0..3).find(|node| host(*node) == located[0].replicas[0].host).unwrap();
+    assert_eq!(status(&cluster).blocks_at_risk, 0);
+    signal(&cluster, lost, Signal::STOP);
+    wait_until("the block is at risk", || status(&cluster).blocks_at_risk == 1);
+    wait_until("the file is closed", || runtime.block_on(fs.recover_lease(&file)).unwrap());
+    wait_until("it is on the other two nodes", || holders(&cluster, 3).len() == 2);
+    wait_until("it is safe", || status(&cluster).blocks_at_risk == 0);
+    assert_eq!(cluster.dfs(&["-cat", "/log"]), "synced");
+    signal(&cluster, lost, Signal::CONT);
+}
+
+#[test]
 fn a_false_report_condemns_nothing_and_a_rotten_replica_is_never_the_one_kept() {
-    let cluster = Cluster::start(&["--racks", "3"]);
+    let mut cluster = Cluster::start(&["--racks", "3"]);
     cluster.put("/file", "precious");
     wait_until("every node has it", || holders(&cluster, 3).len() == 3);
     let (runtime, fs) = connect(&cluster);
@@ -105,7 +128,6 @@ fn a_false_report_condemns_nothing_and_a_rotten_replica_is_never_the_one_kept() 
     assert_eq!(status(&cluster).missing_blocks, 0);
 
     // A new active knows nothing of the verifications that the report caused.
-    let mut cluster = cluster;
     cluster.stop();
     [0, 2].into_iter().for_each(|node| rot(&cluster, node));
     cluster.restart(&["--racks", "3"]);

@@ -39,11 +39,12 @@ impl Followed {
 /// Whether a node that has seen `known` may obey a leader that is at `offered`. Only the leader can
 /// tell whether a new tenure continues what the node has seen, and `vetted` is its word for that.
 fn may_follow(known: Option<Mark>, offered: Mark, vetted: Option<Mark>) -> bool {
-    match known {
-        None => true,
-        Some(known) if known.token == offered.token => known.revision <= offered.revision,
-        Some(known) => vetted == Some(known) && known.incarnation <= offered.incarnation,
-    }
+    let Some(known) = known else { return true };
+    let continues = |mark: Mark| mark.token == known.token && mark.revision >= known.revision;
+    continues(offered)
+        || (offered.token != known.token
+            && offered.incarnation >= known.incarnation
+            && vetted.is_some_and(continues))
 }
 
 pub struct AuthorityFence {
@@ -108,7 +109,9 @@ mod tests {
             (Mark { revision: 101, ..known }, None, true),
             (earlier, Some(known), false),
             (next, Some(known), true),
+            (next, Some(Mark { revision: 101, ..known }), true),
             (next, Some(earlier), false),
+            (next, Some(next), false),
             (next, None, false),
             (restored, Some(known), true),
             (restored, None, false),

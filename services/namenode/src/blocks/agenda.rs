@@ -46,6 +46,8 @@ pub struct HealthCounts {
     pub at_risk: u64,
     /// Those that want a copy for which no node has room.
     pub lacking_room: u64,
+    /// Open files whose last block cannot be recovered without a node that is dead.
+    pub stranded_files: u64,
 }
 
 /// Moves up to `count` ids.
@@ -173,6 +175,7 @@ impl Agenda {
             misplaced: self.misplaced.len(),
             at_risk: self.at_risk.len(),
             lacking_room: self.lacking_room.len(),
+            ..HealthCounts::default()
         }
     }
 }

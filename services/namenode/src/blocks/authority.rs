@@ -17,9 +17,12 @@ use crate::namespace::{Mark, ROLLED_BACK, Trace, Tree};
 /// A suspicion wakes its guard, so this only has to be finite.
 const GUARD_INTERVAL: Duration = Duration::from_secs(3600);
 
-pub(super) fn trace_of(mark: wire::Mark) -> Trace {
-    let wire::Mark { incarnation, tenure, token, revision } = mark;
-    Trace::Mark(Mark { incarnation, tenure, token, revision })
+fn from_wire(wire::Mark { incarnation, tenure, token, revision }: wire::Mark) -> Mark {
+    Mark { incarnation, tenure, token, revision }
+}
+
+fn to_wire(Mark { incarnation, tenure, token, revision }: Mark) -> wire::Mark {
+    wire::Mark { incarnation, tenure, token, revision }
 }
 
 impl Fleet {
@@ -43,8 +46,7 @@ impl BlockManager {
         let repairs = fleet.repairs.as_ref().filter(|repairs| repairs.suspicion.is_none())?;
         let superblock = Tree::of(&self.consensus.local().view).superblock().ok()?;
         let is_ours = repairs.term == term && superblock.present.term == term;
-        let Mark { incarnation, tenure, token, revision } = superblock.present.mark;
-        let mark = Some(wire::Mark { incarnation, tenure, token, revision });
+        let mark = Some(to_wire(superblock.present.mark));
         let cluster_id = self.cluster.get()?.id.clone();
         (is_ours && !superblock.is_rolled_back()).then_some(Authority {
             cluster_id,
@@ -56,7 +58,7 @@ impl BlockManager {
 
     /// Holds back all orders if the trace is not of this history. Only a leader can tell, so a
     /// standby leaves it until it leads.
-    pub(super) fn vet(&self, fleet: &mut Fleet, trace: Option<Trace>) -> io::Result<()> {
+    fn vet(&self, fleet: &mut Fleet, trace: Option<Trace>) -> io::Result<()> {
         if let (Some(repairs), Some(trace)) = (&mut fleet.repairs, trace)
             && repairs.suspicion.is_none()
             && Tree::of(&self.consensus.local().view).reveals_loss(trace)?
@@ -64,6 +66,16 @@ impl BlockManager {
             repairs.suspicion = Some(trace);
             self.nodes_changed.notify_waiters();
         }
+        Ok(())
+    }
+
+    /// Checks the mark in the node's last heartbeat.
+    pub(super) fn vet_mark(&self, fleet: &mut Fleet, slot: Slot) -> io::Result<()> {
+        let mark = fleet.node(slot).usage.mark.map(from_wire);
+        let Some(mark) = mark.filter(|_| fleet.repairs.is_some()) else { return Ok(()) };
+        self.vet(fleet, Some(Trace::Mark(mark)))?;
+        let vouched = Tree::of(&self.consensus.local().view).vouch(mark)?;
+        fleet.node_mut(slot).ledger.vetted = vouched.map(to_wire);
         Ok(())
     }
 
@@ -75,7 +87,7 @@ impl BlockManager {
 
     fn vet_all(&self, fleet: &mut Fleet) -> io::Result<()> {
         for slot in (0..fleet.nodes.len() as u16).map(Slot) {
-            self.vet(fleet, fleet.node(slot).usage.mark.map(trace_of))?;
+            self.vet_mark(fleet, slot)?;
             self.vet_replicas(fleet, slot)?;
         }
         Ok(())

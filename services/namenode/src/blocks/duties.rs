@@ -32,6 +32,7 @@ fn entry(node: &Node, recorded: Option<&Member>, now_ms: u64) -> Option<Member> 
 #[derive(Default)]
 struct OpenBlocks {
     at_risk: u64,
+    stranded: u64,
     /// For each node that must wait: for how many files, and the first of them.
     holding: BTreeMap<Slot, (usize, String)>,
     /// The files to take from their writers.
@@ -73,6 +74,9 @@ impl BlockManager {
             let fleet = self.fleet.read();
             let nodes: Vec<&Node> = pipeline.iter().filter_map(|id| fleet.find(id)).collect();
             found.at_risk += u64::from(fleet.is_weak(&nodes, file.replication));
+            let has_dead = nodes.iter().any(|node| node.is_dead() && !node.is_forgotten());
+            let is_stranded = file.lease().is_none() || nodes.iter().all(|node| node.is_dead());
+            found.stranded += u64::from(has_dead && is_stranded);
             let others = nodes.iter().filter(|node| node.is_serving()).count();
             for node in nodes.iter().filter(|node| !node.is_in_service()) {
                 let waited = waiting_since.get(&node.slot).map_or(Duration::ZERO, |at| now - *at);
@@ -176,7 +180,7 @@ impl NameNode {
                 (self.blocks.clone(), self.consensus.local(), waiting_since.clone());
             let found =
                 howdah_host::spawn_blocking(move || blocks.look_at_open_files(&state, &since));
-            let OpenBlocks { at_risk, mut holding, to_close } = found.await??;
+            let OpenBlocks { at_risk, stranded, mut holding, to_close } = found.await??;
             for (file, holder) in to_close {
                 tracing::warn!(file = file.0, holder, "closing a file whose only node is to stop");
                 // The recovery runs by itself.
@@ -184,7 +188,7 @@ impl NameNode {
             }
             let mut fleet = self.blocks.fleet.write();
             if let Some(repairs) = &mut fleet.repairs {
-                repairs.open_blocks_at_risk = at_risk;
+                (repairs.open_blocks_at_risk, repairs.stranded_files) = (at_risk, stranded);
             }
             if fleet.doubts == doubts {
                 for slot in stopping {

@@ -14,6 +14,8 @@ use crate::ids::{Block, BlockId};
 
 /// A job is given up after this, plus a second for each megabyte.
 const PATIENCE: Duration = Duration::from_secs(30);
+/// A move keeps to the balancer's bandwidth, which may be low, and holds up no repair.
+const SLOWNESS_OF_A_MOVE: u32 = 16;
 /// A block is tried again at once until it has failed with this many nodes, and then each second or two.
 const PROMPT_RETRIES: usize = 4;
 const MAX_FAILURES_OF_A_BLOCK: usize = 64;
@@ -53,7 +55,7 @@ impl Job {
         self.target().into_iter().chain([self.reader()])
     }
 
-    /// Whether a change in the node's state ends it. A slow move must never hold up a repair.
+    /// Whether a change in the node's state ends it. Every move ends, to leave its turn to repairs.
     pub fn involves(&self, slot: Slot) -> bool {
         self.purpose == Purpose::Balance || self.nodes().any(|node| node == slot)
     }
@@ -68,6 +70,10 @@ pub(super) struct Jobs {
 impl Jobs {
     pub fn has(&self, block: BlockId) -> bool {
         self.running.contains_key(&block)
+    }
+
+    pub fn is_repairing(&self, block: BlockId) -> bool {
+        self.running.get(&block).is_some_and(|job| job.purpose == Purpose::Repair)
     }
 
     pub fn is_copying_for_repair(&self) -> bool {
@@ -94,7 +100,7 @@ impl Jobs {
 }
 
 impl Fleet {
-    /// False if the order could not be sent.
+    /// Takes the place of any move of the block. False if the order could not be sent.
     pub(super) fn start_job(
         &mut self,
         block: Block,
@@ -103,7 +109,13 @@ impl Fleet {
         authority: &Authority,
         now: Duration,
     ) -> bool {
-        let deadline = now + PATIENCE + Duration::from_secs(block.length >> 20);
+        if self.end_job(block.id, |_| true).is_some()
+            && let Some(repairs) = &mut self.repairs
+        {
+            repairs.balancer.abandon_move(block.id);
+        }
+        let slowness = if purpose == Purpose::Balance { SLOWNESS_OF_A_MOVE } else { 1 };
+        let deadline = now + PATIENCE + Duration::from_secs(block.length >> 20) * slowness;
         let job = Job { block, task, purpose, deadline };
         let action = match job.target().map(|target| self.node(target)) {
             None => Action::Verify(wire::Verify { block: Some(version(block)) }),

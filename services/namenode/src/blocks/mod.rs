@@ -39,6 +39,7 @@ use parking_lot::{Mutex, RwLock};
 use tokio::sync::{Notify, SetOnce, mpsc};
 use tokio::time::{Instant, timeout_at};
 
+pub use self::agenda::HealthCounts;
 pub use self::balance::{BalanceProgress, Threshold};
 pub use self::fleet::Fleet;
 pub use self::node::Node;
@@ -104,7 +105,11 @@ impl BlockManager {
     /// Has the blocks looked at within a few seconds.
     pub fn review(&self, blocks: &[BlockId]) {
         if !blocks.is_empty() {
-            self.fleet.write().schedule(|agenda| blocks.iter().for_each(|id| agenda.add_soon(*id)));
+            let mut fleet = self.fleet.write();
+            blocks.iter().for_each(|block| fleet.note_change(*block));
+            if fleet.has_due_work() {
+                self.work_arrived.notify_one();
+            }
         }
     }
 

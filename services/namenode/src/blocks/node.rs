@@ -3,7 +3,7 @@
 use std::fmt;
 use std::time::Duration;
 
-use howdah_control::datanode::{Heartbeat, ToDataNode};
+use howdah_control::datanode::{Heartbeat, Mark, ToDataNode};
 use roaring::RoaringTreemap;
 use tokio::sync::mpsc;
 
@@ -58,6 +58,8 @@ impl Session {
 /// What the leader has asked of a node and found out about it. A new leader starts afresh.
 #[derive(Default)]
 pub struct Ledger {
+    /// How far this history contains the tenure that the node follows.
+    pub vetted: Option<Mark>,
     /// The copies that it is sending, and the replicas that it is verifying.
     pub reading: u32,
     pub receiving: u32,

@@ -22,7 +22,7 @@ const ENOUGH_REPLICAS: usize = 3;
 pub enum Health {
     #[default]
     Whole,
-    /// It could be on more racks than it is.
+    /// The cluster has a rack for it that it is not on.
     Misplaced,
     UnderReplicated {
         /// False if every node that is staying has it already.
@@ -40,7 +40,7 @@ pub enum Wait {
     Busy { last_copy: bool },
     /// No node that could take a copy has room for it.
     NoRoom,
-    /// Every serving node has it already.
+    /// Every serving node has it already, or is on a rack that has.
     NoNode,
 }
 
@@ -70,6 +70,7 @@ pub struct Plan {
 /// What the leader knows of a block beyond its replicas.
 #[derive(Clone, Copy, Default)]
 pub struct Circumstances<'a> {
+    /// It is being copied or verified, other than for the balancer.
     pub has_job: bool,
     /// A writer is waiting for it to be safe.
     pub is_demanded: bool,
@@ -192,7 +193,7 @@ impl<'a> Situation<'a> {
             let nodes = self.nodes.iter().filter(|node| node.is_staying()).count();
             Health::UnderReplicated { replicable: staying.len() < nodes }
         } else if rack_count(staying) < self.replication
-            && self.targets().any(|target| adds_rack(target, staying))
+            && self.nodes.iter().any(|node| node.is_staying() && adds_rack(node, staying))
         {
             Health::Misplaced
         } else {
@@ -227,8 +228,8 @@ impl<'a> Situation<'a> {
         let targets = least_by(self.targets().filter(helps), |node| self.failures(node));
         let is_idle = |node: &Node| node.ledger.receiving < MAX_JOBS_PER_NODE;
         let Some(target) = choose(&targets, beside, is_idle, random) else {
-            plan.wait =
-                Some(if self.vacant().next().is_some() { Wait::NoRoom } else { Wait::NoNode });
+            let lacks_room = self.vacant().any(|node| helps(&node));
+            plan.wait = Some(if lacks_room { Wait::NoRoom } else { Wait::NoNode });
             plan.keeps_proofs = false;
             return;
         };
@@ -292,8 +293,11 @@ impl<'a> Situation<'a> {
         plan.keeps_proofs = true;
         let nodes = self.nodes.iter().filter(|node| node.is_staying()).count();
         let required = self.replication.min(nodes.max(ENOUGH_REPLICAS));
+        // It waits for a second rack, but not for a third that is full or away.
+        let is_stalled = matches!(plan.wait, Some(Wait::NoRoom | Wait::NoNode));
+        let is_spread = plan.health != Health::Misplaced || (is_stalled && rack_count(serving) > 1);
         let is_replaced = serving.len() + resting.len() >= required
-            && plan.health != Health::Misplaced
+            && is_spread
             && self.can_rely_on(plan, serving);
         if !is_replaced {
             plan.needed.extend(leaving.iter().map(|node| node.slot));
@@ -312,7 +316,7 @@ impl<'a> Situation<'a> {
         let mut spare: Vec<Replica> = self.replicas.iter().filter(is_spare).copied().collect();
         let unwanted = |node: &Node| {
             let is_moving = self.circumstances.moving_from == Some(node.slot);
-            (self.is_suspect(node), is_moving, self.failures(node), !self.is_proven(node))
+            (self.is_suspect(node), is_moving, self.failures(node))
         };
         while keepers.len() > self.replication
             && let Some(index) = most_dispensable(&keepers, unwanted)

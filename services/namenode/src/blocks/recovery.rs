@@ -8,6 +8,7 @@ use howdah_control::datanode::{Fence, Finalize, Fork};
 use tokio::sync::mpsc;
 use tokio::time::{Instant, timeout_at};
 
+use super::placement::awaits_second_rack;
 use super::repair::version;
 use super::replicas::Slot;
 use super::salvage::{Silent, Testimony, Verdict, judge};
@@ -35,6 +36,12 @@ impl BlockManager {
         match judge(recorded, recovery.goal == Goal::Cut, &testimonies, silent) {
             Verdict::Undecided => None,
             Verdict::Lost { length } => Some(Block { length, ..recorded }),
+            // The new stamp outdates the silent nodes' replicas, and no other could be made yet.
+            Verdict::Keep { .. }
+                if silent == Silent::Expected && awaits_second_rack(self.fleet.read().nodes()) =>
+            {
+                None
+            }
             Verdict::Keep { length, nodes } => {
                 let is_cut = length < recorded.length;
                 let stamp = if is_cut { recovery.stamp.cut() } else { recovery.stamp };

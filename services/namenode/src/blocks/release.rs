@@ -6,6 +6,7 @@ use super::fleet::Fleet;
 use super::node::{Node, Writers};
 use super::placement::is_at_risk;
 use super::repair::Repairs;
+use crate::ids::NodeId;
 use crate::namespace::Duty;
 
 /// How far a node is with its duty.
@@ -128,6 +129,12 @@ impl Fleet {
             let release = self.release(&self.nodes[index], Duration::ZERO);
             self.nodes[index].ledger.seems_free = release.is_some_and(|r| r.is_granted());
         }
+    }
+
+    /// Whether any of the nodes is being decommissioned and may not stop yet.
+    pub fn has_leaving(&self, nodes: &[NodeId]) -> bool {
+        let mut nodes = nodes.iter().filter_map(|id| self.find(id));
+        nodes.any(|node| node.is_leaving() && !node.ledger.seems_free)
     }
 
     /// Whether a block that is being written to these nodes is at risk.

@@ -37,6 +37,7 @@ pub(super) struct Repairs {
     /// The blocks that dead nodes held or may have held, until each has been looked at.
     pub departed: RoaringTreemap,
     pub open_blocks_at_risk: u64,
+    pub stranded_files: u64,
 }
 
 /// A block's replicas, and what the namespace expected of them a moment later.
@@ -80,7 +81,8 @@ impl Fleet {
     pub fn health(&self) -> HealthCounts {
         let Some(repairs) = &self.repairs else { return HealthCounts::default() };
         let counts = repairs.agenda.counts();
-        HealthCounts { at_risk: counts.at_risk + repairs.open_blocks_at_risk, ..counts }
+        let at_risk = counts.at_risk + repairs.open_blocks_at_risk;
+        HealthCounts { at_risk, stranded_files: repairs.stranded_files, ..counts }
     }
 
     pub fn missing_blocks(&self) -> RoaringTreemap {
@@ -146,7 +148,7 @@ impl Fleet {
         orphans: &'a [Slot],
     ) -> Situation<'a> {
         let circumstances = self.repairs.as_ref().map(|repairs| Circumstances {
-            has_job: repairs.jobs.has(block.id),
+            has_job: repairs.jobs.is_repairing(block.id),
             is_demanded: repairs.demanded.contains(block.id.0),
             moving_from: repairs.balancer.moving_from(block.id),
             failed: repairs.jobs.failed(block.id),
@@ -162,9 +164,9 @@ impl Fleet {
         }
     }
 
-    /// `authority` as it is put to one node, whose mark was vetted when it arrived.
+    /// `authority` as it is put to one node.
     pub(super) fn authority_over(&self, slot: Slot, authority: &Authority) -> Authority {
-        Authority { vetted: self.node(slot).usage.mark, ..authority.clone() }
+        Authority { vetted: self.node(slot).ledger.vetted, ..authority.clone() }
     }
 
     /// False if the node is not connected or is far behind with its orders.
@@ -306,7 +308,15 @@ impl Fleet {
         };
         match is_urgent {
             true => self.schedule(|agenda| agenda.add_urgent(block.id)),
-            false => self.schedule(|agenda| agenda.add_soon(block.id)),
+            false => self.note_change(block.id),
+        }
+    }
+
+    /// Has the block looked at soon. A node may not stop until then, so for such a node it is at once.
+    pub(super) fn note_change(&mut self, block: BlockId) {
+        match self.replicas.get(block).iter().all(|r| self.node(r.node).is_in_service()) {
+            true => self.schedule(|agenda| agenda.add_soon(block)),
+            false => self.schedule(|agenda| agenda.add_urgent(block)),
         }
     }
 }

@@ -17,7 +17,6 @@ use tokio::time::timeout;
 use tokio_stream::wrappers::ReceiverStream;
 use tonic::{Request, Response, Status, Streaming};
 
-use super::authority::trace_of;
 use super::fleet::Ticket;
 use super::node::{Node, Outbox, Session};
 use super::replicas::{Condition, Slot};
@@ -141,16 +140,14 @@ impl BlockManager {
         (self.clock.monotonic() - at < MAX_SILENCE).then_some(host)
     }
 
-    /// The fleet holds no mark that a leader has not vetted.
     fn take_heartbeat(
         &self,
         fleet: &mut Fleet,
         slot: Slot,
         usage: Heartbeat,
     ) -> Result<(), Status> {
-        self.vet(fleet, usage.mark.map(trace_of))?;
         fleet.heartbeat(slot, usage, self.clock.wall_millis());
-        Ok(())
+        Ok(self.vet_mark(fleet, slot)?)
     }
 
     /// Until every node has reported, one of them may yet show that this namespace is rolled back.

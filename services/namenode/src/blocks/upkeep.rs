@@ -17,6 +17,10 @@ use crate::namespace::{Expectation, Trace, Tree};
 const TICK: Duration = Duration::from_secs(1);
 /// Unhealthy blocks are looked at again this often, whatever has happened.
 const TICKS_PER_RETRY: u64 = 60;
+/// A node that keeps connecting and never ends its report holds up all repairs for no more than
+/// this many times `dead-after`.
+const SURVEY_PATIENCE: u32 = 10;
+const DAY: Duration = Duration::from_secs(24 * 60 * 60);
 const BLOCKS_PER_BATCH: usize = 1024;
 
 impl BlockManager {
@@ -52,7 +56,8 @@ impl BlockManager {
 
     /// A new leader looks at every block once, when all nodes have reported.
     pub(super) async fn survey(&self) -> Result<()> {
-        while !self.wait_for_nodes(TICK, |fleet| !fleet.awaits_reports()).await {}
+        let patience = self.settings.dead_after.saturating_mul(SURVEY_PATIENCE).min(DAY);
+        self.wait_for_nodes(patience, |fleet| !fleet.awaits_reports()).await;
         let state = self.consensus.local();
         let recorded = spawn_blocking(move || {
             let ids = Tree::of(&state.view).block_ids()?;

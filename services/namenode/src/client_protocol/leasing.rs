@@ -1,5 +1,6 @@
 //! Calls that take a file for writing, keep it, or take it from another writer.
 
+use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use bytes::Bytes;
@@ -62,8 +63,11 @@ impl Context<'_> {
             }
             other => return other,
         };
-        let chain =
-            Tree::of(&self.namenode.read().await?.view).resolve(&self.user, path)?.require()?;
+        let state = self.namenode.read().await?;
+        // The file may have gone since, but the refusal was right when it was made.
+        let Ok(chain) = Tree::of(&state.view).open(&self.user, path, Access::WRITE) else {
+            return Err(refusal);
+        };
         let holder = chain.file()?.lease().map(|lease| lease.holder.clone());
         if holder.as_ref().is_some_and(|holder| self.namenode.leases.silence(holder) < SOFT_LIMIT) {
             return Err(refusal);
@@ -161,27 +165,29 @@ impl Context<'_> {
         self.displacing_dead_writer(&request.src, attempt).await
     }
 
-    pub(super) async fn truncate(
-        &self,
-        request: TruncateRequestProto,
-    ) -> Result<TruncateResponseProto> {
+    pub(super) async fn truncate(&self, request: TruncateRequestProto) -> Result<Encoded> {
         let Some(length) = non_negative(request.new_length) else {
             refuse!(HADOOP_ILLEGAL_ARGUMENT, "Cannot truncate to a negative file size");
         };
         let by = Lease::new(&request.client_name, self.client_ip())?;
         self.await_spread(&request.src, length).await?;
+        let pending = Arc::new(OnceLock::new());
         let attempt = || {
-            let (path, by, blocks) =
-                (request.src.clone(), by.clone(), self.namenode.blocks.clone());
-            self.write(move |edit, user| {
-                edit.truncate(user, &path, length, &by, |block| live_holders(&blocks, block))
+            let (path, by) = (request.src.clone(), by.clone());
+            let (blocks, pending) = (self.namenode.blocks.clone(), pending.clone());
+            self.write_once(move |edit, user| {
+                let holders = |block| live_holders(&blocks, block);
+                let file = edit.truncate(user, &path, length, &by, holders)?;
+                pending.get_or_init(|| file);
+                Ok(TruncateResponseProto { result: file.is_none() })
             })
         };
-        let pending = self.displacing_dead_writer(&request.src, attempt).await?;
-        if let Some(file) = pending {
+        let reply = self.displacing_dead_writer(&request.src, attempt).await?;
+        // After a repeated call, it is the sweep that has the block cut.
+        if let Some(file) = pending.get().copied().flatten() {
             self.recover_briefly(file, None).await;
         }
-        Ok(TruncateResponseProto { result: pending.is_none() })
+        Ok(reply)
     }
 
     pub(super) async fn renew_lease(

@@ -117,6 +117,14 @@ impl Tree<'_> {
         Ok(!is_accepted && !is_recorded && !self.knows(trace)?)
     }
 
+    /// The latest mark of the same tenure that a DataNode may hold and still follow this history.
+    pub fn vouch(self, mark: Mark) -> io::Result<Option<Mark>> {
+        if mark.incarnation < self.superblock()?.present.mark.incarnation {
+            return Ok(Some(Mark { revision: u64::MAX, ..mark }));
+        }
+        Ok(self.tenure_at(mark.tenure)?.map(|tenure| tenure.last))
+    }
+
     /// Whether a replica begins with the bytes of `version`, which may be from before an append.
     pub fn is_held_in(self, version: Block, replica: Block) -> io::Result<bool> {
         if replica.stamp < version.stamp || replica.length < version.length {

@@ -100,7 +100,7 @@ impl NameNode {
             warnings: Vec::new(),
         };
         if role == Role::Active {
-            warnings.splice(0..0, warnings::of_blocks(&status, health.lacking_room));
+            warnings.splice(0..0, warnings::of_blocks(&status, health));
             warnings.extend(warnings::of_nodes(&status.datanodes, stranger.as_deref()));
         }
         status.warnings = warnings;

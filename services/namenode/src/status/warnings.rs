@@ -4,15 +4,15 @@ use std::collections::BTreeSet;
 
 use howdah_control::admin::{DataNodeStatus, Duty, StatusReply};
 
-use crate::blocks::counted;
 use crate::blocks::placement::RACKS_FOR_THE_PROMISE;
+use crate::blocks::{HealthCounts, counted};
 use crate::namespace::ROLLED_BACK;
 
 const NEARLY_FULL_PERCENT: u64 = 90;
 const NAMES_IN_A_SENTENCE: usize = 3;
 
 /// The gravest first.
-pub fn of_blocks(status: &StatusReply, lacking_room: u64) -> Vec<String> {
+pub fn of_blocks(status: &StatusReply, health: HealthCounts) -> Vec<String> {
     let mut warnings = Vec::new();
     if status.rolled_back {
         warnings.push(format!("The namespace is rolled back. {ROLLED_BACK}"));
@@ -24,9 +24,14 @@ pub fn of_blocks(status: &StatusReply, lacking_room: u64) -> Vec<String> {
     }
     let counts = [
         (status.missing_blocks, "block", "Missing, with no good replica"),
+        (
+            health.stranded_files,
+            "open file",
+            "Not recoverable until a dead DataNode returns or is forgotten",
+        ),
         (status.blocks_at_risk, "block", "At risk, within reach on only one node or rack"),
         (status.under_replicated_blocks, "block", "Short of replicas"),
-        (lacking_room, "block", "Not being copied, since no DataNode has room"),
+        (health.lacking_room, "block", "Not being copied, since no DataNode has room"),
         (status.misplaced_blocks, "block", "On fewer racks than possible"),
         (
             status.orphaned_replicas,
@@ -107,7 +112,7 @@ mod tests {
     #[test]
     fn a_healthy_cluster_has_no_warning_and_each_trouble_has_one() {
         assert_eq!(of_nodes(&healthy(), None), [""; 0]);
-        assert_eq!(of_blocks(&StatusReply::default(), 0), [""; 0]);
+        assert_eq!(of_blocks(&StatusReply::default(), HealthCounts::default()), [""; 0]);
         type Harm = fn(&mut DataNodeStatus);
         let cases: [(Harm, &str); 5] = [
             (|node| node.stale = true, "Not answering: 1 DataNode (host-a:9866)."),

@@ -76,6 +76,18 @@ fn it_yields_to_repair() {
 }
 
 #[test]
+fn a_slow_move_does_not_hold_up_the_repair_of_its_block() {
+    let mut lab = lopsided();
+    lab.fleet.request_pass(ten_points(), Duration::ZERO);
+    lab.fleet.balance(&lab.settings, &Authority::default(), Duration::ZERO);
+    while lab.inboxes[0].try_recv().is_ok() {}
+    assert_eq!(lab.fleet.balance_progress(ten_points()).bytes_moving, 400);
+    lab.store(block(0), 2, &[]);
+    lab.run();
+    assert_eq!(lab.holders(block(0)), [0, 1].into());
+}
+
+#[test]
 fn it_is_stuck_where_each_move_would_cost_a_rack() {
     let mut lab = Lab::new("abb");
     lab.settings.balances_by_itself = true;

@@ -137,6 +137,18 @@ fn a_new_leader_lets_no_node_stop_on_what_the_last_one_knew() {
 }
 
 #[test]
+fn a_stream_of_changes_does_not_keep_a_node_from_stopping() {
+    let mut lab = Lab::new("ab");
+    (0..10).for_each(|number| lab.store(block(number), 2, &[0, 1]));
+    lab.assign(0, MAINTENANCE);
+    lab.run();
+    for number in 0..10 {
+        lab.expect(BlockId(number), Expectation::Freed);
+        assert_eq!((lab.run_for(1).deletions, lab.waiting_for(0)), (2, None));
+    }
+}
+
+#[test]
 fn a_dead_node_may_be_given_up_only_when_no_block_can_need_it() {
     for (replication, holders, may_stop) in [(2, &[0, 1][..], true), (1, &[0], false)] {
         let mut lab = Lab::new("abc");

@@ -148,7 +148,7 @@ impl Lab {
 
     fn expect(&mut self, block: BlockId, expectation: Expectation) {
         self.namespace.insert(block, expectation);
-        self.fleet.schedule(|agenda| agenda.add_soon(block));
+        self.fleet.note_change(block);
     }
 
     fn holders(&self, block: Block) -> BTreeSet<u16> {

@@ -126,6 +126,32 @@ fn repair_resumes_when_a_node_has_room_again() {
 }
 
 #[test]
+fn a_block_is_misplaced_while_its_third_rack_is_full_or_away_and_moves_there_afterwards() {
+    let mut lab = Lab::new("aabc");
+    lab.capacities[3] = 0;
+    lab.store(BLOCK, 3, &[0, 1, 2]);
+    assert_eq!((lab.run(), lab.fleet.health().misplaced), (Work::default(), 1));
+    lab.disconnect(3);
+    lab.capacities[3] = CAPACITY;
+    assert_eq!((lab.run(), lab.fleet.health().misplaced), (Work::default(), 1));
+    lab.connect(3);
+    lab.run();
+    assert_eq!((lab.holders(BLOCK).len(), lab.racks(BLOCK)), (3, 3));
+}
+
+#[test]
+fn a_surplus_goes_from_the_fuller_node() {
+    let mut lab = Lab::new("aa");
+    (0..50).for_each(|number| lab.store(block(number), 1, &[0]));
+    lab.assign(0, Duty::Decommission);
+    lab.run();
+    lab.capacities[0] *= 10;
+    lab.assign(0, Duty::InService);
+    lab.run();
+    assert!(lab.used_bytes(0) > 4 * lab.used_bytes(1));
+}
+
+#[test]
 fn nothing_is_deleted_without_a_good_copy_or_of_a_block_we_never_made() {
     let mut lab = Lab::new("abc");
     lab.store(BLOCK, 3, &[]);

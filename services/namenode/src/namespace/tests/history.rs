@@ -67,6 +67,17 @@ fn a_rolled_back_namespace_never_outgrows_what_it_lost() {
         (0..3).for_each(|_| own.extend(old.live_on(&mut random)));
         assert_eq!((old.losses(&own), old.losses(&lost)), (0, lost.len()));
 
+        let is_vouched = |trace: &Trace| match *trace {
+            Trace::Mark(mark) => old
+                .tree()
+                .vouch(mark)
+                .unwrap()
+                .map(|last| last.token == mark.token && last.revision >= mark.revision),
+            Trace::Stamp(_) => None,
+        };
+        assert!(own.iter().filter_map(is_vouched).all(|is_vouched| is_vouched));
+        assert!(lost.iter().filter_map(is_vouched).all(|is_vouched| !is_vouched));
+
         for trace in &lost {
             old.does(|edit| _ = edit.note_loss(*trace).unwrap());
         }
