@@ -185,6 +185,11 @@ impl Folder {
         self.remove_files(&self.path, |name| [SUSPECT, SETTING_ASIDE].contains(&name))
     }
 
+    /// For files that turn out to be the only ones left.
+    pub fn stop_setting_aside(&self) -> io::Result<()> {
+        self.remove_files(&self.path, |name| name == SETTING_ASIDE)
+    }
+
     pub fn set_log_aside(&self) -> io::Result<()> {
         self.move_files(&self.log_path(), &self.damaged_path().join(LOG_FOLDER), |_| true)
     }

@@ -19,6 +19,7 @@ use openraft::raft::{
 use openraft::{RaftNetworkFactory, RaftNetworkV2};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
+use tokio::sync::RwLock;
 use tokio::time::timeout;
 use tonic::Status;
 use tonic::transport::{Channel, Endpoint};
@@ -36,7 +37,11 @@ pub const IDENTIFY_TIMEOUT: Duration = Duration::from_secs(1);
 /// A connection to each seat, made on first use and again after any failure. Its name is
 /// resolved anew each time, off Raft's thread.
 #[derive(Clone)]
-pub struct Network(Arc<[RaftClient<Channel>]>);
+pub struct Network {
+    clients: Arc<[RaftClient<Channel>]>,
+    /// Read-locked by each snapshot that is being sent.
+    transfers: Arc<RwLock<()>>,
+}
 
 impl Network {
     pub fn new(addresses: &[String]) -> anyhow::Result<Self> {
@@ -47,11 +52,16 @@ impl Network {
                 .keep_alive_timeout(KEEP_ALIVE * 2);
             Ok(RaftClient::new(howdah_control::lazy_channel(endpoint)))
         };
-        addresses.iter().map(connect).collect::<anyhow::Result<_>>().map(Self)
+        let clients = addresses.iter().map(connect).collect::<anyhow::Result<_>>()?;
+        Ok(Self { clients, transfers: Arc::default() })
+    }
+
+    pub fn is_sending_snapshot(&self) -> bool {
+        self.transfers.try_write().is_err()
     }
 
     pub fn other_seats(&self, own: Seat) -> impl Iterator<Item = Seat> + use<> {
-        (0..self.0.len()).map(Seat).filter(move |seat| *seat != own)
+        (0..self.clients.len()).map(Seat).filter(move |seat| *seat != own)
     }
 
     /// Who sits there, if anyone answers in time.
@@ -61,7 +71,7 @@ impl Network {
 
     /// Waits for the answer for as long as the connection lasts.
     pub async fn identify_at(&self, seat: Seat, when: Moment) -> Option<Report> {
-        let mut client = self.0.get(seat.0)?.clone();
+        let mut client = self.clients.get(seat.0)?.clone();
         let reply = client.identify(IdentifyRequest { when: when.into() }).await.ok()?;
         // While addresses change, a name can lead to another voter.
         Some(Report::from(reply.into_inner())).filter(|report| report.seat == seat)
@@ -91,7 +101,7 @@ pub struct Peer {
 
 impl Peer {
     fn client(&self) -> Result<RaftClient<Channel>, Unreachable<Types>> {
-        let client = self.network.0.get(self.seat.0).cloned();
+        let client = self.network.clients.get(self.seat.0).cloned();
         client.ok_or_else(|| Unreachable::from_string("the voter has no address"))
     }
 
@@ -163,6 +173,7 @@ impl RaftNetworkV2<Types> for Peer {
             {
                 return Err(Unreachable::from_string("the voter is away, or its disk is full"));
             }
+            let _sending = self.network.transfers.read().await;
             let parts = parts(view, self.request(&(vote, meta)));
             answer(self.client()?.install_snapshot(parts)).await
         };

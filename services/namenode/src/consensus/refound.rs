@@ -95,6 +95,7 @@ pub fn recover(disk: Arc<dyn Disk>, settings: &Settings) -> anyhow::Result<Recov
         .context("its store cannot be used; recover another voter, or restore a backup")?;
     let (mut log, damage) = folder.read_log()?;
     let identity = folder.store_new_identity(Phase::Recovering)?;
+    folder.stop_setting_aside()?;
 
     let applied = || store.current().mark.log_id;
     let first_unapplied = applied().next_index();

@@ -14,6 +14,8 @@ use crate::store::{Cursor, Room};
 
 const FLUSH_INTERVAL: Duration = Duration::from_secs(1);
 const SPACE_INTERVAL: Duration = Duration::from_millis(500);
+/// A voter that is sent the namespace needs the changes made meanwhile, or it must start again.
+const RETENTION_DURING_SNAPSHOT: usize = 8;
 /// Each step reads a mebibyte.
 const VERIFY_PAUSE: Duration = Duration::from_millis(250);
 
@@ -59,19 +61,25 @@ impl Consensus {
     }
 
     pub(super) async fn flush_and_compact(&self) -> anyhow::Result<()> {
-        let reserve = &self.folder.reserve;
         loop {
             sleep(FLUSH_INTERVAL).await;
             self.machine.try_flush().await?;
-            let keep_bytes = match reserve.is_tight() {
-                true => self.retained_log_bytes.min(reserve.whole_bytes() as usize / 32),
-                false => self.retained_log_bytes,
-            };
-            if let Some(index) = self.log.purge_point(keep_bytes) {
+            if let Some(index) = self.log.purge_point(self.log_bytes_to_keep()) {
                 // Raft purges no further than its last snapshot, which is a flush of the store.
                 self.raft.trigger().purge_log(index).await?;
                 self.raft.trigger().snapshot().await?;
             }
+        }
+    }
+
+    fn log_bytes_to_keep(&self) -> usize {
+        let reserve = &self.folder.reserve;
+        if reserve.is_tight() {
+            self.retained_log_bytes.min(reserve.whole_bytes() as usize / 32)
+        } else if self.network.is_sending_snapshot() {
+            self.retained_log_bytes.saturating_mul(RETENTION_DURING_SNAPSHOT)
+        } else {
+            self.retained_log_bytes
         }
     }
 

@@ -148,8 +148,11 @@ fn a_full_active_hands_over_and_the_group_is_full_only_when_a_majority_is() {
     wait_until("the other takes over", || group.active() == new);
     group.wait_for_warning(new, &format!("voter {old} is full"));
     // More than the full voter's reserve holds.
-    (0..700).for_each(|number| group.put(&number.to_string()));
+    (0..40).for_each(|number| group.put(&format!("{number:>10000}")));
     assert_eq!(group.voter(new).room(), Room::Plenty);
+    wait_until("the log is compacted past the full voter", || {
+        group.voter(new).with_metrics(|metrics| metrics.purged) > group.voter(old).log.last()
+    });
     fill(&group.disks[2]);
     wait_until("the group is full", || group.voter(new).room() == Room::Low);
     fill(&group.disks[new]);
