@@ -17,15 +17,24 @@ class Diary:
     def __init__(self, path: Path) -> None:
         self._path = path
         self._lock = Lock()
-        self.started = time.monotonic()
+        self._started = time.monotonic()
+        self._is_hushed = False
+
+    def hush(self) -> None:
+        """After an interruption, threads that are still at work have nothing of use to say."""
+        self._is_hushed = True
 
     def note(self, event: str) -> None:
+        if self._is_hushed:
+            return
         with self._lock, self._path.open("a") as file:
             file.write(f"{datetime.now(UTC):%H:%M:%S.%f} {event}\n")
 
     def announce(self, event: str) -> None:
+        if self._is_hushed:
+            return
         self.note(event)
-        minutes, seconds = divmod(int(time.monotonic() - self.started), 60)
+        minutes, seconds = divmod(int(time.monotonic() - self._started), 60)
         with self._lock:
             step(f"{minutes:2}:{seconds:02} {event}")
 

@@ -186,16 +186,16 @@ class Streamer:
     def __init__(self, files: Files, client: Java, rival: Java, random: Random) -> None:
         self._files, self._client, self._rival, self._random = files, client, rival, random
         self._will_close = itertools.cycle([False, True])
-        self._syncs_left = 0
+        self._ends_at = 0.0
         self._file: File | None = None
 
     def turn(self) -> None:
         if self._file is None:
             self._open()
-        elif self._syncs_left > 0 and self._sync(self._file):
-            self._syncs_left -= 1
-        else:
-            self._end(self._file, is_broken=self._syncs_left > 0)
+            return
+        is_broken = not self._sync(self._file)
+        if is_broken or time.monotonic() > self._ends_at:
+            self._end(self._file, is_broken=is_broken)
             self._file = None
 
     def _open(self) -> None:
@@ -203,7 +203,7 @@ class Streamer:
         with self._files.attempt(self._client, "put", file), self._files.growing(file, b""):
             self._client.call("create", file.path, BLOCK_BYTES)
             self._file = self._files.streaming[self._client.name] = file
-            self._syncs_left = self._random.randint(20, 300)
+            self._ends_at = time.monotonic() + self._random.uniform(3, 30)
 
     def _sync(self, file: File) -> bool:
         data = some_bytes(self._random, 32 * 1024)

@@ -6,13 +6,14 @@ Each lasts about `seconds`, undoes itself, and returns the evidence that it had 
 import subprocess
 import time
 from contextlib import AbstractContextManager
+from functools import partial
 from random import Random
 
 from bench.testbed import host
 from bench.testbed.network import Cut
 from bench.testbed.spread import Daemon
 
-from .stage import Stage, bitten, eventually, lasting, within
+from .stage import Missed, Stage, bitten, eventually, lasting, within
 
 
 def kill(stage: Stage, daemons: list[Daemon], seconds: float) -> str:
@@ -189,10 +190,9 @@ def hand_over(stage: Stage, random: Random, seconds: float) -> str:
 def decommission(stage: Stage, random: Random, seconds: float) -> str:
     datanode = random.choice(stage.cluster.datanodes)
 
-    def order(flag: str) -> None:
-        eventually(
-            f"{flag} is taken", lambda: stage.admin("dfsadmin", flag, datanode.name), pause=1
-        )
+    def order(flag: str) -> str:
+        command = partial(stage.admin, "dfsadmin", flag, datanode.name)
+        return eventually(f"{flag} is taken", command, pause=1)
 
     def has_left() -> bool:
         return "Status : Decommissioned" in stage.datanode_report(datanode)
@@ -200,7 +200,8 @@ def decommission(stage: Stage, random: Random, seconds: float) -> str:
     order("-decommission")
     try:
         # A file that is open on the node may rightly hold it up.
-        bitten(within(45, has_left, pause=1), f"{datanode.name} was still being drained")
+        if not within(60, has_left, pause=1):
+            raise Missed(f"it was still being drained: {order('-decommission')}")
         kill(stage, [datanode], seconds / 3)
     finally:
         order("-recommission")

@@ -113,6 +113,7 @@ def run(folder: Path, schedule: Schedule, seed: int) -> Tally:
             tally.run("every kind of fault had an effect", schedule.expect_all_bit)
             judge(tally, stage, load, checker)
         finally:
+            stage.diary.hush()
             load.crew.stopping.set()
             supervisor.stop()
             disks.write_inventory(cluster, folder / "disks.txt")
