@@ -12,10 +12,15 @@ use crate::hdfs_client::corrupt;
 const MARKER: &[u8] = b"bytes that will rot";
 
 fn http_fsck(cluster: &Cluster, query: &str) -> String {
+    http_fsck_from(cluster, "Java", query)
+}
+
+fn http_fsck_from(cluster: &Cluster, agent: &str, query: &str) -> String {
     let address =
         cluster.conf().require("dfs.namenode.http-address.howdah.nn0").expect("an HTTP address");
     let mut stream = TcpStream::connect(address).expect("a connection");
-    write!(stream, "GET /fsck?{query} HTTP/1.0\r\n\r\n").expect("a request is sent");
+    write!(stream, "GET /fsck?{query} HTTP/1.0\r\nUser-Agent: {agent}\r\n\r\n")
+        .expect("a request is sent");
     let mut reply = String::new();
     stream.read_to_string(&mut reply).expect("a reply");
     reply
@@ -134,6 +139,8 @@ async fn fsck_saves_what_is_left_of_a_damaged_file_and_deletes_only_that() {
     rot(&cluster, "/d/bad");
 
     assert_has(&http_fsck(&cluster, "ugi=guest&delete=1"), &["Permission denied", "FAILED\n"]);
+    let from_browser = http_fsck_from(&cluster, "Mozilla/5.0", "ugi=guest&delete=1");
+    assert_has(&from_browser, &["not for browsers"]);
     let outcome = cluster.line("fsck /d -move -delete");
     assert_eq!(outcome.code, Some(1), "{outcome:?}");
     assert_eq!(cluster.dfs(&["-ls", "-C", "/d"]), "/d/good\n");

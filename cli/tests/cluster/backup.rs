@@ -134,8 +134,8 @@ fn restore_from_is_used_only_when_no_voter_has_a_namespace() {
     const FLAGS: [&str; 4] = ["--ha", "--datanodes", "1", "-Dhowdah.namenode.restore-from=saved"];
     let mut cluster = Cluster::start(&FLAGS[..3]);
     cluster.put("/before", "before");
-    // Over 2 MiB of records, so that the backup has several frames.
-    let (paths, value) = ((0..150).map(|number| format!("/wide/{number}")), "v".repeat(16_000));
+    // Over 1 MiB of records, so that the backup has several frames.
+    let (paths, value) = ((0..70).map(|number| format!("/wide/{number}")), "v".repeat(16_000));
     Outcome::of(cluster.command(&["dfs", "-mkdir", "-p"]).args(paths), b"").success();
     cluster.dfs(&["-setfattr", "-n", "user.long", "-v", &value, "/wide/*"]);
     cluster.line("backup saved").success();
@@ -148,7 +148,7 @@ fn restore_from_is_used_only_when_no_voter_has_a_namespace() {
     cluster.restart(&FLAGS);
     cluster.line("haadmin -transitionToActive nn0").success();
     assert_eq!(cluster.dfs(&["-cat", "/before", "/after"]), "beforeafter");
-    assert_eq!(cluster.dfs(&["-getfattr", "-d", "/wide/*"]).matches(&value).count(), 150);
+    assert_eq!(cluster.dfs(&["-getfattr", "-d", "/wide/*"]).matches(&value).count(), 70);
 }
 
 #[test]

@@ -29,6 +29,7 @@ use tokio::io::{AsyncWrite, AsyncWriteExt};
 pub use self::http::router;
 use self::inspect::Inspector;
 pub use self::options::Options;
+use self::rescue::Rescuer;
 use self::standing::Standings;
 pub use self::standing::{admin_state, nameservice_behind, status, warnings};
 use self::walk::Walk;
@@ -97,14 +98,11 @@ async fn report(
         Err(error) if error.kind() == ErrorKind::PermissionDenied => Vec::new(),
         listed => listed?,
     };
+    let rescuer = match options.changes_files() {
+        true => Some(Rescuer::new(fs, &nameservice, options).await?),
+        false => None,
+    };
     let status = status(nameservice).await;
-    if options.changes_files() {
-        ensure!(
-            !options.list_corrupt,
-            "-list-corruptfileblocks goes with neither -move nor -delete"
-        );
-        rescue::check_losses_are_real(&status)?;
-    }
     let standings = Standings::new(status.iter().flat_map(|status| &status.datanodes));
     let replication = fs.server_defaults().await?.replication;
     let mut inspector = Inspector::new(options, replication, &datanodes, standings);
@@ -116,8 +114,10 @@ async fn report(
     while let Some((path, entry)) = walk.next().await? {
         let damaged_before = inspector.totals.corrupt_files;
         inspector.entry(path.as_str(), &entry, text)?;
-        if options.changes_files() && inspector.totals.corrupt_files > damaged_before {
-            let outcome = rescue::treat(fs, &path, &entry, options, text).await;
+        if let Some(rescuer) = &rescuer
+            && inspector.totals.corrupt_files > damaged_before
+        {
+            let outcome = rescuer.treat(&path, &entry, text).await;
             if let Err(error) = outcome {
                 *text += &format!("\n{}: left as it is: {error:#}\n", path.as_str());
                 failed_rescues += 1;
