@@ -71,9 +71,17 @@ fn tidy(shards: &Shards, FileName { block, kind }: FileName) -> Result<Option<En
         FileKind::Finalized { stamp, length } => Some(Entry::finalized(volume, stamp, length)),
         FileKind::Corrupt { stamp, length } => Some(Entry::corrupt(volume, stamp, length)),
         FileKind::Open => examine(shards, block)?,
+        FileKind::Headless => return Ok(None),
         FileKind::Copy(_) => None,
     };
     match found.as_ref().map(Entry::file_kind) {
+        // Either a power cut tore a file that was never synced, or a disk has lost its first sector.
+        None if kind == FileKind::Open
+            && shards.open(block, kind)?.len()? > HEADER_BYTES as u64 =>
+        {
+            tracing::warn!(%block, folder = ?shards.folder, "setting aside a file without a header");
+            shards.rename(block, kind, FileKind::Headless)?;
+        }
         None => shards.remove(block, kind)?,
         Some(fitting) if fitting != kind => _ = shards.rename(block, kind, fitting)?,
         Some(_) => {}
@@ -81,7 +89,7 @@ fn tidy(shards: &Shards, FileName { block, kind }: FileName) -> Result<Option<En
     Ok(found)
 }
 
-/// What an `.open` file holds, or `None` if nothing of it was ever synced.
+/// What an `.open` file holds, or `None` if it has no header.
 fn examine(shards: &Shards, block: BlockId) -> Result<Option<Entry>> {
     let volume = shards.volume.id;
     let corrupt = |stamp, length, cause: Error| {

@@ -10,6 +10,7 @@
 //! pools/POOL/SHARD/ID_STAMP_LENGTH       a finalized replica
 //! pools/POOL/SHARD/ID_STAMP_LENGTH.bad   a replica known to be damaged
 //! pools/POOL/SHARD/ID_N.copy             a copy that is still arriving
+//! pools/POOL/SHARD/ID.headless           what is left of an open replica without a header
 //! ```
 //!
 //! A replica is one file holding its header, checksums and data ([`layout`]). It changes only

@@ -26,6 +26,8 @@ pub enum FileKind {
     },
     /// The number keeps two copies of one block apart.
     Copy(u64),
+    /// Was open, and has data but no header. It is no replica, and is left for people to judge.
+    Headless,
 }
 
 impl FileName {
@@ -36,6 +38,7 @@ impl FileName {
         let block = BlockId(number()?);
         let kind = match (extension, number(), number()) {
             ("open", None, None) => FileKind::Open,
+            ("headless", None, None) => FileKind::Headless,
             ("copy", Some(serial), None) => FileKind::Copy(serial),
             ("", Some(stamp), Some(length @ ..MAX_LENGTH)) => {
                 FileKind::Finalized { stamp: Stamp(stamp), length }
@@ -56,6 +59,7 @@ impl fmt::Display for FileName {
             FileKind::Open => write!(formatter, "{id}.open"),
             FileKind::Finalized { stamp, length } => write!(formatter, "{id}_{stamp}_{length}"),
             FileKind::Corrupt { stamp, length } => write!(formatter, "{id}_{stamp}_{length}.bad"),
+            FileKind::Headless => write!(formatter, "{id}.headless"),
             FileKind::Copy(serial) => write!(formatter, "{id}_{serial}.copy"),
         }
     }

@@ -39,8 +39,9 @@ pub struct Store {
     settings: StoreSettings,
     /// Those that could be opened, by id. Some may have failed since.
     volumes: Vec<Arc<Volume>>,
-    /// Held throughout a join.
+    /// Never held during I/O.
     identity: Mutex<Identity>,
+    joining: Mutex<()>,
     pools: RwLock<BTreeMap<String, Arc<Pool>>>,
 }
 
@@ -75,7 +76,8 @@ impl Store {
         let pool_ids = common_pools(&pools_by_volume)?;
 
         let identity = Mutex::new(Identity::establish(&volumes)?);
-        let store = Self { settings, volumes, identity, pools: RwLock::default() };
+        let store =
+            Self { settings, volumes, identity, joining: Mutex::new(()), pools: RwLock::default() };
         store.drop_failed()?;
         for id in pool_ids {
             store.open_pool(&id)?;
@@ -83,6 +85,7 @@ impl Store {
         Ok(store)
     }
 
+    /// Does not block.
     pub fn identity(&self) -> Identity {
         self.identity.lock().clone()
     }
@@ -91,7 +94,8 @@ impl Store {
     pub fn join(&self, cluster_id: &str, pool_id: &str) -> anyhow::Result<Arc<Pool>> {
         ensure!(!cluster_id.is_empty(), "the NameNode has no cluster id");
         ensure!(is_folder_name(pool_id), "{pool_id:?} cannot be the name of a block pool");
-        let mut identity = self.identity.lock();
+        let _one_at_a_time = self.joining.lock();
+        let mut identity = self.identity();
         if identity.cluster_id.is_empty() {
             // A node that has lost its identity knows its cluster by the pool.
             let held: Vec<_> = self.pools.read().keys().cloned().collect();
@@ -100,9 +104,9 @@ impl Store {
                 "this DataNode holds the block pool {}, and the NameNode serves {pool_id}",
                 held.join(" and "),
             );
-            let joined = Identity { cluster_id: cluster_id.to_owned(), ..identity.clone() };
-            joined.store(&self.volumes)?;
-            *identity = joined;
+            identity.cluster_id = cluster_id.to_owned();
+            identity.store(&self.volumes)?;
+            *self.identity.lock() = identity.clone();
         }
         ensure!(
             identity.cluster_id == cluster_id,

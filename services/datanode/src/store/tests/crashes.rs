@@ -74,7 +74,7 @@ fn check(disk: &MemoryDisk, promise: Promise, least_bytes: u64, case: &str) {
     assert!(state == ReplicaState::Finalized || !promise.finalized, "{case}");
     assert_ne!(state, ReplicaState::Corrupt, "{case}");
     if state == ReplicaState::Absent {
-        return assert_eq!(files(disk), [""; 0], "{case}");
+        return assert!(files(disk).iter().all(|name| name == "7.headless"), "{case}");
     }
     if state == ReplicaState::Finalized {
         let versions = [(2, 7203), (4, 8001), (5, 21), (6, 900)];

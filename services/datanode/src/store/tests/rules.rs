@@ -40,7 +40,7 @@ fn the_file_format_is_fixed() {
 
 #[test]
 fn only_exact_names_are_replicas() {
-    for name in ["7.open", "7_1_20", "7_1_20.bad", "7_3.copy"] {
+    for name in ["7.open", "7_1_20", "7_1_20.bad", "7_3.copy", "7.headless"] {
         assert_eq!(FileName::parse(name).unwrap().to_string(), name);
     }
     for name in ["", "7", "07.open", "7_1_20_3", "7_1_20.", "7_x.open", "7_1_18446744073709551615"]
@@ -226,6 +226,20 @@ fn rot_in_synced_bytes_is_not_taken_for_a_short_replica() {
         }
         flip_byte(&disk, 4096 + rotten);
         assert_eq!(describe(&start(&disk)), (Corrupt, 1, 40));
+    }
+}
+
+#[test]
+fn an_open_file_without_a_header_is_removed_only_if_it_has_nothing_else() {
+    for (length, left) in [(0, vec![]), (20, vec!["7.headless"])] {
+        let (disk, pool) = fresh();
+        let mut writer = pool.create(BLOCK, Stamp(1), small_chunks()).unwrap();
+        write(&mut writer, 0, length).and_then(|()| writer.sync()).unwrap();
+        disk.open(&only_file(&disk)).unwrap().write_at(&[0; 512], 0).unwrap();
+        for _ in 0..2 {
+            assert_eq!(describe(&start(&disk)).0, Absent);
+            assert_eq!(files(&disk), left);
+        }
     }
 }
 
