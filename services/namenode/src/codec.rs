@@ -27,7 +27,10 @@ pub fn is_damage(error: &io::Error) -> bool {
 
 /// Reads from the disk. A device error that repeats, or a file that is cut short, is damage.
 pub fn read_twice<T>(mut read: impl FnMut() -> io::Result<T>) -> io::Result<T> {
-    let is_bad_sector = |error: &io::Error| Errno::from_io_error(error) == Some(Errno::IO);
+    let is_bad_sector = |error: &io::Error| {
+        // The last two are how ext4 and XFS report their own checksum failures.
+        matches!(howdah_host::errno(error), Some(Errno::IO | Errno::BADMSG | Errno::UCLEAN))
+    };
     let result = read().or_else(|error| if is_bad_sector(&error) { read() } else { Err(error) });
     result.map_err(|error| match error.kind() {
         io::ErrorKind::UnexpectedEof => damaged("the file is cut short"),

@@ -100,7 +100,10 @@ pub fn recover(disk: Arc<dyn Disk>, settings: &Settings) -> anyhow::Result<Recov
     let applied = || store.current().mark.log_id;
     let first_unapplied = applied().next_index();
     let last = log.last();
-    while let Some(entry) = log.entries.remove(&applied().next_index()) {
+    // An entry of an older term is one that a lost record would have cut off.
+    while let Some(entry) = log.entries.remove(&applied().next_index())
+        && Some(entry.log_id) > applied()
+    {
         store.update(|state| apply(state, entry))?;
         flush_if_due(&store)?;
     }

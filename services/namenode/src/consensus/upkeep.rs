@@ -42,6 +42,7 @@ impl Consensus {
             warnings
                 .push("The restored namespace waits for the other voters to start empty.".into());
         }
+        let purged = self.with_metrics(|metrics| metrics.purged);
         for seat in self.network.other_seats(own.seat) {
             let peer = peers.iter().find(|peer| peer.seat == seat);
             warnings.extend(peer.and_then(full_disk_warning));
@@ -49,6 +50,10 @@ impl Consensus {
                 None => "does not answer, so the loss of another voter would stop the nameservice",
                 Some(peer) if !own.is_blank() && peer.is_foreign_to(&own) => {
                     "holds another nameservice's history, and cannot join until its folder is empty"
+                }
+                Some(peer) if peer.room != Room::Plenty && peer.last_entry < purged => {
+                    "is too far behind for the log, and has no room for a second copy of the \
+                     namespace. Give it space, or empty its folder"
                 }
                 Some(peer) if !members.voter_ids().any(|id| id == peer.voter_id) => {
                     "has yet to join, and does not vote"

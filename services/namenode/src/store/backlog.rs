@@ -5,12 +5,15 @@
 
 use std::collections::{BTreeMap, VecDeque};
 use std::io;
+use std::num::NonZeroU64;
+use std::ops::Range;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use bytes::Bytes;
 use howdah_host::DiskFile;
 use parking_lot::Mutex;
+use rustix::fs::{Advice, fadvise};
 
 use super::reserve::{Claim, Reserve, final_error, is_full};
 use crate::codec::read_twice;
@@ -94,9 +97,13 @@ impl PatientFile {
         self.file.len()
     }
 
-    /// Makes the next reads reach the device.
-    pub fn drop_cached(&self) -> io::Result<()> {
-        self.file.len().map(|length| self.file.drop_cached(length))
+    /// Makes the next reads of these bytes reach the device.
+    pub fn drop_cached(&self, bytes: Range<u64>) {
+        let length = NonZeroU64::new(bytes.end.saturating_sub(bytes.start));
+        if let Some(fd) = self.file.raw_fd().filter(|_| length.is_some()) {
+            // It is only advice, so a refusal changes nothing.
+            fadvise(fd, bytes.start, length, Advice::DontNeed).ok();
+        }
     }
 
     fn take_in_turn(&self, step: Step) -> io::Result<()> {

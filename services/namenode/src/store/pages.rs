@@ -62,11 +62,15 @@ impl Pages {
     /// Reads up to `count` known pages again, starting at `from`, and returns where to go on.
     pub fn verify(&self, from: PageNumber, count: usize) -> io::Result<Option<PageNumber>> {
         if from == 0 {
-            self.file.drop_cached()?;
+            self.file.drop_cached(0..PAGE_BYTES);
             let _writing = self.header.lock();
             self.alarm.watch(read_header(&self.file))?;
         }
         let numbers: Vec<PageNumber> = self.known.lock().range(from..).take(count + 1).collect();
+        if let (Some(&first), Some(&last)) = (numbers.first(), numbers.last()) {
+            self.file.drop_cached(group_offset(first)..group_offset(first) + PAGE_BYTES);
+            self.file.drop_cached(page_offset(first)..page_offset(last) + PAGE_BYTES);
+        }
         let mut page = [0; PAGE_BYTES as usize];
         for number in numbers.iter().take(count) {
             let _writing = self.writing.lock();

@@ -82,10 +82,10 @@ impl Reserve {
         let before = ballast.len()?;
         let wanted = self.whole_bytes.min(before.saturating_add(free_bytes));
         if wanted > before {
-            match allocate(&**ballast, before, wanted) {
-                Ok(()) => ballast.sync_data()?,
-                Err(error) if is_full(&error) => {}
-                Err(error) => return Err(error),
+            match allocate(&**ballast, before, wanted).and_then(|()| ballast.sync_data()) {
+                Err(error) if !is_full(&error) => return Err(error),
+                // The ballast holds nothing, so even a failed sync loses nothing.
+                _ => {}
             }
         }
         // Under a quota the volume shows free space that we cannot have.

@@ -77,6 +77,11 @@ impl Tables {
         tables.records_when_full.store(records_when_full, Ordering::Relaxed);
         let live = transaction.open_table(Table::Live.definition()).map_err(failed)?;
         tables.note_size(live.len().map_err(failed)?, u64::MAX)?;
+        // What is left of a transfer that a crash cut short.
+        let incoming = transaction.open_table(Table::Incoming.definition());
+        if incoming.is_ok_and(|incoming| incoming.len().is_ok_and(|records| records > 0)) {
+            tables.clear_incoming()?;
+        }
         Ok(Arc::new(tables))
     }
 
@@ -140,7 +145,7 @@ impl Tables {
         mark: Option<&[u8]>,
         change: impl FnOnce(&WriteTransaction) -> Result<(), redb::Error>,
     ) -> io::Result<()> {
-        let bytes_before = self.pages.file.bytes_on_disk()?;
+        let bytes_before = self.alarm.watch(self.pages.file.bytes_on_disk())?;
         let commit = || -> Result<u64, redb::Error> {
             let mut transaction = self.database.begin_write()?;
             // Commits in two phases and saves the allocator's state, so that opening after a
@@ -158,7 +163,9 @@ impl Tables {
             transaction.commit()?;
             Ok(records)
         };
-        self.note_size(self.alarm.watch(commit().map_err(failed))?, bytes_before)
+        // After any error the caller's changes are gone from memory, so no later flush may succeed.
+        let records = commit().map_err(failed);
+        self.alarm.watch(records.and_then(|records| self.note_size(records, bytes_before)))
     }
 
     /// redb cannot cheaply say how many of its pages are free, so the share of records that has

@@ -253,3 +253,14 @@ fn staged_records_replace_all_others() {
     let state = open(&disk).unwrap().current();
     assert_eq!((contents(&state.view), state.mark), (Model::from([(3, 3)]), 9));
 }
+
+#[test]
+fn a_transfer_that_a_crash_cut_short_is_dropped_at_the_next_start() {
+    let disk = MemoryDisk::new();
+    let store = open(&disk).unwrap();
+    let part = vec![(Bytes::from_static(&[1]), encode(&1_u64))];
+    store.stage(store.begin_staging().unwrap(), part).unwrap();
+    disk.power_cut();
+    let incoming = open(&disk).unwrap().tables.read(super::Table::Incoming).unwrap();
+    assert_eq!(contents(&View::of(incoming)), Model::new());
+}

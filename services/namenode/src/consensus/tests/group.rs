@@ -153,6 +153,7 @@ fn a_full_active_hands_over_and_the_group_is_full_only_when_a_majority_is() {
     wait_until("the log is compacted past the full voter", || {
         group.voter(new).with_metrics(|metrics| metrics.purged) > group.voter(old).log.last()
     });
+    group.wait_for_warning(new, "is too far behind");
     fill(&group.disks[2]);
     wait_until("the group is full", || group.voter(new).room() == Room::Low);
     fill(&group.disks[new]);
