@@ -140,7 +140,7 @@ fn a_false_report_condemns_nothing_and_a_rotten_replica_is_never_the_one_kept() 
 fn a_decommission_moves_single_replicas_closes_a_stubborn_file_and_outlives_a_failover() {
     let flags = ["--ha", "--datanodes", "2", "-Ddfs.replication=1"];
     let cluster =
-        Cluster::start(&[&flags[..], &["-Dhowdah.namenode.drain.writer-wait=3s"]].concat());
+        Cluster::start(&[&flags[..], &["-Dhowdah.namenode.drain.writer-wait=8s"]].concat());
     cluster.line(&format!("dfsadmin -enterMaintenance -wait {}", host(1))).success();
     cluster.put("/closed", "closed");
     let (runtime, fs) = connect(&cluster);
@@ -150,9 +150,12 @@ fn a_decommission_moves_single_replicas_closes_a_stubborn_file_and_outlives_a_fa
         writer.hsync().await.map(|()| writer).unwrap()
     });
     assert_eq!(holders(&cluster, 2), [0]);
-    cluster.line(&format!("dfsadmin -recommission {}", host(1))).success();
+    let blocking = || cluster.line("dfsadmin -listOpenFiles -blockingDecommission").success();
+    assert!(!blocking().contains("/open"));
 
     cluster.line(&format!("dfsadmin -decommission {}", host(0))).success();
+    assert_has(&blocking(), &["/open"]);
+    cluster.line(&format!("dfsadmin -recommission {}", host(1))).success();
     wait_until("the node may stop", || node_status(&cluster, 0).may_stop);
     assert_eq!(replicas(&cluster, 1).len(), 2);
     cluster.kill(&format!("namenode-{}", status(&cluster).leader()));

@@ -27,6 +27,11 @@ const MAX_CONCURRENT_RECOVERIES: usize = 1024;
 /// Past this, every lease is counted as renewed, which is safe and frees the table.
 const MAX_REMEMBERED_WRITERS: usize = 1 << 20;
 
+/// The pause after a look through all open files, which keeps those looks to a tenth of a core.
+pub fn rest_after_scan(took: Duration) -> Duration {
+    (10 * took).clamp(SWEEP_INTERVAL, SOFT_LIMIT)
+}
+
 pub struct Leases {
     clock: Arc<dyn Clock>,
     renewals: Mutex<Renewals>,
@@ -125,11 +130,13 @@ impl NameNode {
 
     /// A leader's work: recover the files past the hard limit, and retry unfinished recoveries.
     pub async fn sweep_leases(self: &Arc<Self>) -> Result<()> {
+        let mut rest = SWEEP_INTERVAL;
         loop {
-            tokio::time::sleep(SWEEP_INTERVAL).await;
+            tokio::time::sleep(rest).await;
             self.reclaim_blocks().await?;
-            let this = self.clone();
+            let (this, began) = (self.clone(), self.clock.monotonic());
             let overdue = howdah_host::spawn_blocking(move || this.overdue_files()).await??;
+            rest = rest_after_scan(self.clock.monotonic() - began);
             for batch in overdue.chunks(MAX_CONCURRENT_RECOVERIES) {
                 let attempts =
                     batch.iter().map(|(file, holder)| self.recover(*file, holder.clone()));

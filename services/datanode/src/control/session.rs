@@ -146,7 +146,7 @@ impl Session<'_> {
             match receive(&mut inbox).await? {
                 Incoming::Welcome(_) => bail!("the NameNode sent a second welcome"),
                 Incoming::Pong(pong) => {
-                    self.admit(pong.authority).await?;
+                    self.admit(pong.authority);
                 }
                 Incoming::Order(order) => {
                     let Some(action) = order.action else {
@@ -154,7 +154,7 @@ impl Session<'_> {
                         continue;
                     };
                     let term = order.authority.as_ref().map_or(0, |authority| authority.term);
-                    match self.admit(order.authority).await? {
+                    match self.admit(order.authority) {
                         true => orders.begin(action, term, &self.pool, &self.outbox)?,
                         false => Orders::refuse(action, &self.pool, &self.outbox).await?,
                     }
@@ -164,12 +164,15 @@ impl Session<'_> {
     }
 
     /// Whether `authority` is the newest leader of this node's cluster.
-    async fn admit(&self, authority: Option<Authority>) -> Result<bool> {
-        let Some(authority) = authority.filter(|claim| claim.cluster_id == self.cluster_id) else {
-            return Ok(false);
-        };
-        let pool = self.pool.clone();
-        Ok(spawn_blocking(move || pool.authority.admit(&authority)).await?)
+    fn admit(&self, authority: Option<Authority>) -> bool {
+        let is_admitted = authority.is_some_and(|claim| {
+            claim.cluster_id == self.cluster_id && self.pool.authority.follow(&claim)
+        });
+        if is_admitted {
+            let pool = self.pool.clone();
+            spawn_blocking(move || pool.authority.store_if_due());
+        }
+        is_admitted
     }
 }
 

@@ -71,26 +71,39 @@ impl AuthorityFence {
         self.followed.lock().map(Followed::mark)
     }
 
-    /// Says whether to obey a leader of this cluster, and if so remembers it.
-    pub fn admit(&self, authority: &Authority) -> bool {
+    /// Says whether to obey a leader of this cluster, and if so remembers it. Does not block, so
+    /// that a disk which is full or has hung stops no order. [`Self::store_if_due`] must follow.
+    pub fn follow(&self, authority: &Authority) -> bool {
         let Some(offered) = authority.mark else { return false };
-        let mut stored = self.stored.lock();
-        if !may_follow(self.mark(), offered, authority.vetted) {
-            return false;
+        let mut followed = self.followed.lock();
+        let is_admitted = may_follow(followed.map(Followed::mark), offered, authority.vetted);
+        if is_admitted {
+            *followed = Some(Followed::new(offered, authority.term));
         }
-        let followed = Followed::new(offered, authority.term);
-        *self.followed.lock() = Some(followed);
+        is_admitted
+    }
+
+    /// Leaves it to the next call if another is under way.
+    pub fn store_if_due(&self) {
+        let Some(mut stored) = self.stored.try_lock() else { return };
+        let Some(followed) = *self.followed.lock() else { return };
         let is_due = stored.is_none_or(|(last, at)| {
             last.token != followed.token || (last != followed && at.elapsed() >= STORE_INTERVAL)
         });
         if is_due {
             match self.file.store(FORMAT, &followed) {
                 Ok(()) => *stored = Some((followed, Instant::now())),
-                // A full disk must not stop the deletions that would free it.
                 Err(error) => tracing::warn!(%error, "cannot record the NameNode's authority"),
             }
         }
-        true
+    }
+
+    /// Both steps, as a session takes them.
+    #[cfg(test)]
+    pub fn admit(&self, authority: &Authority) -> bool {
+        let is_admitted = self.follow(authority);
+        self.store_if_due();
+        is_admitted
     }
 }
 

@@ -2,7 +2,7 @@
 //!
 //! Every list is a set of block ids in a compressed bitmap, so none outgrows the block map.
 
-use roaring::RoaringTreemap;
+use roaring::{MultiOps, RoaringTreemap};
 
 use super::plan::{Health, Plan, Wait};
 use crate::ids::BlockId;
@@ -10,8 +10,17 @@ use crate::ids::BlockId;
 /// Blocks that lack room are tried again when a node gains some, at about this many for each tick.
 const ROOM_RETRIES_PER_TICK: u64 = 16_384;
 
+/// Blocks that are put on the agenda in bulk, once for all the nodes that changed at the same time.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Sweep {
+    /// A node that has come or gone may be what they were waiting for.
+    Unhealthy,
+    Everything,
+}
+
 #[derive(Default)]
 pub struct Agenda {
+    sweep: Option<Sweep>,
     /// Ahead of everything else: a writer is waiting, or one copy is left.
     urgent: RoaringTreemap,
     due: RoaringTreemap,
@@ -51,7 +60,7 @@ pub struct HealthCounts {
 }
 
 /// Moves up to `count` ids.
-fn take(from: &mut RoaringTreemap, count: usize, into: &mut impl Extend<u64>) -> usize {
+pub fn take(from: &mut RoaringTreemap, count: usize, into: &mut impl Extend<u64>) -> usize {
     let taken: Vec<u64> = from.iter().take(count).collect();
     if let Some(last) = taken.last() {
         from.remove_range(..=*last);
@@ -89,8 +98,16 @@ impl Agenda {
         self.fresh.insert(block.0);
     }
 
-    /// For when a node has come or gone, which may be what they were waiting for.
-    pub fn retry_unhealthy(&mut self) {
+    pub fn request(&mut self, sweep: Sweep) {
+        self.sweep = self.sweep.max(Some(sweep));
+    }
+
+    /// Carries out any sweep that was requested. `held` are the blocks of each node.
+    pub fn sweep<'a>(&mut self, held: impl Iterator<Item = &'a RoaringTreemap>) {
+        let Some(sweep) = self.sweep.take() else { return };
+        if sweep == Sweep::Everything {
+            self.add_all(&held.union());
+        }
         let waiting = [&self.lacking_room, &self.lacking_node];
         let unhealthy = [&self.missing, &self.under_replicated, &self.misplaced, &self.at_risk];
         waiting.into_iter().chain(unhealthy).for_each(|blocks| self.due |= blocks);
@@ -118,15 +135,22 @@ impl Agenda {
     }
 
     pub fn has_due(&self) -> bool {
-        !(self.urgent.is_empty() && self.due.is_empty())
+        !(self.urgent.is_empty() && self.due.is_empty() && self.sweep.is_none())
     }
 
     pub fn has_waiting(&self) -> bool {
         !(self.last_copies_awaiting_turn.is_empty() && self.others_awaiting_turn.is_empty())
     }
 
-    pub fn unjudged(&self) -> &RoaringTreemap {
-        &self.unjudged
+    pub fn is_unjudged(&self, block: BlockId) -> bool {
+        self.unjudged.contains(block.0)
+    }
+
+    pub fn unjudged_among(&self, blocks: &RoaringTreemap) -> RoaringTreemap {
+        match self.sweep {
+            Some(Sweep::Everything) => blocks.clone(),
+            _ => &self.unjudged & blocks,
+        }
     }
 
     /// Whether the block was found in order, and nothing has happened to it since.

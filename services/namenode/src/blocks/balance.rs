@@ -297,7 +297,7 @@ impl Fleet {
     }
 
     fn outlook(&self, id: BlockId, source: Load, loads: &Loads) -> Outlook {
-        let (Some(repairs), replicas) = (&self.repairs, self.replicas.get(id)) else {
+        let (Some(repairs), replicas) = (&self.repairs, self.replicas(id)) else {
             return Outlook::Never;
         };
         let Some(block) = replicas.first().map(|replica| replica.block) else {
@@ -313,7 +313,7 @@ impl Fleet {
         if targets.peek().is_none() {
             return Outlook::Never;
         }
-        if repairs.agenda.unjudged().contains(id.0) {
+        if repairs.agenda.is_unjudged(id) {
             return Outlook::Later;
         }
         if !repairs.agenda.is_at_rest(id) {

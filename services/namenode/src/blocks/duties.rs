@@ -11,11 +11,11 @@ use super::{BlockManager, Fleet};
 use crate::consensus::State;
 use crate::error::Result;
 use crate::ids::{InodeId, NodeId};
+use crate::leases::rest_after_scan;
 use crate::namenode::NameNode;
-use crate::namespace::{Duty, Member, Tree};
+use crate::namespace::{Duty, Member, Orphan, Tree};
 
 const ROSTER_INTERVAL: Duration = Duration::from_secs(1);
-const OPEN_FILES_INTERVAL: Duration = Duration::from_secs(2);
 
 /// What the roster should say of the node. `None` if it need not be on it.
 fn entry(node: &Node, recorded: Option<&Member>, now_ms: u64) -> Option<Member> {
@@ -90,6 +90,13 @@ impl BlockManager {
                 }
             }
         }
+        for Orphan { block, recovery, .. } in Tree::of(&state.view).unfinished_orphans()? {
+            let (fleet, pipeline) = (self.fleet.read(), recovery.iter().flat_map(|r| &r.pipeline));
+            for node in pipeline.filter_map(|id| fleet.find(id)).filter(|node| node.is_leaving()) {
+                let name = || (0, format!("the deleted one that a snapshot holds in {block}"));
+                found.holding.entry(node.slot).or_insert_with(name).0 += 1;
+            }
+        }
         Ok(found)
     }
 }
@@ -157,12 +164,12 @@ impl NameNode {
     }
 
     async fn watch_open_files(self: &Arc<Self>) -> Result<()> {
-        let mut waiting_since = BTreeMap::new();
+        let (mut waiting_since, mut rest) = (BTreeMap::new(), rest_after_scan(Duration::ZERO));
         let is_wanted = |fleet: &Fleet| {
             fleet.nodes().any(|n| !n.is_in_service() && n.ledger.writers == Writers::Unknown)
         };
         loop {
-            self.blocks.wait_for_nodes(OPEN_FILES_INTERVAL, is_wanted).await;
+            self.blocks.wait_for_nodes(rest, is_wanted).await;
             let (doubts, stopping) = {
                 let fleet = self.blocks.fleet.read();
                 let stopping = fleet.nodes().filter(|node| !node.is_in_service());
@@ -176,11 +183,13 @@ impl NameNode {
                 // A pipeline that was chosen before the node had its duty is committed after this.
                 self.journal.write(|_| Ok(())).await?;
             }
+            let began = self.clock.monotonic();
             let (blocks, state, since) =
                 (self.blocks.clone(), self.consensus.local(), waiting_since.clone());
             let found =
                 howdah_host::spawn_blocking(move || blocks.look_at_open_files(&state, &since));
             let OpenBlocks { at_risk, stranded, mut holding, to_close } = found.await??;
+            rest = rest_after_scan(self.clock.monotonic() - began);
             for (file, holder) in to_close {
                 tracing::warn!(file = file.0, holder, "closing a file whose only node is to stop");
                 // The recovery runs by itself.

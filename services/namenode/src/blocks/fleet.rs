@@ -6,6 +6,7 @@ use foldhash::{HashMap, HashSet};
 use howdah_control::datanode::Heartbeat;
 use roaring::RoaringTreemap;
 
+use super::agenda::{Sweep, take};
 use super::node::{Node, Presence, Session, Writers};
 use super::repair::Repairs;
 use super::replicas::{Condition, Replica, ReplicaMap, Replicas, Slot};
@@ -53,13 +54,16 @@ impl Fleet {
         self.slots.get(id).map(|slot| self.node(*slot))
     }
 
+    /// A dead node's replicas stop counting at once, and leave the map a few at a time.
     pub fn replicas(&self, block: BlockId) -> Replicas {
-        self.replicas.get(block)
+        let mut replicas = self.replicas.get(block);
+        replicas.retain(|replica| !self.node(replica.node).is_dead());
+        replicas
     }
 
     /// The nodes with a good replica, including those that are away.
     pub fn holders(&self, block: Block) -> impl Iterator<Item = &Node> {
-        let good = self.replicas.get(block.id).into_iter().filter(move |r| r.is_good(block));
+        let good = self.replicas(block.id).into_iter().filter(move |r| r.is_good(block));
         good.map(|replica| self.node(replica.node))
     }
 
@@ -197,12 +201,26 @@ impl Fleet {
         }
     }
 
+    /// Forgets up to `count` replicas that a full report has left out. False if there were none.
+    pub(super) fn drop_unlisted(&mut self, slot: Slot, count: usize) -> bool {
+        let mut dropped = RoaringTreemap::new();
+        let session = self.node_mut(slot).session_mut();
+        if let Some(unlisted) = session.and_then(|session| session.unconfirmed.as_mut()) {
+            take(unlisted, count, &mut dropped);
+        }
+        dropped.iter().for_each(|block| self.set_replica(slot, BlockId(block), None));
+        self.schedule(|agenda| agenda.add_all(&dropped));
+        !dropped.is_empty()
+    }
+
     /// Ends a full report: the node has nothing but what it listed.
     pub(super) fn finish_report(&mut self, slot: Slot) {
+        self.drop_unlisted(slot, usize::MAX);
         let session = self.node_mut(slot).session_mut();
-        let Some(unlisted) = session.and_then(|session| session.unconfirmed.take()) else { return };
+        if session.and_then(|session| session.unconfirmed.take()).is_none() {
+            return;
+        }
         self.awaited.remove(&slot);
-        self.forget(slot, &unlisted);
         self.node_mut(slot).drift_bytes = 0;
         self.reconsider(slot);
     }
@@ -222,12 +240,11 @@ impl Fleet {
         let shares_rack = |other: &Node| {
             other.slot != slot && other.is_serving() && other.location.rack == node.location.rack
         };
+        repairs.agenda.add_all(&node.blocks);
         // A rack more or less changes what is expected of every block.
         let is_whole_rack = !self.nodes.iter().any(shares_rack);
-        for concerned in self.nodes.iter().filter(|other| is_whole_rack || other.slot == slot) {
-            repairs.agenda.add_all(&concerned.blocks);
-        }
-        repairs.agenda.retry_unhealthy();
+        let sweep = if is_whole_rack { Sweep::Everything } else { Sweep::Unhealthy };
+        repairs.agenda.request(sweep);
         repairs.balancer.start_over();
     }
 
@@ -273,18 +290,21 @@ impl Fleet {
     fn bury(&mut self, slot: Slot) {
         let node = self.node_mut(slot);
         (node.presence, node.usage) = (Presence::Dead, Heartbeat::default());
-        let blocks = node.blocks.clone();
         self.awaited.remove(&slot);
-        self.forget(slot, &blocks);
         self.reconsider(slot);
         if let Some(repairs) = &mut self.repairs {
-            repairs.departed |= blocks;
+            repairs.departed |= &self.nodes[usize::from(slot.0)].blocks;
         }
     }
 
-    fn forget(&mut self, slot: Slot, blocks: &RoaringTreemap) {
-        blocks.iter().for_each(|block| self.set_replica(slot, BlockId(block), None));
-        self.schedule(|agenda| agenda.add_all(blocks));
+    /// Takes up to `count` replicas of a dead node out of the map. False if there were none.
+    pub(super) fn purge_dead(&mut self, count: usize) -> bool {
+        let Some(node) = self.nodes.iter().find(|n| n.is_dead() && !n.blocks.is_empty()) else {
+            return false;
+        };
+        let (slot, blocks) = (node.slot, node.blocks.iter().take(count).collect::<Vec<_>>());
+        blocks.into_iter().for_each(|block| self.set_replica(slot, BlockId(block), None));
+        true
     }
 
     pub(super) fn set_replica(&mut self, slot: Slot, block: BlockId, new: Option<Replica>) {

@@ -159,7 +159,7 @@ impl Fleet {
 
     /// Each node of a job that succeeded has checked every byte of its replica.
     fn prove(&mut self, job: &Job) {
-        let replicas = self.replicas.get(job.block.id);
+        let replicas = self.replicas(job.block.id);
         for slot in job.nodes() {
             if replicas.iter().any(|replica| replica.node == slot && replica.is_good(job.block)) {
                 let ledger = &mut self.node_mut(slot).ledger;

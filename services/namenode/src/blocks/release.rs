@@ -65,7 +65,7 @@ impl Fleet {
         if !repairs.is_surveyed || (node.session().is_some() && !node.is_live()) {
             return unknown("DataNodes have yet to report their blocks to the active NameNode");
         }
-        let unjudged = repairs.agenda.unjudged() & &node.blocks;
+        let unjudged = repairs.agenda.unjudged_among(&node.blocks);
         let blocks_left = node.ledger.needed.union_len(&unjudged);
         let waiting_for = match node.is_dead() {
             true => obstacle_for_the_dead(repairs, node),

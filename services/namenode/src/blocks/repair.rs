@@ -133,11 +133,11 @@ impl Fleet {
     }
 
     pub fn is_safe(&self, block: Block, replication: u16) -> bool {
-        self.situation(block, replication, &self.replicas.get(block.id), &[]).is_safe()
+        self.situation(block, replication, &self.replicas(block.id), &[]).is_safe()
     }
 
     pub fn is_safe_to_change(&self, block: Block, replication: u16) -> bool {
-        self.situation(block, replication, &self.replicas.get(block.id), &[]).is_safe_to_change()
+        self.situation(block, replication, &self.replicas(block.id), &[]).is_safe_to_change()
     }
 
     fn situation<'a>(
@@ -186,8 +186,9 @@ impl Fleet {
     /// Before the survey blocks only seem to be short of replicas, so none but the urgent come up.
     pub(super) fn next_batch(&mut self, count: usize) -> Vec<(BlockId, Replicas)> {
         let Some(repairs) = &mut self.repairs else { return Vec::new() };
+        repairs.agenda.sweep(self.nodes.iter().map(|node| &node.blocks));
         let blocks = repairs.agenda.next_batch(count, !repairs.is_surveyed).into_iter();
-        blocks.map(|block| (block, self.replicas.get(block))).collect()
+        blocks.map(|block| (block, self.replicas(block))).collect()
     }
 
     /// Without `authority`, it only takes note.
@@ -200,7 +201,7 @@ impl Fleet {
     ) {
         let mut deletions: BTreeMap<Slot, Vec<Replica>> = BTreeMap::new();
         for finding in findings {
-            if finding.replicas != self.replicas.get(finding.block) {
+            if finding.replicas != self.replicas(finding.block) {
                 self.schedule(|agenda| agenda.add_urgent(finding.block));
                 continue;
             }
@@ -314,7 +315,7 @@ impl Fleet {
 
     /// Has the block looked at soon. A node may not stop until then, so for such a node it is at once.
     pub(super) fn note_change(&mut self, block: BlockId) {
-        match self.replicas.get(block).iter().all(|r| self.node(r.node).is_in_service()) {
+        match self.replicas(block).iter().all(|r| self.node(r.node).is_in_service()) {
             true => self.schedule(|agenda| agenda.add_soon(block)),
             false => self.schedule(|agenda| agenda.add_urgent(block)),
         }

@@ -8,8 +8,6 @@ use crate::ids::Block;
 pub struct Testimony {
     pub node: Slot,
     pub replica: Option<(Block, Trust)>,
-    /// Otherwise, that it has no replica proves that no byte was ever synced on the whole pipeline.
-    pub has_lost_a_volume: bool,
 }
 
 /// In rising order of what a replica's length proves.
@@ -57,11 +55,11 @@ pub fn judge(
     let verdict = judge_by_answers(recorded, truncates, testimonies, silent != Silent::Expected);
     let loses_bytes = match verdict {
         Verdict::Keep { length, .. } => length < recorded.length,
-        Verdict::Lost { length } => length > 0 || testimonies.iter().any(|t| t.has_lost_a_volume),
+        // One node may have lost its replica. If two have none, no byte was ever synced.
+        Verdict::Lost { length } => length > 0 || testimonies.len() < 2,
         Verdict::Undecided => false,
     };
-    let must_wait = silent == Silent::Dead && (loses_bytes || testimonies.is_empty());
-    if must_wait { Verdict::Undecided } else { verdict }
+    if loses_bytes && silent == Silent::Dead { Verdict::Undecided } else { verdict }
 }
 
 fn judge_by_answers(

@@ -18,7 +18,7 @@ use tokio_stream::wrappers::ReceiverStream;
 use tonic::{Request, Response, Status, Streaming};
 
 use super::fleet::Ticket;
-use super::node::{Node, Outbox, Session};
+use super::node::{Outbox, Session};
 use super::replicas::{Condition, Slot};
 use super::salvage::{Testimony, Trust};
 use super::{BlockManager, Fleet};
@@ -30,7 +30,7 @@ const MAX_SILENCE: Duration = Duration::from_secs(10);
 const MAX_QUEUED_ORDERS: usize = 256;
 const MAX_NAME_BYTES: usize = 512;
 /// A report is taken in pieces, so that it never holds up a client's call for long.
-const REPLICAS_PER_LOCK: usize = 512;
+pub(super) const REPLICAS_PER_LOCK: usize = 512;
 
 pub struct Service(Arc<BlockManager>);
 
@@ -192,7 +192,7 @@ impl BlockManager {
             Inbound::Fenced(fenced) => {
                 if let Some(hearing) = self.hearings.lock().get(&Stamp(fenced.recovery_stamp)) {
                     // The queue has room for each node that was asked.
-                    let _ = hearing.try_send(testimony(fleet.node(ticket.slot), &fenced));
+                    let _ = hearing.try_send(testimony(ticket.slot, &fenced));
                 }
             }
         }
@@ -224,6 +224,10 @@ impl BlockManager {
         }
         fleet.settle(ticket.slot, report.settled_term);
         if report.complete {
+            while fleet.drop_unlisted(ticket.slot, REPLICAS_PER_LOCK) {
+                RwLockWriteGuard::bump(fleet);
+                check_current(fleet, ticket)?;
+            }
             self.vet_replicas(fleet, ticket.slot)?;
             fleet.finish_report(ticket.slot);
         }
@@ -261,7 +265,7 @@ fn condition_of(replica: &wire::Replica) -> Option<Condition> {
     }
 }
 
-fn testimony(node: &Node, fenced: &Fenced) -> Testimony {
+fn testimony(node: Slot, fenced: &Fenced) -> Testimony {
     let replica = fenced.replica.as_ref().and_then(|replica| {
         let trust = match condition_of(replica)? {
             Condition::Finalized => Trust::Finalized,
@@ -271,5 +275,5 @@ fn testimony(node: &Node, fenced: &Fenced) -> Testimony {
         };
         Some((block_of(replica), trust))
     });
-    Testimony { node: node.slot, replica, has_lost_a_volume: node.usage.failed_volumes > 0 }
+    Testimony { node, replica }
 }

@@ -4,11 +4,14 @@ use std::io;
 use std::time::Duration;
 
 use howdah_host::spawn_blocking;
+use parking_lot::RwLockWriteGuard;
 use roaring::RoaringTreemap;
 
 use super::BlockManager;
+use super::agenda::Sweep;
 use super::repair::Finding;
 use super::replicas::Replicas;
+use super::session::REPLICAS_PER_LOCK;
 use crate::consensus::State;
 use crate::error::Result;
 use crate::ids::BlockId;
@@ -43,7 +46,7 @@ impl BlockManager {
                 fleet.note_releases();
                 fleet.tick_repairs(now);
                 if tick % TICKS_PER_RETRY == 0 {
-                    fleet.schedule(|agenda| agenda.retry_unhealthy());
+                    fleet.schedule(|agenda| agenda.request(Sweep::Unhealthy));
                 }
                 fleet.mark_stale(now) | fleet.bury_overdue(now, self.settings.dead_after)
             };
@@ -51,7 +54,17 @@ impl BlockManager {
                 self.announce_nodes_changed();
             }
             self.work_arrived.notify_one();
+            while self.clock.monotonic() - now < TICK && self.purge_some() {
+                tokio::task::yield_now().await;
+            }
         }
+    }
+
+    fn purge_some(&self) -> bool {
+        let mut fleet = self.fleet.write();
+        let has_purged = fleet.purge_dead(REPLICAS_PER_LOCK);
+        RwLockWriteGuard::unlock_fair(fleet);
+        has_purged
     }
 
     /// A new leader looks at every block once, when all nodes have reported.
@@ -81,8 +94,9 @@ impl BlockManager {
             }
             // Only a leader that has just proved itself may conclude that a block was freed.
             let state = self.consensus.read().await?;
-            let findings = spawn_blocking(move || examine_all(&state, batch)).await?;
+            let (findings, unreadable) = spawn_blocking(move || examine_all(&state, batch)).await?;
             let mut fleet = self.fleet.write();
+            fleet.schedule(|agenda| unreadable.into_iter().for_each(|id| agenda.add_soon(id)));
             let authority = self.authority(&fleet);
             fleet.act_on(findings, authority.as_ref(), self.clock.monotonic(), &mut rand::rng());
         }
@@ -96,27 +110,29 @@ impl BlockManager {
     }
 }
 
-fn examine_all(state: &State, batch: Vec<(BlockId, Replicas)>) -> Vec<Finding> {
-    let examine = |(block, replicas)| {
-        let expectation = Expectation::Unknown;
-        let mut finding = Finding { block, replicas, expectation, orphans: Default::default() };
-        if let Err(error) = examine(Tree::of(&state.view), &mut finding) {
-            tracing::error!(block = block.0, %error, "leaving a block alone");
+/// The findings, and the blocks about which the namespace could not be read.
+fn examine_all(state: &State, batch: Vec<(BlockId, Replicas)>) -> (Vec<Finding>, Vec<BlockId>) {
+    let (mut findings, mut unreadable) = (Vec::new(), Vec::new());
+    for (block, replicas) in batch {
+        match examine(Tree::of(&state.view), block, replicas) {
+            Ok(finding) => findings.push(finding),
+            Err(error) => {
+                tracing::error!(block = block.0, %error, "leaving a block alone");
+                unreadable.push(block);
+            }
         }
-        finding
-    };
-    batch.into_iter().map(examine).collect()
+    }
+    (findings, unreadable)
 }
 
-/// Changes the finding only if it succeeds.
-fn examine(tree: Tree, finding: &mut Finding) -> io::Result<()> {
-    let expectation = tree.expectation(finding.block)?;
+fn examine(tree: Tree, block: BlockId, replicas: Replicas) -> io::Result<Finding> {
+    let expectation = tree.expectation(block)?;
     let mut known = match expectation {
         Expectation::Settled { block, .. } => Some(block.stamp),
         _ => None,
     };
     let mut orphans = smallvec::SmallVec::new();
-    for replica in &finding.replicas {
+    for replica in &replicas {
         let stamp = replica.block.stamp;
         if known == Some(stamp) || tree.knows(Trace::Stamp(stamp))? {
             known = Some(stamp);
@@ -124,6 +140,5 @@ fn examine(tree: Tree, finding: &mut Finding) -> io::Result<()> {
             orphans.push(replica.node);
         }
     }
-    (finding.expectation, finding.orphans) = (expectation, orphans);
-    Ok(())
+    Ok(Finding { block, replicas, expectation, orphans })
 }

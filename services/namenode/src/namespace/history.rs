@@ -99,10 +99,15 @@ impl Tree<'_> {
 
     /// Whether it was this history that left the trace.
     pub fn knows(self, trace: Trace) -> io::Result<bool> {
-        Ok(self.tenure_at(trace.stamp())?.is_some_and(|Tenure { last, next_stamp }| match trace {
-            Trace::Mark(mark) => mark.token == last.token && mark.revision <= last.revision,
-            Trace::Stamp(stamp) => stamp < next_stamp,
-        }))
+        Ok(match (trace, self.tenure_at(trace.stamp())?) {
+            (Trace::Mark(mark), Some(Tenure { last, .. })) => {
+                mark.token == last.token && mark.revision <= last.revision
+            }
+            (Trace::Mark(_), None) => false,
+            (Trace::Stamp(stamp), Some(tenure)) => stamp < tenure.next_stamp,
+            // No history has a stamp this low. A DataNode gives it to a replica without a header.
+            (Trace::Stamp(_), None) => true,
+        })
     }
 
     /// Whether the trace shows a loss of history that is neither accepted nor recorded. On a voter

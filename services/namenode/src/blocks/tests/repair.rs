@@ -68,6 +68,8 @@ fn a_node_that_is_away_is_waited_for_and_a_dead_one_is_replaced() {
     assert!(lab.fleet.bury_overdue(DEAD_AFTER, DEAD_AFTER));
     assert_eq!(lab.run(), Work { copies: 1, ..Work::default() });
     assert_eq!(lab.holders(BLOCK), [0, 1, 3].into());
+    assert_eq!([(); 2].map(|()| lab.fleet.purge_dead(1)), [true, false]);
+    assert_eq!(lab.fleet.replicas.get(BLOCK.id).len(), 3);
 }
 
 #[test]
@@ -96,7 +98,7 @@ fn a_block_down_to_one_reachable_replica_is_copied_at_once() {
 fn many_blocks_are_repaired_side_by_side_within_the_limits() {
     let mut lab = Lab::new("aabb");
     (0..80).for_each(|number| lab.store(block(number), 2, &[number as u16 % 2]));
-    assert_eq!(lab.run_for(2).copies, 2 * MAX_JOBS_PER_NODE as usize);
+    assert_eq!(lab.run_for(1).copies, 2 * MAX_JOBS_PER_NODE as usize);
     assert_eq!(lab.run().copies, 80 - 2 * MAX_JOBS_PER_NODE as usize);
     assert!((0..80).all(|number| lab.racks(block(number)) == 2));
 }

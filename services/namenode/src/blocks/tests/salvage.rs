@@ -10,7 +10,6 @@ fn testimonies(replicas: &[Option<(u64, u64, Trust)>]) -> Vec<Testimony> {
         node: Slot(node),
         replica: replica
             .map(|(stamp, length, trust)| (Block { stamp: Stamp(stamp), length, ..BLOCK }, trust)),
-        has_lost_a_volume: false,
     };
     (0..).zip(replicas).map(testimony).collect()
 }
@@ -52,9 +51,9 @@ fn bytes_are_given_up_only_when_no_node_can_bring_them_back() {
 }
 
 #[test]
-fn a_block_that_a_sound_node_never_got_is_empty() {
-    let (empty, mut absent) = (Block { length: 0, ..BLOCK }, testimonies(&[None]));
-    assert_eq!(judge(empty, false, &absent, Silent::Dead), Verdict::Lost { length: 0 });
-    absent[0].has_lost_a_volume = true;
-    assert_eq!(judge(empty, false, &absent, Silent::Dead), Verdict::Undecided);
+fn a_block_that_two_nodes_never_got_is_empty() {
+    let verdict =
+        |replicas| judge(Block { length: 0, ..BLOCK }, false, &testimonies(replicas), Silent::Dead);
+    assert_eq!(verdict(&[None, None]), Verdict::Lost { length: 0 });
+    assert_eq!(verdict(&[None]), Verdict::Undecided);
 }

@@ -5,7 +5,7 @@ use rand::rngs::StdRng;
 use rand::{RngExt, SeedableRng};
 
 use super::*;
-use crate::ids::InodeId;
+use crate::ids::{InodeId, Stamp};
 
 impl Edit {
     fn does(&mut self, change: impl FnOnce(&mut Self)) {
@@ -91,6 +91,13 @@ fn a_rolled_back_namespace_never_outgrows_what_it_lost() {
         assert!(own.iter().all(|trace| old.tree().knows(*trace).unwrap()));
         assert_eq!(edit.losses(&accepted), accepted.len(), "the old incarnation is over");
     }
+}
+
+#[test]
+fn a_replica_whose_stamp_is_unreadable_or_absurd_is_no_sign_of_a_rollback() {
+    let [unreadable, absurd] = [0, u64::MAX].map(|stamp| Trace::Stamp(Stamp(stamp)));
+    assert_eq!(founded().losses(&[unreadable, absurd]), 0);
+    assert!(founded().tree().knows(unreadable).unwrap(), "it is no orphan either");
 }
 
 #[test]
