@@ -7,10 +7,10 @@ use std::net::SocketAddr;
 use std::pin::Pin;
 use std::task::{Context, Poll};
 
-use socket2::{Domain, SockRef, Socket, Type};
+use socket2::{Domain, Socket, Type};
 use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
 use tokio::net::tcp::{OwnedReadHalf, OwnedWriteHalf};
-use tokio::net::{TcpListener, TcpStream};
+use tokio::net::{TcpListener, TcpSocket, TcpStream, lookup_host};
 use tokio::sync::OnceCell;
 use tokio_util::either::Either::{self, Left as Real, Right as Virtual};
 
@@ -25,9 +25,17 @@ pub async fn connect(address: impl Display) -> io::Result<Stream> {
     if let Some(simulator) = simulator::installed() {
         return Ok(Stream(Virtual(simulator.connect(address).await?)));
     }
-    let stream = TcpStream::connect(address).await?;
-    stream.set_nodelay(true)?;
-    Ok(stream.into())
+    let mut failure = io::Error::new(io::ErrorKind::InvalidInput, "the name has no address");
+    for address in lookup_host(address).await? {
+        let attempt = async {
+            TcpSocket::from_std_stream(new_socket(address)?.into()).connect(address).await
+        };
+        match attempt.await {
+            Ok(stream) => return Ok(stream.into()),
+            Err(error) => failure = error,
+        }
+    }
+    Err(failure)
 }
 
 pub struct Listener(Either<RealListener, Box<dyn VirtualListener>>);
@@ -83,28 +91,24 @@ impl Listener {
 }
 
 fn bind_tcp(address: SocketAddr) -> io::Result<std::net::TcpListener> {
-    let socket = Socket::new(Domain::for_address(address), Type::STREAM.nonblocking(), None)?;
+    let socket = new_socket(address)?;
     socket.set_reuse_address(true)?;
-    // Accepted connections inherit it.
-    socket.set_tcp_nodelay(true)?;
     socket.bind(&address.into())?;
     socket.listen(BACKLOG)?;
     Ok(socket.into())
 }
 
-/// Turns pacing off for a connection that does not leave this machine, and so has no link to
-/// congest. Where BBR is the default, its timer for each burst doubles the CPU time of a transfer.
-pub fn unpace_if_local(stream: &TcpStream) {
-    if let (Ok(own), Ok(peer)) = (stream.local_addr(), stream.peer_addr())
-        && is_same_machine(own, peer)
-    {
+/// A socket to dial or listen on `address` with. Accepted connections inherit its options.
+fn new_socket(address: SocketAddr) -> io::Result<Socket> {
+    let socket = Socket::new(Domain::for_address(address), Type::STREAM.nonblocking(), None)?;
+    socket.set_tcp_nodelay(true)?;
+    // Loopback has no link to congest, and where BBR is the default, its pacing timers double the
+    // CPU time of a transfer. Once a handshake has turned pacing on, nothing turns it off.
+    if address.ip().to_canonical().is_loopback() {
         // Every kernel has Reno. If it is forbidden, the connection is only slower.
-        _ = SockRef::from(stream).set_tcp_congestion(b"reno");
+        _ = socket.set_tcp_congestion(b"reno");
     }
-}
-
-fn is_same_machine(own: SocketAddr, peer: SocketAddr) -> bool {
-    own.ip() == peer.ip() || peer.ip().to_canonical().is_loopback()
+    Ok(socket)
 }
 
 pub struct Stream(Either<TcpStream, VirtualStream>);
@@ -118,7 +122,6 @@ pub struct Detached(Either<std::net::TcpStream, VirtualStream>);
 
 impl From<TcpStream> for Stream {
     fn from(stream: TcpStream) -> Self {
-        unpace_if_local(&stream);
         Self(Real(stream))
     }
 }
@@ -163,7 +166,7 @@ impl Detached {
 
     pub fn attach(self) -> io::Result<Stream> {
         match self.0 {
-            Real(stream) => Ok(Stream(Real(TcpStream::from_std(stream)?))),
+            Real(stream) => TcpStream::from_std(stream).map(Stream::from),
             Virtual(stream) => Ok(Stream(Virtual(stream))),
         }
     }
@@ -221,16 +224,17 @@ mod tests {
     use super::*;
 
     #[tokio::test]
-    async fn only_connections_within_the_machine_are_unpaced() {
+    async fn only_loopback_leaves_the_default_congestion_control() {
         let listener = Listener::bind(([127, 0, 0, 1], 0).into()).unwrap();
         let dialled = connect(listener.local_addr().unwrap()).await.unwrap();
         for stream in [dialled, listener.accept().await.unwrap().0] {
-            let algorithm = SockRef::from(stream.as_tcp().unwrap()).tcp_congestion().unwrap();
-            assert!(algorithm.starts_with(b"reno"));
+            let socket = socket2::SockRef::from(stream.as_tcp().unwrap());
+            assert!(socket.tcp_congestion().unwrap().starts_with(b"reno"));
+            assert!(socket.tcp_nodelay().unwrap());
         }
-        let same =
-            |own: &str, peer: &str| is_same_machine(own.parse().unwrap(), peer.parse().unwrap());
-        assert!(same("10.0.0.1:1", "10.0.0.1:2") && same("[::1]:1", "[::ffff:127.0.0.2]:2"));
-        assert!(!same("10.0.0.1:1", "10.0.0.2:1"));
+        let [plain, any] =
+            [Socket::new(Domain::IPV4, Type::STREAM, None), new_socket(([0, 0, 0, 0], 0).into())]
+                .map(|socket| socket.unwrap().tcp_congestion().unwrap());
+        assert_eq!(any, plain);
     }
 }
