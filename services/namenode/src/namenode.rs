@@ -9,6 +9,7 @@ use tokio::sync::Notify;
 use tokio::time::{sleep, timeout};
 
 use crate::blocks::BlockManager;
+use crate::client_protocol::Clearances;
 use crate::consensus::{self, Consensus, NotLeading, Standing, State};
 use crate::error::{Error, Result, error};
 use crate::journal::{Journal, Writer};
@@ -27,6 +28,7 @@ pub struct NameNode {
     pub journal: Journal,
     pub blocks: Arc<BlockManager>,
     pub leases: Leases,
+    pub clearances: Clearances,
     /// A directory or a snapshot was deleted, and what it held is to be freed.
     pub something_doomed: Notify,
     pub clock: Arc<dyn Clock>,
@@ -47,6 +49,7 @@ impl NameNode {
             journal,
             blocks,
             leases: Leases::new(clock.clone()),
+            clearances: Clearances::default(),
             something_doomed: Notify::new(),
             clock,
         };
@@ -73,6 +76,9 @@ impl NameNode {
         needed: Room,
         operation: impl FnOnce(&mut Edit) -> Result<T> + Send + 'static,
     ) -> Result<T> {
+        if let Some(loss) = self.consensus.folder_loss() {
+            return Err(error!(IO, "Cannot change the namespace. {loss}"));
+        }
         let room = self.consensus.room();
         let guarded = move |edit: &mut Edit| {
             edit.check_not_in_safe_mode()?;

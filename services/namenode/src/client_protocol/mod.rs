@@ -4,6 +4,7 @@
 mod absent;
 mod admin;
 mod changes;
+mod clearances;
 mod convert;
 mod leasing;
 mod listing;
@@ -22,6 +23,7 @@ use howdah_rpc::{Call, RemoteError, Service, encode};
 use prometheus::{IntCounter, IntCounterVec, register_int_counter_vec};
 use prost::Message;
 
+pub use self::clearances::Clearances;
 use crate::consensus::NotLeading;
 use crate::error::{Error, Result, error};
 use crate::ha_protocol;

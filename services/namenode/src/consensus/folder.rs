@@ -122,6 +122,15 @@ impl Folder {
         Ok(stored)
     }
 
+    /// Open files still take writes after they have been removed, and a restart finds none of them.
+    pub fn check_in_place(&self, own: Identity) -> io::Result<()> {
+        let has_log = !names_in(&*self.disk, &self.log_path())?.is_empty();
+        if !has_log || !self.has(store::FILE_NAME)? || self.identity()?.voter_id != own.voter_id {
+            return Err(damaged("its files have been removed or replaced"));
+        }
+        Ok(())
+    }
+
     pub fn holds_nothing(&self) -> io::Result<bool> {
         let has_records = || {
             self.open_store(Check::OnUse).is_ok_and(|store| store.current().mark.log_id.is_some())

@@ -84,6 +84,7 @@ pub struct Consensus {
     peers: watch::Sender<Option<Vec<Report>>>,
     is_active: watch::Sender<bool>,
     is_leaving: SetOnce<()>,
+    folder_loss: SetOnce<String>,
     proofs: Rounds,
     referrals: Rounds,
     /// Held for each commit, so that a handover can come between two.
@@ -131,6 +132,7 @@ impl Consensus {
             peers: watch::Sender::new(None),
             is_active: watch::Sender::new(false),
             is_leaving: SetOnce::new(),
+            folder_loss: SetOnce::new(),
             proofs: Rounds::default(),
             referrals: Rounds::default(),
             committing: Mutex::default(),
@@ -157,7 +159,7 @@ impl Consensus {
             self.found_group(),
             with_peers,
             self.flush_and_compact(),
-            self.watch_space(),
+            self.watch_folder(),
             self.verify_store(),
         );
         self.standing.send_replace(Standing::Waiting);

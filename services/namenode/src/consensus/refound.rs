@@ -50,7 +50,10 @@ pub fn seed(
         begin_group(&store, identity, lineage, first)?;
         finish(&folder, identity, first)
     };
-    fill().or_else(|error| folder.clear().and(Err(error))).map_err(Into::into)
+    let Err(error) = fill() else { return Ok(()) };
+    folder.clear()?;
+    folder.reserve.remove()?;
+    Err(error.into())
 }
 
 /// What [`recover`] did.

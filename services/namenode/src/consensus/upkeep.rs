@@ -3,6 +3,7 @@
 use std::io;
 use std::time::Duration;
 
+use anyhow::Context;
 use bytes::Bytes;
 use tokio::time::sleep;
 
@@ -10,6 +11,7 @@ use super::Consensus;
 use super::elections::awaits_empty_peers;
 use super::folder::Folder;
 use super::report::Report;
+use crate::codec::is_damage;
 use crate::store::{Cursor, Room};
 
 const FLUSH_INTERVAL: Duration = Duration::from_secs(1);
@@ -26,10 +28,16 @@ impl Consensus {
         self.machine.0.room().min(best_peer.unwrap_or(Room::Plenty))
     }
 
+    /// Why no change can be kept, if a lone voter has lost its folder while it runs.
+    pub fn folder_loss(&self) -> Option<&String> {
+        self.folder_loss.get()
+    }
+
     /// Every way in which the namespace is less safe than it could be, as sentences.
     pub fn warnings(&self) -> Vec<String> {
         let (own, members, seats) = (self.report(), self.members(), self.identity.seats);
         let mut warnings = Vec::from_iter(full_disk_warning(&own));
+        warnings.extend(self.folder_loss().cloned());
         if seats == 1 {
             warnings.push(
                 "There is one NameNode, so there is no failover and its disk holds the only copy \
@@ -88,10 +96,24 @@ impl Consensus {
         }
     }
 
-    pub(super) async fn watch_space(&self) -> anyhow::Result<()> {
+    pub(super) async fn watch_folder(&self) -> anyhow::Result<()> {
         let mut before = Room::Plenty;
         loop {
             sleep(SPACE_INTERVAL).await;
+            let own = self.identity;
+            match self.on_folder(move |folder| folder.check_in_place(own)).await {
+                // This process now has the only copy of the namespace, so it must not exit.
+                Err(error) if is_damage(&error) && own.seats == 1 => {
+                    let warning = format!(
+                        "The NameNode's folder is damaged ({error}), so it refuses changes. Run \
+                         \"howdah backup\" before it stops, and restore that."
+                    );
+                    tracing::error!("{warning}");
+                    self.folder_loss.set(warning).ok();
+                    return Ok(());
+                }
+                checked => checked.with_context(|| self.folder.path.display().to_string())?,
+            }
             self.on_folder(|folder| folder.reserve.replenish()).await?;
             let room = self.machine.0.room();
             match (std::mem::replace(&mut before, room), room) {

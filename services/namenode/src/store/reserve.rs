@@ -95,6 +95,11 @@ impl Reserve {
         Ok(())
     }
 
+    /// Gives the space up, for a folder that is left empty.
+    pub fn remove(&self) -> io::Result<()> {
+        self.disk.remove(&self.folder.join(FILE_NAME))
+    }
+
     /// Runs `write`, which must be safe to repeat, and gives it space if the disk has none.
     pub fn supply<T>(
         &self,

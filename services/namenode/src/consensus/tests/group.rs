@@ -164,6 +164,14 @@ fn a_full_active_hands_over_and_the_group_is_full_only_when_a_majority_is() {
 }
 
 #[test]
+fn an_active_whose_files_are_removed_stops() {
+    let group = Group::running(3);
+    let active = group.active();
+    group.remove_files(active);
+    assert!(group.failure(active).starts_with("/voter: "));
+}
+
+#[test]
 fn voters_return_on_new_addresses() {
     let mut group = Group::running(3);
     (0..3).for_each(|seat| group.cut_power(seat));

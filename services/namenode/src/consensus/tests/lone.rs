@@ -153,6 +153,15 @@ fn a_voter_on_a_disk_without_a_free_byte_restarts_commits_and_heals() {
     assert!(group.has("huge"));
 }
 
+#[test]
+fn a_lone_voter_whose_files_are_removed_keeps_its_copy_readable_and_says_so() {
+    let group = Group::running(1);
+    group.remove_files(0);
+    wait_until("the loss is noticed", || group.voter(0).folder_loss().is_some());
+    assert!(group.voter(0).warnings().iter().any(|warning| warning.contains("howdah backup")));
+    assert!(group.has("first"));
+}
+
 pub fn backup() -> impl Iterator<Item = io::Result<(Bytes, Bytes)>> {
     [(&[0][..], encode(&7_u64)), (b"restored", encode(&"value"))]
         .map(|(key, value)| Ok((Bytes::from_static(key), value)))
@@ -165,6 +174,7 @@ fn a_restore_is_all_or_nothing() {
     let broken = backup().chain([Err(io::Error::other("cut short"))]);
     assert!(seed(group.disk(0), &group.settings(0), broken).is_err());
     assert!(is_vacant(&group.disk(0), Path::new(FOLDER)).unwrap());
+    assert_eq!(group.disks[0].files(), []);
 
     let restore = |disk: &MemoryDisk| seed(Arc::new(disk.clone()), &group.settings(0), backup());
     at_every_step(

@@ -235,6 +235,10 @@ impl Group {
         offsets.iter().for_each(|offset| self.disks[seat].flip_bit(path, *offset as u64 * 8));
     }
 
+    fn remove_files(&self, seat: usize) {
+        self.files(seat, "").iter().for_each(|(path, _)| self.disks[seat].remove(path).unwrap());
+    }
+
     fn newest_segment(&self, seat: usize) -> PathBuf {
         self.files(seat, "log").pop().unwrap().0
     }
