@@ -145,7 +145,7 @@ async fn fsck_saves_what_is_left_of_a_damaged_file_and_deletes_only_that() {
     assert_eq!(outcome.code, Some(1), "{outcome:?}");
     assert_eq!(cluster.dfs(&["-ls", "-C", "/d"]), "/d/good\n");
     assert!(fs.read(&path("/lost+found/d/bad/0")).await.unwrap() == data[..BLOCK]);
-    assert!(fs.read(&path("/lost+found/d/bad/1")).await.unwrap() == data[2 * BLOCK..]);
+    assert!(fs.read(&path("/lost+found/d/bad/1")).await.unwrap() == data[BLOCK + 512..]);
     cluster.line("fsck /").success();
 }
 

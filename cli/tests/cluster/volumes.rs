@@ -147,6 +147,37 @@ fn the_scrubber_gets_rotten_cut_and_removed_replicas_replaced() {
 }
 
 #[test]
+fn fsck_pieces_a_file_together_from_its_damaged_replicas() {
+    const HEADER_PAGE: u64 = 4096;
+    let flags = ["--datanodes", "2", "-Ddfs.replication=2", "-Ddfs.datanode.scan.period.hours=1s"];
+    let mut cluster = Cluster::start(&flags);
+    put_files(&cluster, 0..2);
+    cluster.stop();
+    let damage = |node: &str, file: usize, change: &dyn Fn(File) -> std::io::Result<()>| {
+        let volume = cluster.dir().join(node);
+        change(File::options().write(true).open(&replicas(&volume)[file]).unwrap()).unwrap();
+    };
+    damage("datanode-0", 1, &|file| file.write_all_at(b"rot", HEADER_PAGE + 9000));
+    damage("datanode-1", 1, &|file| file.set_len(HEADER_PAGE + 5120));
+    damage("datanode-0", 0, &|file| file.write_all_at(b"rot", HEADER_PAGE + 1000));
+    damage("datanode-1", 0, &|file| file.write_all_at(b"rot", HEADER_PAGE + 3000));
+    cluster.restart(&flags);
+    wait_until("both files are corrupt", || {
+        cluster.line("fsck /").stdout.matches(": CORRUPT 1 blocks").count() == 2
+    });
+
+    assert_has(
+        &cluster.line("fsck /0 -delete").stdout,
+        &["/0: left as it is", "save it with -move"],
+    );
+    cluster.line("fsck / -move -delete");
+    let saved = |run: &str| cluster.dfs(&["-cat", &format!("/lost+found/{run}")]);
+    assert!(saved("0/0") == contents(0));
+    assert!(saved("1/0") == contents(1)[..8704] && saved("1/1") == contents(1)[9216..]);
+    cluster.line("fsck /").success();
+}
+
+#[test]
 fn full_datanodes_start_serve_and_delete_and_take_writes_once_there_is_room() {
     let mut cluster = Cluster::start(&[]);
     put_files(&cluster, 0..2);

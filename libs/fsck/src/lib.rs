@@ -4,13 +4,14 @@
 //! - [`Options`] says what to check and show, and [`check`] does it.
 //! - `walk` lists the tree, `inspect` judges each file, and `totals` is the closing summary.
 //! - `standing` is what the NameNode's status adds: how far each replica can be counted on.
-//! - `rescue` is `-move` and `-delete`.
+//! - `rescue` is `-move` and `-delete`, and `salvage` reads what is left of a corrupt block.
 //! - [`router`] serves the same report at `/fsck`, where Hadoop's own `hdfs fsck` asks for it.
 
 mod http;
 mod inspect;
 mod options;
 mod rescue;
+mod salvage;
 mod standing;
 mod totals;
 mod walk;

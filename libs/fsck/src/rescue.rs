@@ -3,13 +3,15 @@
 use std::ops::Range;
 
 use anyhow::{Context, Result, bail, ensure};
+use bytes::Bytes;
 use howdah_admin_client::Nameservice;
 use howdah_control::admin::{Duty, StatusReply};
 use howdah_hdfs_client::proto::{HdfsFileStatusProto, LocatedBlockProto};
-use howdah_hdfs_client::{CreateOptions, FileSystem, Path};
+use howdah_hdfs_client::{CreateOptions, FileSystem, Path, Writer};
 
 use crate::Options;
 use crate::inspect::is_lost;
+use crate::salvage::Salvage;
 
 const LOST_AND_FOUND: &str = "/lost+found";
 
@@ -48,13 +50,16 @@ impl<'a> Rescuer<'a> {
         let blocks = blocks_if_damaged(fs, path).await?;
         if self.options.rescue {
             let folder = Path::new(&format!("{LOST_AND_FOUND}{name}"))?;
-            let runs = readable_runs(&blocks);
-            copy_runs(fs, path, &runs, &folder, file.permission.perm as u16).await?;
+            let runs = save(fs, path, &blocks, &folder, file.permission.perm as u16).await?;
             for (number, Range { start, end }) in runs.into_iter().enumerate() {
                 *text += &format!("\n{name}: bytes {start} up to {end} are in {folder}/{number}");
             }
         }
         if self.options.delete {
+            ensure!(
+                self.options.rescue || !can_be_pieced_together(&blocks).await?,
+                "every byte of it is intact on some replica; save it with -move"
+            );
             // The walk and the copy take time, in which the cluster and the file may change.
             check_losses_are_real(&self.nameservice.active().await?.1)?;
             let losses = |blocks: &[LocatedBlockProto]| -> Vec<_> {
@@ -95,47 +100,102 @@ async fn blocks_if_damaged(fs: &FileSystem, path: &Path) -> Result<Vec<LocatedBl
     Ok(located.blocks)
 }
 
-/// The byte ranges between the lost blocks.
-fn readable_runs(blocks: &[LocatedBlockProto]) -> Vec<Range<u64>> {
-    let bytes = |run: &[LocatedBlockProto]| {
-        let last = run.last()?;
-        Some(run.first()?.offset..last.offset.saturating_add(last.b.num_bytes()))
-    };
-    blocks.split(is_lost).filter_map(bytes).collect()
+async fn can_be_pieced_together(blocks: &[LocatedBlockProto]) -> Result<bool> {
+    for block in blocks.iter().filter(|block| is_lost(block)) {
+        let (mut salvage, mut end) = (Salvage::new(block), block.offset);
+        while let Some((_, bytes)) = salvage.next().await?.filter(|(offset, _)| *offset == end) {
+            end += bytes.len() as u64;
+        }
+        if end < block.offset + block.b.num_bytes() {
+            return Ok(false);
+        }
+    }
+    Ok(true)
 }
 
-/// Makes `folder` with a file for each run, or else leaves none.
-async fn copy_runs(
+/// Makes `folder` with a file for each run of readable bytes, or else leaves none.
+async fn save(
     fs: &FileSystem,
     source: &Path,
-    runs: &[Range<u64>],
+    blocks: &[LocatedBlockProto],
     folder: &Path,
     mode: u16,
-) -> Result<()> {
+) -> Result<Vec<Range<u64>>> {
     ensure!(!fs.exists(folder).await?, "{folder} exists already");
     // The way to the original may have been closed to others, whatever its own mode.
     fs.mkdir(folder, 0o700, true).await?;
-    for (number, run) in runs.iter().enumerate() {
-        let copied = copy(fs, source, run, &folder.join(&number.to_string()), mode).await;
-        if copied.is_err() {
-            _ = fs.delete(folder, true).await;
-            return copied;
-        }
+    let options = CreateOptions { mode: mode & 0o777, ..CreateOptions::default() };
+    let runs = Runs { fs, folder, options, ranges: Vec::new(), writer: None };
+    let saved = runs.fill(source, blocks).await;
+    if saved.is_err() {
+        _ = fs.delete(folder, true).await;
     }
-    Ok(())
+    saved
 }
 
-async fn copy(fs: &FileSystem, from: &Path, run: &Range<u64>, to: &Path, mode: u16) -> Result<()> {
-    let mut reader = fs.open(from).await?;
-    reader.seek(run.start);
-    reader.expect_end(run.end);
-    let options = CreateOptions { mode: mode & 0o777, ..CreateOptions::default() };
-    let mut writer = fs.create(to, &options).await?;
-    // A chunk never spans two blocks, so none goes past the run.
-    while reader.position() < run.end {
-        writer.write_bytes(reader.next_chunk().await?.context("it has become shorter")?).await?;
+/// The numbered files in a damaged file's folder.
+struct Runs<'a> {
+    fs: &'a FileSystem,
+    folder: &'a Path,
+    options: CreateOptions,
+    /// The bytes of the damaged file that each holds.
+    ranges: Vec<Range<u64>>,
+    /// Of the last.
+    writer: Option<Writer>,
+}
+
+impl Runs<'_> {
+    async fn fill(
+        mut self,
+        source: &Path,
+        blocks: &[LocatedBlockProto],
+    ) -> Result<Vec<Range<u64>>> {
+        let mut reader = self.fs.open(source).await?;
+        for block in blocks {
+            if is_lost(block) {
+                let mut salvage = Salvage::new(block);
+                while let Some((offset, bytes)) = salvage.next().await? {
+                    self.add(offset, bytes).await?;
+                }
+                continue;
+            }
+            // A chunk never spans two blocks.
+            let end = block.offset.saturating_add(block.b.num_bytes());
+            reader.seek(block.offset);
+            reader.expect_end(end);
+            while reader.position() < end {
+                let offset = reader.position();
+                self.add(offset, reader.next_chunk().await?.context("it has become shorter")?)
+                    .await?;
+            }
+        }
+        self.close_last().await?;
+        Ok(self.ranges)
     }
-    Ok(writer.close().await?)
+
+    async fn add(&mut self, offset: u64, bytes: Bytes) -> Result<()> {
+        let end = offset + bytes.len() as u64;
+        let writer = match (&mut self.writer, self.ranges.last_mut()) {
+            (Some(writer), Some(last)) if last.end == offset => {
+                last.end = end;
+                writer
+            }
+            _ => {
+                self.close_last().await?;
+                let path = self.folder.join(&self.ranges.len().to_string());
+                self.ranges.push(offset..end);
+                self.writer.insert(self.fs.create(&path, &self.options).await?)
+            }
+        };
+        Ok(writer.write_bytes(bytes).await?)
+    }
+
+    async fn close_last(&mut self) -> Result<()> {
+        if let Some(writer) = self.writer.take() {
+            writer.close().await?;
+        }
+        Ok(())
+    }
 }
 
 #[cfg(test)]
