@@ -40,13 +40,18 @@ fn signal(cluster: &Cluster, node: usize, signal: Signal) {
     kill_process(cluster.pid(&format!("datanode-{node}")), signal).expect("the DataNode runs");
 }
 
-/// The finalized replicas on a node's disk.
-fn replicas(cluster: &Cluster, node: usize) -> BTreeSet<PathBuf> {
+/// The replicas on a node's disk.
+fn replica_files(cluster: &Cluster, node: usize) -> BTreeSet<PathBuf> {
     let children = |folder: PathBuf| fs::read_dir(folder).into_iter().flatten().flatten();
     let pools = children(cluster.dir().join(format!("datanode-{node}/pools")));
     let files =
         pools.flat_map(|pool| children(pool.path())).flat_map(|shard| children(shard.path()));
-    files.map(|file| file.path()).filter(|file| file.extension().is_none()).collect()
+    files.map(|file| file.path()).collect()
+}
+
+/// The finalized ones.
+fn replicas(cluster: &Cluster, node: usize) -> BTreeSet<PathBuf> {
+    replica_files(cluster, node).into_iter().filter(|file| file.extension().is_none()).collect()
 }
 
 fn holders(cluster: &Cluster, nodes: usize) -> Vec<usize> {
@@ -54,7 +59,7 @@ fn holders(cluster: &Cluster, nodes: usize) -> Vec<usize> {
 }
 
 fn rot(cluster: &Cluster, node: usize) {
-    for replica in replicas(cluster, node) {
+    for replica in replica_files(cluster, node) {
         let file = File::options().write(true).open(replica).expect("the replica opens");
         let end = file.metadata().expect("it has a length").len();
         file.write_all_at(b"rot", end - 3).expect("it can be written");
@@ -109,6 +114,25 @@ fn an_open_block_that_loses_a_node_is_at_risk_until_recovery_has_copied_it() {
     wait_until("it is safe", || status(&cluster).blocks_at_risk == 0);
     assert_eq!(cluster.dfs(&["-cat", "/log"]), "synced");
     signal(&cluster, lost, Signal::CONT);
+}
+
+#[test]
+fn a_block_with_no_sound_replica_is_missing_whether_its_file_is_open_or_closed() {
+    let flags = ["--datanodes", "1", "-Ddfs.replication=1"];
+    let mut cluster = Cluster::start(&flags);
+    cluster.put("/closed", "precious");
+    let (runtime, fs) = connect(&cluster);
+    let _writer = runtime.block_on(async {
+        let mut writer = fs.create(&path("/open"), &CreateOptions::default()).await.unwrap();
+        writer.write(b"precious").await.unwrap();
+        writer.hsync().await.map(|()| writer).unwrap()
+    });
+    cluster.crash();
+    rot(&cluster, 0);
+    cluster.restart(&flags);
+    cluster.line("dfs -cat /closed").failure(1);
+    wait_until("both are missing", || status(&cluster).missing_blocks == 2);
+    assert_has(&cluster.line("dfs -truncate 1 /closed").failure(1), &["is corrupt"]);
 }
 
 #[test]
@@ -205,6 +229,7 @@ fn a_full_cluster_refuses_writes_until_it_has_room_and_evens_out_a_new_node() {
     wait_until("a write succeeds", || put(&cluster, "/again").code == Some(0));
 
     cluster.restart(&[&["--datanodes", "2"], &flags[..]].concat());
+    cluster.line("dfsadmin -setBalancerBandwidth 0").success();
     wait_until("the nodes are even", || {
         let counts = [0, 1].map(|node| replicas(&cluster, node).len());
         counts[0] + counts[1] == 11 && counts[1] >= 5 && status(&cluster).bytes_to_balance == 0

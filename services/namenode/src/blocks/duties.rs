@@ -4,6 +4,8 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
+use roaring::RoaringTreemap;
+
 use super::node::{Node, Writers};
 use super::release::{Hold, hold};
 use super::replicas::Slot;
@@ -33,6 +35,8 @@ fn entry(node: &Node, recorded: Option<&Member>, now_ms: u64) -> Option<Member> 
 struct OpenBlocks {
     at_risk: u64,
     stranded: u64,
+    /// The blocks that are corrupt on every node of their pipelines.
+    missing: RoaringTreemap,
     /// For each node that must wait: for how many files, and the first of them.
     holding: BTreeMap<Slot, (usize, String)>,
     /// The files to take from their writers.
@@ -70,14 +74,19 @@ impl BlockManager {
         for chain in Tree::of(&state.view).open_files(InodeId::NONE)? {
             let chain = chain?;
             let file = chain.file()?;
-            let Some(pipeline) = file.pipeline() else { continue };
+            let Some((pipeline, last)) = file.pipeline().zip(file.last) else { continue };
             let fleet = self.fleet.read();
             let nodes: Vec<&Node> = pipeline.iter().filter_map(|id| fleet.find(id)).collect();
-            found.at_risk += u64::from(fleet.is_weak(&nodes, file.replication));
+            let sound = fleet.without_corrupt(&nodes, last.id);
+            if sound.is_empty() && !nodes.is_empty() {
+                found.missing.insert(last.id.0);
+            } else {
+                found.at_risk += u64::from(fleet.is_weak(&sound, file.replication));
+            }
             let has_dead = nodes.iter().any(|node| node.is_dead() && !node.is_forgotten());
             let is_stranded = file.lease().is_none() || nodes.iter().all(|node| node.is_dead());
             found.stranded += u64::from(has_dead && is_stranded);
-            let others = nodes.iter().filter(|node| node.is_serving()).count();
+            let others = sound.iter().filter(|node| node.is_serving()).count();
             for node in nodes.iter().filter(|node| !node.is_in_service()) {
                 let waited = waiting_since.get(&node.slot).map_or(Duration::ZERO, |at| now - *at);
                 let is_overdue = waited >= self.settings.writer_patience;
@@ -188,7 +197,7 @@ impl NameNode {
                 (self.blocks.clone(), self.consensus.local(), waiting_since.clone());
             let found =
                 howdah_host::spawn_blocking(move || blocks.look_at_open_files(&state, &since));
-            let OpenBlocks { at_risk, stranded, mut holding, to_close } = found.await??;
+            let OpenBlocks { at_risk, stranded, missing, mut holding, to_close } = found.await??;
             rest = rest_after_scan(self.clock.monotonic() - began);
             for (file, holder) in to_close {
                 tracing::warn!(file = file.0, holder, "closing a file whose only node is to stop");
@@ -198,6 +207,7 @@ impl NameNode {
             let mut fleet = self.blocks.fleet.write();
             if let Some(repairs) = &mut fleet.repairs {
                 (repairs.open_blocks_at_risk, repairs.stranded_files) = (at_risk, stranded);
+                repairs.open_blocks_missing = missing;
             }
             if fleet.doubts == doubts {
                 for slot in stopping {

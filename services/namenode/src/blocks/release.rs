@@ -6,7 +6,8 @@ use super::fleet::Fleet;
 use super::node::{Node, Writers};
 use super::placement::is_at_risk;
 use super::repair::Repairs;
-use crate::ids::NodeId;
+use super::replicas::Condition;
+use crate::ids::{BlockId, NodeId};
 use crate::namespace::Duty;
 
 /// How far a node is with its duty.
@@ -135,6 +136,15 @@ impl Fleet {
     pub fn has_leaving(&self, nodes: &[NodeId]) -> bool {
         let mut nodes = nodes.iter().filter_map(|id| self.find(id));
         nodes.any(|node| node.is_leaving() && !node.ledger.seems_free)
+    }
+
+    /// The nodes that have not reported their replica of the block as corrupt.
+    pub(super) fn without_corrupt<'a>(&self, nodes: &[&'a Node], block: BlockId) -> Vec<&'a Node> {
+        let replicas = self.replicas(block);
+        let is_corrupt = |node: &Node| {
+            replicas.iter().any(|r| r.node == node.slot && r.condition == Condition::Corrupt)
+        };
+        nodes.iter().copied().filter(|node| !is_corrupt(node)).collect()
     }
 
     /// Whether a block that is being written to these nodes is at risk.

@@ -37,6 +37,7 @@ pub(super) struct Repairs {
     /// The blocks that dead nodes held or may have held, until each has been looked at.
     pub departed: RoaringTreemap,
     pub open_blocks_at_risk: u64,
+    pub open_blocks_missing: RoaringTreemap,
     pub stranded_files: u64,
 }
 
@@ -82,11 +83,13 @@ impl Fleet {
         let Some(repairs) = &self.repairs else { return HealthCounts::default() };
         let counts = repairs.agenda.counts();
         let at_risk = counts.at_risk + repairs.open_blocks_at_risk;
-        HealthCounts { at_risk, stranded_files: repairs.stranded_files, ..counts }
+        let missing = repairs.agenda.missing.union_len(&repairs.open_blocks_missing);
+        HealthCounts { missing, at_risk, stranded_files: repairs.stranded_files, ..counts }
     }
 
     pub fn missing_blocks(&self) -> RoaringTreemap {
-        self.repairs.as_ref().map(|repairs| repairs.agenda.missing.clone()).unwrap_or_default()
+        let missing = |repairs: &Repairs| &repairs.agenda.missing | &repairs.open_blocks_missing;
+        self.repairs.as_ref().map(missing).unwrap_or_default()
     }
 
     pub fn reclaimable_blocks(&self) -> RoaringTreemap {

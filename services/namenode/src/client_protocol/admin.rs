@@ -214,8 +214,8 @@ impl Context<'_> {
         request: SetBalancerBandwidthRequestProto,
     ) -> Result<SetBalancerBandwidthResponseProto> {
         self.user.check_super()?;
-        let Ok(bytes_per_second @ 1..) = u64::try_from(request.bandwidth) else {
-            refuse!(ILLEGAL_ARGUMENT, "The balancer's bandwidth must be at least 1 byte a second");
+        let Ok(bytes_per_second) = u64::try_from(request.bandwidth) else {
+            refuse!(ILLEGAL_ARGUMENT, "The balancer's bandwidth cannot be negative");
         };
         if !self.namenode.blocks.set_balancer_bandwidth(bytes_per_second) {
             refuse!(IO, "This NameNode may give the DataNodes no orders at present");

@@ -12,7 +12,7 @@ use super::absent::check_storage_policy;
 use super::convert::{file_status, new_mode, non_negative};
 use super::{Context, Encoded, unsupported};
 use crate::blocks::placement::spans;
-use crate::blocks::{BlockManager, Fleet, Node};
+use crate::blocks::{BlockManager, Condition, Fleet, Node};
 use crate::error::{Result, refuse};
 use crate::ids::{Block, InodeId, NodeId};
 use crate::leases::SOFT_LIMIT;
@@ -29,20 +29,24 @@ fn has_flag(flags: u32, flag: CreateFlagProto) -> bool {
 
 /// The nodes on which a finished block can be reopened.
 fn live_holders(blocks: &BlockManager, block: Block) -> Result<Vec<NodeId>> {
-    let (live, awaits_reports) = {
-        let fleet = blocks.fleet.read();
-        let mut nodes: Vec<&Node> = fleet.holders(block).filter(|n| n.is_reachable()).collect();
-        if spans(nodes.iter().copied().filter(|node| node.is_serving()), 2) {
-            nodes.retain(|node| node.is_serving());
+    let fleet = blocks.fleet.read();
+    let mut nodes: Vec<&Node> = fleet.holders(block).filter(|node| node.is_reachable()).collect();
+    if nodes.is_empty() {
+        if fleet.awaits_reports() {
+            refuse!(RETRIABLE, "No DataNode has reported the last block {block} yet");
         }
-        (nodes.iter().map(|node| node.id.clone()).collect::<Vec<_>>(), fleet.awaits_reports())
-    };
-    blocks.note_pipeline(&live);
-    match (live.is_empty(), awaits_reports) {
-        (false, _) => Ok(live),
-        (true, true) => refuse!(RETRIABLE, "No DataNode has reported the last block {block} yet"),
-        (true, false) => refuse!(IO, "No live DataNode has the last block {block}"),
+        if fleet.replicas(block.id).iter().any(|replica| replica.condition == Condition::Corrupt) {
+            refuse!(IO, "Every replica of the last block {block} that can be reached is corrupt");
+        }
+        refuse!(IO, "No live DataNode has the last block {block}");
     }
+    if spans(nodes.iter().copied().filter(|node| node.is_serving()), 2) {
+        nodes.retain(|node| node.is_serving());
+    }
+    let live: Vec<NodeId> = nodes.into_iter().map(|node| node.id.clone()).collect();
+    drop(fleet);
+    blocks.note_pipeline(&live);
+    Ok(live)
 }
 
 impl Context<'_> {
