@@ -421,3 +421,15 @@ async fn a_reader_never_mixes_two_files_of_one_name() {
     let error = reader.read_at(0, 3).await.unwrap_err();
     assert!(error.to_string().contains("was replaced"), "{error}");
 }
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_reader_is_told_that_its_file_was_truncated() {
+    let cluster = Cluster::start(&[]);
+    let (fs, file, data) = (client(&cluster), path("/file"), noise(2000));
+    fs.write(&file, data.clone(), &CreateOptions::default()).await.unwrap();
+    let reader = fs.open(&file).await.unwrap();
+    cluster.dfs(&["-truncate", "-w", "700", "/file"]);
+    let error = reader.read_at(0, 2000).await.unwrap_err();
+    assert!(error.to_string().contains("or truncated"), "{error}");
+    assert_eq!(reader.read_at(0, 700).await.unwrap(), data[..700]);
+}

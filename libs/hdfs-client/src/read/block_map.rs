@@ -98,7 +98,12 @@ impl BlockMap {
             let mut candidates = located.last_block.iter().chain(&blocks);
             let fresh = candidates.find(|block| block.b.block_id == last.b.block_id);
             let mut fresh = fresh.unwrap_or(last).clone();
-            fresh.b.num_bytes = last.b.num_bytes;
+            let is_settled = located.is_last_block_complete
+                || located.last_block.is_some_and(|newest| newest.b.block_id != last.b.block_id);
+            let was_truncated = is_settled && fresh.b.num_bytes() < last.b.num_bytes();
+            if !was_truncated {
+                fresh.b.num_bytes = last.b.num_bytes;
+            }
             blocks.retain(|block| block.offset < last.offset);
             blocks.push(fresh);
         }
