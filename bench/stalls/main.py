@@ -97,7 +97,12 @@ def main() -> int:
     outcomes = {}
     for system in [SYSTEMS[options.system]] if options.system else SYSTEMS.values():
         counts = {name: options.trials or FAULTS[name].trials[system] for name in faults}
-        outcomes[system] = run_system(system, counts, lan, classes, options.logs)
+        try:
+            outcomes[system] = run_system(system, counts, lan, classes, options.logs)
+        except host.Failure:
+            if outcomes:
+                print(table.render(faults, outcomes), end="")
+            raise
     text = f"Measured on {machine}.\n\n{table.render(faults, outcomes)}"
     print(text, end="")
     if options.publish:
