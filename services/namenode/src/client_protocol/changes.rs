@@ -9,7 +9,7 @@ use prost::Message;
 use super::convert::{mode, new_mode, non_negative};
 use super::{Context, Encoded, unsupported};
 use crate::error::{Result, refuse};
-use crate::namespace::{Clearance, Edit, QuotaChange, RenameOptions, User};
+use crate::namespace::{Clearance, Edit, QuotaChange, RenameOptions, Tree, User};
 
 const CLEARANCE_ATTEMPTS: usize = 4;
 
@@ -39,11 +39,17 @@ impl Context<'_> {
                 Err(error) if error == Clearance::needed() => {}
                 result => return result,
             }
-            let path = path.to_owned();
-            clearance =
-                self.read_at_length(move |tree, user| Clearance::obtain(tree, user, &path)).await?;
+            clearance = self.clearance(path).await?;
         }
         attempt(Clearance::Insist).await
+    }
+
+    async fn clearance(&self, path: &str) -> Result<Clearance> {
+        let subject = (self.call.caller.user.clone(), path.to_owned());
+        let (state, user, path) = (self.namenode.read().await?, self.user.clone(), path.to_owned());
+        let obtain = move || Clearance::obtain(Tree::of(&state.view), &user, &path);
+        let check = async { howdah_host::spawn_blocking(obtain).await? };
+        self.namenode.clearances.join_or_start(subject, check).await
     }
 
     pub(super) async fn delete(&self, request: DeleteRequestProto) -> Result<Encoded> {

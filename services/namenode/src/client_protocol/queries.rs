@@ -27,7 +27,7 @@ impl Context<'_> {
         query: impl FnOnce(Tree, &User) -> Result<T> + Send + 'static,
     ) -> Result<T> {
         let (state, user) = (self.namenode.read().await?, self.user.clone());
-        tokio::task::spawn_blocking(move || query(Tree::of(&state.view), &user)).await?
+        howdah_host::spawn_blocking(move || query(Tree::of(&state.view), &user)).await?
     }
 
     /// Right after a start, a block without a location has most likely not been reported yet.
