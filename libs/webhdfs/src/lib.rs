@@ -73,7 +73,6 @@ fn routes(server: Server) -> Router {
 /// Serves `routes` without Nagle's algorithm, which would hold back the end of each streamed reply.
 pub async fn serve(listener: TcpListener, routes: Router) -> io::Result<()> {
     let listener = listener.tap_io(|socket| {
-        howdah_host::net::unpace_if_local(socket);
         if let Err(error) = socket.set_nodelay(true) {
             tracing::debug!(%error, "cannot set TCP_NODELAY");
         }
