@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from statistics import median
 
 from bench import report
 from bench.testbed import hadoop
@@ -13,8 +12,8 @@ ENTRIES_PER_FOLDER = 1000
 HEADER = ["Step", "System", "Takes, ms", "Other's changes", "Median ms", "99% ms", "Slowest ms"]
 
 
-def milliseconds(nanoseconds: float) -> str:
-    return report.number(nanoseconds / 1e6)
+def milliseconds(nanoseconds: str) -> str:
+    return report.number(int(nanoseconds) / 1e6)
 
 
 def measure(
@@ -25,7 +24,5 @@ def measure(
     folders = entries // ENTRIES_PER_FOLDER
     command = hadoop.java(cluster.conf_dir, "LargeTree", namenode, folders, classes=classes)
     for line in cluster.run(command, timeout=HOURS).stdout.splitlines():
-        step, own, *rest = line.split("\t")
-        others = sorted(map(int, rest))
-        marks = [median(others), others[len(others) * 99 // 100], others[-1]]
-        yield [step, system, milliseconds(int(own)), f"{len(others):,}", *map(milliseconds, marks)]
+        step, own, changes, *others = line.split("\t")
+        yield [step, system, milliseconds(own), f"{int(changes):,}", *map(milliseconds, others)]

@@ -25,8 +25,9 @@ import org.apache.hadoop.security.AccessControlException;
 /**
  * An ordinary user renames and deletes a large tree under quotas, while another client is timed.
  * The arguments are the NameNode's URI and the number of entries, in thousands. Each step prints,
- * with tabs, its name, its own time and the other client's times, all in nanoseconds. A wrong count
- * or a missing refusal ends the process.
+ * with tabs, its name, its own time, the number of the other client's changes, and their median,
+ * 99th percentile and longest time, in nanoseconds. A wrong count or a missing refusal ends the
+ * process.
  */
 record LargeTree(
     DistributedFileSystem superuser,
@@ -53,9 +54,18 @@ record LargeTree(
     void run() throws Exception;
   }
 
+  /** Of some work, and of each change that the other client made and read back, shortest first. */
+  private record Times(long work, long[] others) {
+    long percentile(int percent) {
+      return others[Math.min(others.length * percent / 100, others.length - 1)];
+    }
+  }
+
   public static void main(String[] arguments) throws Exception {
     URI uri = new URI(arguments[0]);
     Configuration conf = new Configuration();
+    // Hadoop's default. A client that is given one plain address does not send a slow call again.
+    conf.setInt("ipc.client.rpc-timeout.ms", 0);
     ExecutorService pool = Executors.newCachedThreadPool();
     try (FileSystem superuser = FileSystem.newInstance(uri, conf);
         FileSystem owner = FileSystem.newInstance(uri, conf, "owner");
@@ -183,15 +193,18 @@ record LargeTree(
   }
 
   private void report(String step, int repeats, Work work) throws Exception {
-    long[] times = observe(work);
-    times[0] /= repeats;
-    StringBuilder line = new StringBuilder(step);
-    Arrays.stream(times).forEach(time -> line.append('\t').append(time));
-    System.out.println(line);
+    Times times = observe(work);
+    System.out.printf(
+        "%s\t%d\t%d\t%d\t%d\t%d%n",
+        step,
+        times.work() / repeats,
+        times.others().length,
+        times.percentile(50),
+        times.percentile(99),
+        times.percentile(100));
   }
 
-  /** The time of the work, and then that of each change that the other client made and read back. */
-  private long[] observe(Work work) throws Exception {
+  private Times observe(Work work) throws Exception {
     AtomicBoolean isOver = new AtomicBoolean();
     CountDownLatch calling = new CountDownLatch(1);
     Future<LongStream> others =
@@ -216,7 +229,7 @@ record LargeTree(
     } finally {
       isOver.set(true);
     }
-    return LongStream.concat(LongStream.of(System.nanoTime() - started), others.get()).toArray();
+    return new Times(System.nanoTime() - started, others.get().sorted().toArray());
   }
 
   private void expectUsage(Path directory, long names, long files, long bytes) throws IOException {
