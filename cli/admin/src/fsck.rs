@@ -10,7 +10,7 @@ use howdah_hdfs_client::{FileSystem, Path};
 use crate::{FAILED, complain, print, wants_help};
 
 pub const USAGE: &str = "\
-Usage: howdah fsck <path> [-list-corruptfileblocks | [-move] [-delete] [-openforwrite] [-files [-blocks [-locations | -racks]]]]
+Usage: howdah fsck <path> [-list-corruptfileblocks | [-move] [-delete] [-openforwrite] [-includeSnapshots] [-files [-blocks [-locations | -racks]]]]
 
 Reports blocks that are missing, corrupt, short of replicas or on too few racks, and anything else
 that makes the files less safe than promised.
@@ -18,7 +18,8 @@ that makes the files less safe than promised.
   -blocks                   with -files, also each block
   -locations, -racks        with -blocks, also where its replicas are
   -openforwrite             check files that are being written too
-  -list-corruptfileblocks   list only the blocks that have no good replica
+  -includeSnapshots         check the files in snapshots too
+  -list-corruptfileblocks   list only the blocks that have no good replica, in snapshots too
   -move                     copy what is left of each damaged file to /lost+found
   -delete                   delete each damaged file, for good
 Exits with 0 if every block can be read, and with 1 if not.

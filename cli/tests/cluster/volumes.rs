@@ -178,6 +178,23 @@ fn fsck_pieces_a_file_together_from_its_damaged_replicas() {
 }
 
 #[test]
+fn fsck_finds_a_lost_block_that_only_a_snapshot_holds() {
+    let cluster = Cluster::start(&["--datanodes", "1", "-Ddfs.datanode.scan.period.hours=1s"]);
+    cluster.dfs(&["-mkdir", "/s", "/other"]);
+    cluster.put("/s/a", contents(0));
+    for line in
+        ["dfsadmin -allowSnapshot /s", "dfs -createSnapshot /s x", "dfs -rm -skipTrash /s/a"]
+    {
+        cluster.line(line).success();
+    }
+    fs::remove_file(&replicas(&cluster.dir().join("datanode-0"))[0]).unwrap();
+    wait_until("the loss is known", || cluster.line("fsck /").stdout.contains("in snapshots"));
+    assert_has(&cluster.line("fsck / -list-corruptfileblocks").stdout, &["/s/.snapshot/x/a"]);
+    assert_eq!(cluster.line("fsck /s -includeSnapshots").code, Some(1));
+    cluster.line("fsck /other -includeSnapshots").success();
+}
+
+#[test]
 fn full_datanodes_start_serve_and_delete_and_take_writes_once_there_is_room() {
     let mut cluster = Cluster::start(&[]);
     put_files(&cluster, 0..2);

@@ -112,6 +112,9 @@ async fn report(
         inspector.directory(path, text)?;
     }
     let mut walk = Walk::new(fs, &root);
+    if options.snapshots || options.list_corrupt {
+        walk.include_snapshots(&root).await?;
+    }
     while let Some((path, entry)) = walk.next().await? {
         let damaged_before = inspector.totals.corrupt_files;
         inspector.entry(path.as_str(), &entry, text)?;
@@ -145,6 +148,10 @@ async fn report(
         *text += &format!("\nStatus: {word}\n{totals}");
         for warning in totals.warnings().chain(warnings(&status)) {
             *text += &format!("WARNING: {warning}\n");
+        }
+        let misses_blocks = status.as_ref().is_ok_and(|status| status.missing_blocks > 0);
+        if misses_blocks && verdict == Verdict::Healthy {
+            *text += "WARNING: Blocks are missing elsewhere, perhaps in snapshots: `fsck / -list-corruptfileblocks` names their files.\n";
         }
         *text += &format!("FSCK ended at {now} in {millis} milliseconds\n");
         ensure!(failed_rescues == 0, "{failed_rescues} damaged file(s) could not be dealt with");

@@ -31,6 +31,7 @@ impl<'a> Rescuer<'a> {
             !options.list_corrupt,
             "-list-corruptfileblocks goes with neither -move nor -delete"
         );
+        ensure!(!options.snapshots, "-includeSnapshots goes with neither -move nor -delete");
         let nameservice = match nameservice {
             Ok(nameservice) => nameservice.clone(),
             Err(error) => bail!("-move and -delete need the NameNode's status: {error:#}"),

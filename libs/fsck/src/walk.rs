@@ -34,6 +34,24 @@ impl<'a> Walk<'a> {
         Self { fs, open: vec![Directory::new(root.clone())] }
     }
 
+    /// Also yields, at the end, what is in the snapshots of the directories at or below `root`.
+    pub async fn include_snapshots(&mut self, root: &Path) -> Result<()> {
+        let text = |bytes: &[u8]| String::from_utf8_lossy(bytes).into_owned();
+        let mut snapshots = Vec::new();
+        for found in self.fs.snapshottable_directories().await? {
+            let (parent, name) = (text(&found.parent_fullpath), text(&found.dir_status.path));
+            let directory = Path::new("/")?.join(&format!("{parent}/{name}"));
+            if std::path::Path::new(directory.as_str()).starts_with(root.as_str()) {
+                for snapshot in self.fs.snapshots(&directory).await? {
+                    let path = directory.join(".snapshot").join(&text(&snapshot.dir_status.path));
+                    snapshots.push(Directory::new(path));
+                }
+            }
+        }
+        self.open.splice(..0, snapshots.into_iter().rev());
+        Ok(())
+    }
+
     /// The NameNode's own message, since the report shows details that `FileStatus` leaves out.
     pub async fn next(&mut self) -> Result<Option<(Path, HdfsFileStatusProto)>> {
         while let Some(directory) = self.open.last_mut() {
