@@ -5,16 +5,17 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 use howdah_control::admin::admin_client::AdminClient;
-use howdah_control::admin::{Duty, Role, SetDutyRequest, StatusReply};
+use howdah_control::admin::{Duty, ForgetRequest, Role, SetDutyRequest, StatusReply};
 use howdah_hdfs_client::proto::{LocatedBlockProto, OpReadBlockProto};
 use howdah_hdfs_client::{CreateOptions, FileSystem};
 use howdah_transfer::{Dialer, client_header, transfer_address};
 
-use crate::clients::files::{self, File};
-use crate::clients::{SharedModel, names, path};
+use crate::clients::files::{self, File, Holdings};
+use crate::clients::{SharedModel, names, path, snapshots};
 use crate::cluster::{self, Cluster, RACKS};
-use crate::report::fail;
+use crate::report::{fail, tally};
 
+const WAITS_FOR_DEAD: &str = "until a dead DataNode returns or is forgotten";
 const REPLICA_TIMEOUT: Duration = Duration::from_secs(5);
 
 /// Every daemon has its role, in one cluster. Gives the active's seat and status.
@@ -35,16 +36,24 @@ pub async fn daemons_serve(cluster: &Cluster) -> Result<(usize, StatusReply)> {
 pub async fn all_is_whole(
     cluster: &Cluster,
     model: &SharedModel,
-    files: &mut [File],
+    Holdings { files, snapshots }: &mut Holdings,
 ) -> Result<()> {
     let (seat, status) = daemons_serve(cluster).await?;
     ensure!(!status.safe_mode, "the NameNode is in safe mode");
     end_duties(seat, &status).await?;
     let fs = cluster.client();
     for file in &mut *files {
-        ensure!(file.settle(&fs).await, "{} stays open", file.path);
+        if !file.settle(&fs).await {
+            forget_the_dead_if_asked(seat, &status).await?;
+            anyhow::bail!("{} stays open", file.path);
+        }
     }
+    for snapshot in &*snapshots {
+        ensure!(snapshot.check(&fs).await, "lost data: a snapshot cannot be read");
+    }
+    snapshots.clear();
     fs.mkdirs(&path(files::ROOT)).await?;
+    snapshots::delete_all(&fs).await?;
     for entry in fs.list(&path(files::ROOT)).await? {
         if files.iter().all(|file| file.path.as_str() != entry.path.as_str()) {
             fs.delete(&entry.path, false).await?;
@@ -77,6 +86,17 @@ async fn end_duties(seat: usize, status: &StatusReply) -> Result<()> {
         let request = SetDutyRequest { nodes, ..SetDutyRequest::default() };
         AdminClient::new(cluster::control(seat)).set_duty(request).await?;
         anyhow::bail!("a DataNode was not in service");
+    }
+    Ok(())
+}
+
+/// A dead node may hold the only bytes of an open block, so only an administrator can give it up.
+async fn forget_the_dead_if_asked(seat: usize, status: &StatusReply) -> Result<()> {
+    let dead = status.datanodes.iter().filter(|node| node.dead);
+    let nodes: Vec<_> = dead.map(|node| node.uuid.clone()).collect();
+    if !nodes.is_empty() && status.warnings.iter().any(|warning| warning.contains(WAITS_FOR_DEAD)) {
+        tally("lost nodes forgotten at the request of status");
+        AdminClient::new(cluster::control(seat)).forget(ForgetRequest { nodes }).await?;
     }
     Ok(())
 }

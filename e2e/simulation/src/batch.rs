@@ -100,6 +100,8 @@ fn check(seed: u64) -> Result<Tallies> {
 fn run_seed(seed: u64) -> Result<Tallies> {
     // Not the path, at which a new build may have appeared since the batch began.
     let mut command = Command::new("/proc/self/exe");
+    // Capturing one for each error that a daemon shrugs off would slow the run.
+    command.env_remove("RUST_BACKTRACE");
     let output = command.args(["replay", &seed.to_string(), "--log", "off"]).output()?;
     let complaint = String::from_utf8_lossy(&output.stderr);
     ensure!(output.status.success(), "({}) {}", output.status, complaint.trim_end());

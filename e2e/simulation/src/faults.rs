@@ -31,7 +31,7 @@ const CRASHES: [Fault; 3] = [
     ("power cuts in the middle of a change", |it| it.cut_power_midway()),
 ];
 
-const OTHERS: [Fault; 15] = [
+const OTHERS: [Fault; 16] = [
     ("pauses", |it| it.pause()),
     ("machines cut off", |it| it.cut_off()),
     ("voters cut off from the others only", |it| it.cut_off_from_voters()),
@@ -47,6 +47,7 @@ const OTHERS: [Fault; 15] = [
     ("lost disks", |it| it.lose_disks()),
     ("handovers asked for", |it| it.hand_over()),
     ("changes of duty asked for", |it| it.change_duty()),
+    ("nodes wiped on the word that they may stop", |it| it.retire()),
 ];
 
 pub fn names() -> impl Iterator<Item = &'static str> {
@@ -65,6 +66,7 @@ pub struct Nemesis<'a> {
     pub exposed: Vec<MachineId>,
     /// The voter and the DataNodes whose data may be destroyed.
     pub expendable: Vec<MachineId>,
+    pub has_retired: bool,
 }
 
 impl Nemesis<'_> {
@@ -277,9 +279,31 @@ impl Nemesis<'_> {
         Some(())
     }
 
+    /// Leaves the first exposed node to [`Self::retire`].
     fn change_duty(&mut self) -> Option<()> {
-        let nodes = vec![world::name(self.pick(&self.exposed.clone())?)];
+        let others = self.exposed[1..].to_vec();
+        let machine = self.pick(&others)?;
         let duty = *[Duty::InService, Duty::Maintenance, Duty::Decommission].choose(self.random)?;
+        self.set_duty(machine, duty);
+        Some(())
+    }
+
+    /// Whatever else is going on, and whatever the replication, that must lose nothing.
+    fn retire(&mut self) -> Option<()> {
+        let machine = *self.exposed.first().filter(|_| !self.has_retired)?;
+        self.set_duty(machine, Duty::Decommission);
+        let seat = self.random.random_range(self.cluster.namenode_seats());
+        let status = self.world.finish(self.console, LONGEST_CALM, cluster::status(seat))?.ok()?;
+        let (name, nodes) = (world::name(machine), status.datanodes);
+        nodes.iter().find(|node| node.host_name == name && node.may_stop)?;
+        self.has_retired = true;
+        self.world[machine].cut_power(LONGEST_FAULT);
+        self.world[machine].replace_disks(0);
+        Some(())
+    }
+
+    fn set_duty(&mut self, machine: MachineId, duty: Duty) {
+        let nodes = vec![world::name(machine)];
         let request = SetDutyRequest { nodes, duty: duty.into(), maintenance_seconds: 10 };
         for seat in self.cluster.namenode_seats() {
             let request = request.clone();
@@ -287,6 +311,5 @@ impl Nemesis<'_> {
                 AdminClient::new(cluster::control(seat)).set_duty(request).await
             });
         }
-        Some(())
     }
 }

@@ -13,7 +13,7 @@ use rand::{RngExt, SeedableRng};
 use tokio::sync::Mutex;
 
 use crate::audit;
-use crate::clients::{Clients, SharedModel, files, path};
+use crate::clients::{Clients, Model, SharedModel, files, path};
 use crate::cluster::{Cluster, RACKS};
 use crate::faults::Nemesis;
 use crate::report::{fail, tally};
@@ -37,26 +37,29 @@ struct Story {
     console: MachineId,
     model: SharedModel,
     /// The model's files, once their writers have stopped.
-    files: Arc<Mutex<Vec<files::File>>>,
+    holdings: Arc<Mutex<files::Holdings>>,
 }
 
 pub fn tell(seed: u64) {
     let (mut world, mut random) = (World::default(), StdRng::seed_from_u64(seed));
     let cluster = Cluster::build(&mut world, &mut random);
     let console = world.add_idle("console");
-    let (model, files) = Default::default();
-    let mut story = Story { world, random, cluster, console, model, files };
+    // Either any DataNode suffers passing faults, or one rack suffers every kind.
+    let doomed_rack = random.random::<bool>().then(|| cluster.rack(random.random_range(0..RACKS)));
+    let epilogue = random.random_range(0..10);
+    let least_replication = if doomed_rack.is_some() || epilogue < 2 { 2 } else { 1 };
+    let model = SharedModel::new(Model { least_replication, ..Model::default() }.into());
+    let mut story = Story { world, random, cluster, console, model, holdings: Arc::default() };
 
     story.first_start();
     let early_metadata = story.copy_metadata();
-    let clients = Clients::start(&mut story.world, &story.cluster);
-    story.model = clients.model.clone();
+    let clients = Clients::start(&mut story.world, &story.cluster, &story.model);
     story.world.run_for(2 * SECOND);
     let later_metadata = story.copy_metadata();
-    story.storm(&clients);
+    story.storm(&clients, doomed_rack);
     story.recover();
 
-    match story.random.random_range(0..10) {
+    match epilogue {
         0..2 => story.lose_a_rack_at_rest(),
         2 => story.start_on(early_metadata),
         3 => story.start_on(later_metadata),
@@ -81,6 +84,7 @@ impl Story {
             clients: Vec::new(),
             exposed: self.cluster.datanodes.clone(),
             expendable: Vec::new(),
+            has_retired: false,
         }
     }
 
@@ -97,10 +101,7 @@ impl Story {
         });
     }
 
-    /// Either any DataNode suffers passing faults, or one rack suffers every kind.
-    fn storm(&mut self, clients: &Clients) {
-        let rack = self.random.random::<bool>().then(|| self.random.random_range(0..RACKS));
-        let rack = rack.map(|rack| self.cluster.rack(rack));
+    fn storm(&mut self, clients: &Clients, rack: Option<Vec<MachineId>>) {
         let voters = &self.cluster.voters;
         let voter = voters.choose(&mut self.random).copied().filter(|_| voters.len() > 1);
 
@@ -127,15 +128,15 @@ impl Story {
                 fail("no recovery: a client's call never returned");
             }
         }
-        self.files = Arc::new(Mutex::new(std::mem::take(&mut self.model.lock().files)));
+        self.holdings = Arc::new(Mutex::new(std::mem::take(&mut self.model.lock().holdings)));
     }
 
     fn recover(&mut self) {
-        let (cluster, model, files) =
-            (self.cluster.clone(), self.model.clone(), self.files.clone());
+        let (cluster, model, holdings) =
+            (self.cluster.clone(), self.model.clone(), self.holdings.clone());
         self.demand("recovery", SECOND, move || {
-            let (cluster, model, files) = (cluster.clone(), model.clone(), files.clone());
-            async move { audit::all_is_whole(&cluster, &model, &mut files.lock().await).await }
+            let (cluster, model, holdings) = (cluster.clone(), model.clone(), holdings.clone());
+            async move { audit::all_is_whole(&cluster, &model, &mut *holdings.lock().await).await }
         });
     }
 

@@ -5,6 +5,7 @@ use std::time::Duration;
 use howdah_hdfs_client::{CreateOptions, ErrorKind, FileSystem, Path, Result, Writer};
 use rand::RngExt;
 
+use super::snapshots::Snapshot;
 use super::{SharedModel, path, rest};
 use crate::report::{fail, tally};
 
@@ -28,38 +29,69 @@ pub struct File {
     promised: Option<usize>,
 }
 
+/// What writers leave behind.
+#[derive(Default)]
+pub struct Holdings {
+    pub files: Vec<File>,
+    pub snapshots: Vec<Snapshot>,
+}
+
 /// Works on a few files of its own, and leaves them in the model when it stops.
 pub async fn work(fs: FileSystem, model: SharedModel, writer: usize) {
-    let (mut files, mut created) = (Vec::new(), 0);
+    let (mut own, mut steps) = (Holdings::default(), 0);
     while rest(&model, PACE).await {
+        steps += 1;
         // A lease for each step, so that an abandoned writer is a stranger to the next.
-        let fs = fs.with_own_lease();
-        let place = rand::random_range(0..FILES_PER_WRITER);
-        let outcome = if place < files.len() {
-            let file: File = files.swap_remove(place);
-            file.take_step(&fs, &model).await
-        } else {
-            created += 1;
-            File::create(&fs, &model, path(&format!("{ROOT}/{writer}-{created}"))).await.map(Some)
-        };
-        match outcome {
-            Ok(file) => files.extend(file),
-            // The refused change may still arrive by an earlier attempt, so the file is given up.
-            Err(_) if model.lock().metadata_disk_was_full => {}
-            Err(error) => fail(format!("a change to a file failed: {error}")),
+        let (fs, new_path) = (fs.with_own_lease(), path(&format!("{ROOT}/{writer}-{steps}")));
+        // A refused change may still arrive by an earlier attempt, so what it concerned is given up.
+        if let Err(error) = own.take_step(&fs, &model, new_path).await
+            && !model.lock().metadata_disk_was_full
+        {
+            fail(format!("a change to a file failed: {error}"));
         }
     }
-    model.lock().files.extend(files);
+    let all = &mut model.lock().holdings;
+    all.files.extend(own.files);
+    all.snapshots.extend(own.snapshots);
+}
+
+impl Holdings {
+    async fn take_step(&mut self, fs: &FileSystem, model: &SharedModel, new: Path) -> Result<()> {
+        let place = rand::random_range(0..FILES_PER_WRITER);
+        if rand::random_ratio(1, 10) {
+            match self.snapshots.pop() {
+                None => self.snapshots.push(Snapshot::take(fs, &self.files).await?),
+                Some(snapshot) if snapshot.check(fs).await => snapshot.delete(fs).await?,
+                unreadable => self.snapshots.extend(unreadable),
+            }
+        } else if place < self.files.len() {
+            let file = self.files.swap_remove(place).take_step(fs, model).await?;
+            self.files.extend(file);
+        } else {
+            self.files.push(File::create(fs, model, new).await?);
+        }
+        Ok(())
+    }
+}
+
+fn random_replication(model: &SharedModel) -> u16 {
+    rand::random_range(model.lock().least_replication..=3)
 }
 
 impl File {
     async fn create(fs: &FileSystem, model: &SharedModel, path: Path) -> Result<Self> {
-        let (replication, block_size) = (Some(rand::random_range(2..=3)), Some(BLOCK_BYTES));
+        let (replication, block_size) = (Some(random_replication(model)), Some(BLOCK_BYTES));
         let options = CreateOptions { replication, block_size, ..CreateOptions::default() };
         let writer = fs.create(&path, &options).await?;
         let mut file = Self { path, bytes: Vec::new(), promised: None };
         file.write(writer, model).await;
         Ok(file)
+    }
+
+    /// The same file in a snapshot, if it is closed.
+    pub fn copy_in(&self, folder: &Path) -> Option<Self> {
+        let (path, bytes) = (folder.join(self.path.name()), self.bytes.clone());
+        self.promised.is_none().then_some(Self { path, bytes, promised: None })
     }
 
     /// Returns the file unless it was deleted.
@@ -77,7 +109,7 @@ impl File {
             },
             3..5 => drop(self.check(fs).await),
             5 => self.truncate(fs).await,
-            6..9 => drop(fs.set_replication(&self.path, rand::random_range(2..=3)).await?),
+            6..9 => drop(fs.set_replication(&self.path, random_replication(model)).await?),
             _ if fs.delete(&self.path, false).await? => return Ok(None),
             _ => fail(format!("wrong answer: {} was not there to delete", self.path)),
         }
@@ -144,9 +176,25 @@ impl File {
             fail(format!("lost data: {} has {length} bytes, not {possible:?}", self.path));
         }
         self.bytes.truncate(length);
+        if self.unless_lost(self.drop_unpromised_wreck(fs, promised).await) != Some(false) {
+            return false;
+        }
         self.promised = None;
         tally(RECOVERIES);
         true
+    }
+
+    /// A power cut can take the sound replicas of a last block that was never synced. If a corrupt
+    /// one is left, it is rightly kept and the block reported missing, until somebody gives it up.
+    async fn drop_unpromised_wreck(&self, fs: &FileSystem, promised: usize) -> Result<bool> {
+        let blocks = fs.block_locations(&self.path, 0..u64::MAX).await?;
+        match blocks.last().filter(|last| last.corrupt && last.offset >= promised as u64) {
+            Some(wreck) => {
+                tally("unsynced blocks given up for having only a corrupt replica");
+                fs.truncate(&self.path, wreck.offset).await.map(|_| true)
+            }
+            None => Ok(false),
+        }
     }
 
     /// Reads a closed file. That may fail while nodes are away, but must give no wrong byte.

@@ -5,6 +5,7 @@
 
 pub mod files;
 pub mod names;
+pub mod snapshots;
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -18,7 +19,7 @@ use crate::cluster::{Cluster, client_of};
 use crate::world::{MachineId, World};
 
 /// Without these, a run would have checked nothing.
-pub const SUCCESSES: [&str; 7] = [
+pub const SUCCESSES: [&str; 8] = [
     names::CHANGES,
     names::LISTINGS,
     files::CLOSES,
@@ -26,15 +27,18 @@ pub const SUCCESSES: [&str; 7] = [
     files::TRUNCATIONS,
     files::RECOVERIES,
     files::READS,
+    snapshots::CHECKS,
 ];
 const WRITERS: usize = 2;
 
 #[derive(Default)]
 pub struct Model {
     pub directories: Vec<names::Directory>,
-    pub files: Vec<files::File>,
+    pub holdings: files::Holdings,
     /// From then on a namespace change may be refused.
     pub metadata_disk_was_full: bool,
+    /// One, in a run that destroys no DataNode's data, and else two.
+    pub least_replication: u16,
     /// Clients begin nothing new.
     pub is_closing: bool,
 }
@@ -42,14 +46,13 @@ pub struct Model {
 pub type SharedModel = Arc<Mutex<Model>>;
 
 pub struct Clients {
-    pub model: SharedModel,
     pub machines: Vec<MachineId>,
     writers: Vec<JoinHandle<()>>,
 }
 
 impl Clients {
-    pub fn start(world: &mut World, cluster: &Cluster) -> Self {
-        let (model, mut machines, mut writers) = (SharedModel::default(), Vec::new(), Vec::new());
+    pub fn start(world: &mut World, cluster: &Cluster, model: &SharedModel) -> Self {
+        let (mut machines, mut writers) = (Vec::new(), Vec::new());
         for number in 0..WRITERS {
             let machine = world.add_idle(&format!("client{number}"));
             writers.push(world[machine].spawn(names::change(cluster.client(), model.clone())));
@@ -66,7 +69,7 @@ impl Clients {
             world[machine].spawn(names::watch(client_of(seat..=seat), model.clone()));
             machines.push(machine);
         }
-        Self { model, machines, writers }
+        Self { machines, writers }
     }
 
     pub fn have_finished(&self) -> bool {
