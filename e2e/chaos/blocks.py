@@ -115,10 +115,13 @@ def one_loss(stage: Stage) -> Iterator[None]:
 
     def is_repaired() -> bool:
         stage.weakened_files &= weak_files(stage)
-        return not stage.weakened_files and not unrepaired(stage, stage.damaged_blocks)
+        if stage.weakened_files or unrepaired(stage, stage.damaged_blocks):
+            return False
+        # Other faults can leave a pipeline with one node, which the promise only has reported.
+        return "howdah_namenode_blocks_at_risk 0\n" in (stage.active().page("/metrics") or "")
 
     is_safe = within(60, is_repaired, pause=2)
-    bitten(is_safe, f"an earlier loss was still being repaired: {sorted(stage.weakened_files)[:3]}")
+    bitten(is_safe, f"the cluster was still weak: {sorted(stage.weakened_files)[:3]}")
     yield
     stage.weakened_files = weak_files(stage)
 

@@ -2,7 +2,7 @@
 
 import itertools
 import time
-from collections import Counter
+from collections import Counter, deque
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
@@ -15,6 +15,7 @@ from .crew import Diary
 FIXED = "/data/fixed"
 CHANGING = "/data/changing"
 FILES_PER_WRITER = 6
+ABANDONED_SECONDS = 15
 ACTIONS = ["put", "append", "truncate", "delete", "hsync", "close", "recover", "read"]
 
 
@@ -67,6 +68,8 @@ class Files:
         self.succeeded = Counter[str]()
         self.failed = Counter[str]()
         self.wrong_reads: list[str] = []
+        # Those that a failure may have left open, and since when.
+        self._abandoned = deque[tuple[float, File]]()
         self._diary = diary
         self._serials = itertools.count()
 
@@ -85,6 +88,8 @@ class Files:
         except Refused as refusal:
             self.failed[action] += 1
             ending = f"FAILED {refusal}"
+            if action != "read":
+                self._abandoned.append((time.monotonic(), file))
         lengths = f"{file.promise.acknowledged}/{len(file.promise.sent)}"
         took = f"{time.monotonic() - started:.2f} s"
         self._diary.note(f"{client.name} {action} {file.path} {lengths} in {took}: {ending}")
@@ -104,6 +109,17 @@ class Files:
             file.promise = after
         finally:
             file.shrinks += 1
+
+    def close_abandoned(self, client: Java) -> None:
+        """A Java client would keep their leases alive for as long as it runs."""
+        if self._abandoned and time.monotonic() > self._abandoned[0][0] + ABANDONED_SECONDS:
+            _, file = self._abandoned.popleft()
+            with self.attempt(client, "recover", file):
+                try:
+                    client.recover(file.path)
+                except Refused as refusal:
+                    if refusal.outcome != "missing":
+                        raise
 
     def read_any(self, client: Client, random: Random) -> None:
         file = random.choice(

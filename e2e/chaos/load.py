@@ -31,6 +31,9 @@ class Load:
         self.files.new(FIXED)
         self.crew.repeat(usher.name, partial(self.names.move_on_if_due, usher), pause=0.1)
 
+        janitor = Java("java-janitor", machines[0])
+        self.crew.repeat(janitor.name, partial(self.files.close_abandoned, janitor), pause=0.1)
+
         for side in range(len(machines)):
             self._start_on_names(side)
             self._start_on_files(side)
