@@ -1,5 +1,5 @@
 # shellcheck shell=bash
-# Helpers for suites that drive the operator. The caller sets `namespace`.
+# Helpers for suites that drive the operator. The caller sets `namespace` and `image`, and is at the repository's root.
 # shellcheck disable=SC2154
 
 kubectl() { command kubectl --namespace "$namespace" "$@"; }
@@ -39,6 +39,69 @@ apply() {
   kubectl apply "${@:4}" --filename - <<<"{apiVersion: howdah.dev/v1alpha1, kind: $1, metadata: {name: $2}, spec: $3}"
 }
 
+# refused ADVICE KIND NAME SPEC
+refused() {
+  local output
+  ! output=$(apply "${@:2}" 2>&1) || fail "the API server accepted $2 $3 with $4"
+  [[ $output == *"$1"* ]] || fail "the refusal of $4 does not say '$1': $output"
+}
+
+# count KIND SELECTOR
+count() { kubectl get "$1" --selector "$2" --output name | wc -l; }
+
+# pods SELECTOR JSONPATH: one line for each pod.
+pods() { kubectl get pods --selector "$1" --output "jsonpath={range .items[*]}$2{'\n'}{end}"; }
+
+nodes_with_racks() {
+  kubectl get nodes --output \
+    'jsonpath={range .items[*]}{.metadata.name} {.metadata.labels.topology\.kubernetes\.io/zone}{"\n"}{end}'
+}
+
+# with_racks SELECTOR: prints "POD RACK". The rack is that of the pod's node, not what Howdah says.
+with_racks() {
+  pods "$1" '{.metadata.name} {.spec.nodeName}' |
+    awk 'NR == FNR { rack[$1] = $2; next } { print $1, rack[$2] }' <(nodes_with_racks) -
+}
+
+per_rack() { awk '{ pods[$2]++ } END { for (rack in pods) print pods[rack] }' | sort -rn | xargs; }
+
+check_no_crashes() {
+  local restarts
+  restarts=$(pods '' '{.metadata.name} {.status.containerStatuses[*].restartCount}')
+  ! grep ' [1-9]' <<<"$restarts" || fail "the pods above have had containers restarted"
+}
+
+# install_operator [HELM_FLAG...]: in a new namespace, which goes when the caller exits.
+install_operator() {
+  step "installing the operator, with the restricted Pod Security level enforced"
+  [[ ! $(kubectl get clusterrole howdah-operator --ignore-not-found) ]] || fail "this cluster has an operator already"
+  kubectl create namespace "$namespace"
+  trap finish EXIT
+  kubectl label namespace "$namespace" pod-security.kubernetes.io/enforce=restricted
+  # Another suite may have left the CRDs behind.
+  helm install operator charts/howdah-operator --take-ownership --wait --timeout 3m "$@" \
+    --set-string "image.repository=${image%:*},image.tag=${image##*:}" >/dev/null
+}
+
+finish() {
+  local status=$?
+  set +e
+  ((status == 0)) || dump_cluster >&2
+  helm uninstall operator --ignore-not-found >/dev/null
+  kubectl delete namespace "$namespace" --ignore-not-found --wait=false >/dev/null
+  exit "$status"
+}
+
+# start_client FIELDS: the pod `client` of the cluster `lake`, with these added to its spec.
+start_client() {
+  kubectl set image --local --filename examples/kubernetes/client.yaml "client=$image" --output yaml |
+    kubectl patch --local --filename - --type merge --patch "spec: {$1}" --output yaml | kubectl apply --filename -
+  kubectl wait --for condition=Ready pod/client --timeout 2m
+}
+
+client() { kubectl exec client -- "$@"; }
+dfs() { client howdah dfs "$@"; }
+
 # await_job NAME PHASE
 await_job() {
   eventually 180 '^(Succeeded|Failed)$' field "hadoopjob/$1" .status.phase
@@ -49,7 +112,7 @@ await_job() {
 dump_cluster() {
   local pod
   kubectl get howdah,pods,persistentvolumeclaims --output wide
-  kubectl get howdah --output jsonpath='{range .items[*]}{.kind} {.metadata.name}{"\n"}{range .status.conditions[*]}  {.type}={.status} {.reason}: {.message}{"\n"}{end}{end}'
+  kubectl get howdah --output jsonpath='{range .items[*]}{.kind} {.metadata.name}{"\n"}{range .status.conditions[*]}  {.type}={.status} {.reason}: {.message}{"\n"}{end}{range .status.warnings[*]}  {@}{"\n"}{end}{end}'
   kubectl get events --field-selector type=Warning,reason!=Unhealthy --sort-by .lastTimestamp | tail -20
   for pod in $(kubectl get pods --output name); do
     kubectl logs "$pod" --all-containers --prefix --tail 25
