@@ -21,6 +21,8 @@ mod process;
 mod readiness;
 mod registry;
 mod run;
+#[cfg(test)]
+mod samples;
 mod shape;
 mod stopped;
 mod supervisor;

@@ -136,6 +136,20 @@ mod tests {
         assert_eq!(fs::read_dir(&registry.0).unwrap().count(), 0);
     }
 
+    /// One build's commands may look for a cluster that another build runs.
+    #[test]
+    fn the_samples_of_a_record_name_their_cluster() {
+        const ROOT: &str = "/home/zoë/a project/.howdah";
+        let dir = tempfile::tempdir().unwrap();
+        let registry = Registry(dir.path().join("records"));
+        let record = registry.announce(ROOT).unwrap();
+        let written = fs::read(&record._path).unwrap();
+        howdah_samples::check(env!("CARGO_MANIFEST_DIR"), "running.cluster", &written, |sample| {
+            fs::write(&record._path, sample).unwrap();
+            assert_eq!(registry.running().unwrap(), [Path::new(ROOT)]);
+        });
+    }
+
     #[test]
     fn a_folder_that_others_could_fill_is_not_trusted() {
         let dir = tempfile::tempdir().unwrap();

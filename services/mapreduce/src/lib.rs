@@ -21,6 +21,8 @@ mod master;
 mod programs;
 mod progress;
 mod protocol;
+#[cfg(test)]
+mod samples;
 mod settings;
 mod staging;
 mod task;

@@ -16,6 +16,8 @@ mod fixtures;
 mod manager;
 mod metrics;
 mod record;
+#[cfg(test)]
+mod samples;
 mod scheduler;
 mod sessions;
 mod settings;

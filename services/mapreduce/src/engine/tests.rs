@@ -7,7 +7,7 @@ use bytes::Bytes;
 use proptest::prelude::*;
 
 use super::partition::hash_partition;
-use super::run::RunWriter;
+use super::run::{RunReader, RunWriter};
 use super::*;
 use crate::counters::{Counter, Counters};
 use crate::progress::Progress;
@@ -199,4 +199,22 @@ fn every_flipped_bit_and_every_cut_in_a_run_is_noticed() {
     for length in 0..intact.len() {
         assert!(is_refused(intact[..length].to_vec()), "length {length}");
     }
+}
+
+/// A map's output outlives its worker, and is read on other nodes.
+#[test]
+fn the_samples_of_a_run_open_with_all_their_records() {
+    let expected: [(&[u8], &[u8]); 3] = [(b"", b""), (b"key", b"value"), (&[0xfe; 130], &[7; 200])];
+    let mut written = Vec::new();
+    let mut writer = RunWriter::new(&mut written).unwrap();
+    expected.iter().for_each(|(key, value)| writer.emit(key, value).unwrap());
+    writer.finish().unwrap();
+    howdah_samples::check(env!("CARGO_MANIFEST_DIR"), "run", &written, |sample| {
+        let mut reader = RunReader::open(Run::Memory(Bytes::copy_from_slice(sample))).unwrap();
+        for record in expected {
+            assert!(reader.advance().unwrap());
+            assert_eq!(reader.current(), record);
+        }
+        assert!(!reader.advance().unwrap());
+    });
 }
