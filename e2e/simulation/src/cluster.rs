@@ -1,5 +1,7 @@
 //! The daemons, and the settings that make a long life fit into some simulated seconds.
 
+use std::time::Duration;
+
 use howdah_config::{ClientSite, Configuration, HostPort, keys};
 use howdah_control::admin::admin_client::AdminClient;
 use howdah_control::admin::{Role, StatusReply, StatusRequest};
@@ -14,8 +16,7 @@ pub const RACKS: usize = 3;
 const RPC_PORT: u16 = 8020;
 const CONTROL_PORT: u16 = 8021;
 
-const DAEMON_SETTINGS: [(&str, &str); 7] = [
-    (keys::NAMENODE_DEAD_AFTER, "5s"),
+const DAEMON_SETTINGS: [(&str, &str); 6] = [
     ("howdah.namenode.reserve", "512k"),
     ("howdah.namenode.cache", "64k"),
     ("howdah.namenode.verify-interval", "5s"),
@@ -39,9 +40,10 @@ pub struct Cluster {
 }
 
 impl Cluster {
-    pub fn build(world: &mut World, random: &mut StdRng) -> Self {
+    pub fn build(world: &mut World, random: &mut StdRng, dead_after: Duration) -> Self {
         let seats = if random.random_ratio(1, 6) { 1 } else { 3 };
         let mut shared = Configuration::from_iter(DAEMON_SETTINGS);
+        shared.set(keys::NAMENODE_DEAD_AFTER, dead_after.as_secs());
         let voters: Vec<_> = (0..seats).map(|seat| format!("nn{seat}:{CONTROL_PORT}")).collect();
         shared.set(keys::NAMENODE_VOTERS, voters.join(","));
         // With the short log, a voter that was away needs the whole namespace.

@@ -42,10 +42,13 @@ struct Story {
 
 pub fn tell(seed: u64) {
     let (mut world, mut random) = (World::default(), StdRng::seed_from_u64(seed));
-    let cluster = Cluster::build(&mut world, &mut random);
+    // Either any DataNode suffers passing faults, or one rack suffers every kind. Then the other two
+    // must not be given up for dead, or writes would be acknowledged on the doomed rack alone.
+    let doomed_rack = random.random::<bool>().then(|| random.random_range(0..RACKS));
+    let dead_after = if doomed_rack.is_some() { STORM + 3 * SECOND } else { 5 * SECOND };
+    let cluster = Cluster::build(&mut world, &mut random, dead_after);
+    let doomed_rack = doomed_rack.map(|rack| cluster.rack(rack));
     let console = world.add_idle("console");
-    // Either any DataNode suffers passing faults, or one rack suffers every kind.
-    let doomed_rack = random.random::<bool>().then(|| cluster.rack(random.random_range(0..RACKS)));
     let epilogue = random.random_range(0..10);
     let least_replication = if doomed_rack.is_some() || epilogue < 2 { 2 } else { 1 };
     let model = SharedModel::new(Model { least_replication, ..Model::default() }.into());
