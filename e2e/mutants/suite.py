@@ -45,7 +45,13 @@ MUTANTS = {
         symptom="lost data",
     ),
     "log-sync": Mutant(
-        [Cut(f"{NAMENODE}/consensus/segments.rs", f"{WRITE_FRAME};\n        self.file.sync_data().map_err(final_error)?", WRITE_FRAME)],
+        [
+            Cut(
+                f"{NAMENODE}/consensus/segments.rs",
+                f"{WRITE_FRAME};\n        self.file.sync_data().map_err(final_error)?",
+                WRITE_FRAME,
+            )
+        ],
         symptom="wrong listing|wrong answer|lost data",
     ),
     "retry-cache": Mutant(
@@ -53,7 +59,13 @@ MUTANTS = {
         symptom="wrong answer",
     ),
     "read-leadership-check": Mutant(
-        [Cut(f"{NAMENODE}/consensus/mod.rs", "self.while_leading(self.proofs.share(self.prove_leadership())).await?", "self.while_leading(async {}).await?")],
+        [
+            Cut(
+                f"{NAMENODE}/consensus/mod.rs",
+                "self.while_leading(self.proofs.share(self.prove_leadership())).await?",
+                "self.while_leading(async {}).await?",
+            )
+        ],
         symptom="wrong listing",
     ),
     "deletion-fence": Mutant(
@@ -61,8 +73,8 @@ MUTANTS = {
             Cut(f"{NAMENODE}/namespace/history.rs", "!self.knows(trace)?", "false"),
             Cut(
                 f"{DATANODE}/store/authority.rs",
-                "!may_follow(self.mark(), offered, authority.vetted)",
-                "false",
+                "may_follow(followed.map(Followed::mark), offered, authority.vetted)",
+                "true",
             ),
         ],
         symptom="old metadata made",
@@ -80,7 +92,9 @@ def build() -> Path:
     shutil.copy(host.ROOT / "Cargo.lock", tree)
     shutil.copy(host.ROOT / "Cargo.toml", tree)
     # Under other names, no mutated crate can be taken for the real one in the shared target folder.
-    replace(tree / "Cargo.toml", '[workspace.package]\nversion = "', '[workspace.package]\nversion = "9')
+    replace(
+        tree / "Cargo.toml", '[workspace.package]\nversion = "', '[workspace.package]\nversion = "9'
+    )
     replace(tree / "e2e/simulation/Cargo.toml", 'name = "simulation"', 'name = "mutants"')
     for name, mutant in MUTANTS.items():
         for cut in mutant.cuts:
@@ -110,7 +124,9 @@ def is_caught(name: str) -> None:
     first = 0
     while first < MAX_SEEDS:
         printed = simulate(name, first, MAX_SEEDS - first).stdout
-        failures = sorted((int(seed), why) for seed, why in re.findall(r"seed (\d+) FAILED (.*)", printed))
+        failures = sorted(
+            (int(seed), why) for seed, why in re.findall(r"seed (\d+) FAILED (.*)", printed)
+        )
         for seed, why in failures:
             if re.search(MUTANTS[name].symptom, why):
                 step(f"seed {seed} {why}")
