@@ -149,7 +149,8 @@ def lose_volume(stage: Stage, random: Random, seconds: float) -> str:
         noticed = within(30, lambda: watch.shows("volume .*failed"))
         with stage.cluster.killed(datanode):
             time.sleep(1)
-    bitten(held and noticed, f"{datanode.name} did not notice")
+    bitten(held, "the volume had no replica")
+    bitten(noticed, f"{datanode.name} did not notice")
     return f"{datanode.name} lost a volume with {held} replicas"
 
 
