@@ -39,7 +39,10 @@ pub fn of_change(old: &HadoopClusterStatus, new: &HadoopClusterStatus) -> Vec<Ev
         reason: "NeedsAttention".into(),
         message: warning.clone(),
     });
-    conditions.chain(warnings).collect()
+    let mut events = Vec::from_iter(conditions.chain(warnings));
+    // One trouble often decides both `Ready` and `Available`.
+    events.dedup();
+    events
 }
 
 #[cfg(test)]
