@@ -6,7 +6,7 @@ scenario_startup() {
   apply HadoopCluster fresh '{}'
   kubectl wait --for condition=Ready hadoopcluster/fresh --timeout 5m
   took=$((SECONDS - start))
-  kubectl delete hadoopcluster fresh --cascade foreground
+  kubectl delete hadoopcluster fresh --cascade=foreground
   kubectl delete persistentvolumeclaims --selector howdah.dev/cluster=fresh
   step "a default cluster was Ready after $took s"
   ((took <= 30)) || fail "that is more than 30 s"
@@ -35,7 +35,7 @@ scenario_settled() {
     dataNodes: {nodeSelector: {nowhere: here}}, resourceManager: {nodeSelector: {nowhere: here}}}'
   eventually 30 'unknown settings.*dfs.blocksise' field hadoopcluster/typo .status.warnings
   eventually 30 'pod typo-namenode-. cannot be scheduled' condition hadoopcluster/typo Ready
-  kubectl delete hadoopcluster typo --cascade foreground
+  kubectl delete hadoopcluster typo --cascade=foreground
   kubectl delete persistentvolumeclaims --selector howdah.dev/cluster=typo
 }
 
@@ -49,7 +49,7 @@ scenario_delete_pods() {
 
 delete_cluster() {
   workload stop
-  kubectl delete "$cluster" --cascade foreground --timeout 3m
+  kubectl delete "$cluster" --cascade=foreground --timeout 3m
 }
 
 scenario_reapply() {
