@@ -3,7 +3,7 @@
 use std::io;
 use std::sync::Arc;
 
-use anyhow::ensure;
+use anyhow::{bail, ensure};
 use howdah_host::SealedFormat;
 use serde::{Deserialize, Serialize};
 
@@ -24,8 +24,9 @@ impl Identity {
     /// The identity that the volumes agree on, which is then given to those that lack it.
     ///
     /// Where no copy is intact the node takes a new one. That loses nothing: a replica is the same
-    /// whichever node holds it, and its pool's name says which cluster it belongs to.
-    pub(super) fn establish(volumes: &[Arc<Volume>]) -> anyhow::Result<Self> {
+    /// whichever node holds it, and its pool's name says which cluster it belongs to. But it does
+    /// not while a volume is `unusable`, since that one could return with the old identity.
+    pub(super) fn establish(volumes: &[Arc<Volume>], unusable: &[String]) -> anyhow::Result<Self> {
         let mut found = Vec::new();
         for volume in volumes {
             let intact: Vec<Self> = mirror_on(volume).load(FORMAT)?;
@@ -41,6 +42,11 @@ impl Identity {
                 }
                 identity.clone()
             }
+            None if !unusable.is_empty() => bail!(
+                "no working volume has this node's identity, and one that has failed may ({}): \
+                 mend it, or remove it from dfs.datanode.data.dir",
+                unusable.join("; ")
+            ),
             None => Self { uuid: uuid::Uuid::new_v4().to_string(), cluster_id: String::new() },
         };
 

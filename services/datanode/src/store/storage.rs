@@ -75,7 +75,7 @@ impl Store {
         }
         let pool_ids = common_pools(&pools_by_volume)?;
 
-        let identity = Mutex::new(Identity::establish(&volumes)?);
+        let identity = Mutex::new(Identity::establish(&volumes, &complaints)?);
         let store =
             Self { settings, volumes, identity, joining: Mutex::new(()), pools: RwLock::default() };
         store.drop_failed()?;

@@ -152,6 +152,17 @@ fn a_start_goes_on_without_a_dead_volume_and_adopts_its_replacement() {
 }
 
 #[test]
+fn a_node_takes_no_second_identity_while_a_failed_volume_may_hold_its_first() {
+    let mounts = Mounts::default();
+    let uuid = joined(&mounts, BOTH).0.identity().uuid;
+    mounts.mount("/b", MemoryDisk::new());
+    mounts.fail("/a", Errno::IO);
+    assert!(refusal(open(&mounts, BOTH)).contains("one that has failed may (cannot use /a"));
+    mounts.mend();
+    assert_eq!(open(&mounts, BOTH).unwrap().identity().uuid, uuid);
+}
+
+#[test]
 fn an_unreadable_folder_costs_only_its_own_replicas() {
     let mounts = Mounts::default();
     let (store, pool) = joined(&mounts, &["/a"]);
