@@ -12,14 +12,18 @@ const BACKUPS: (&str, &str) = ("backups", "/backups");
 
 /// Takes a folder, the namespace's tag and how many to keep. Old backups go only after a new one is
 /// whole, and only those with the same tag, so a cluster that came up empty erases none of the last one's.
-pub(super) const SAVE: &str = r#"mkdir -p "$1" && cd "$1"
+pub(super) const SAVE: &str = r#"mkdir -p "$1"
+cd "$1"
 howdah backup "$PWD/$(date -u +%Y%m%dT%H%M%SZ)-$2.backup"
 printf '%s\n' ./*Z-"$2".backup | head -n "-$3" | xargs -r rm"#;
 
-/// Takes a folder, a file or nothing for the folder's newest, and then options.
-pub(super) const RESTORE: &str = r#"folder=$1 file=$2 && shift 2
+/// Takes a folder, a file or nothing for the folder's newest, and then options. Of several namespaces
+/// the newest may be that of a cluster that came up empty, so then the user must choose.
+pub(super) const RESTORE: &str = r#"folder=$1 file=$2 tag= && shift 2
 [ "$file" ] || for file in "$folder"/*Z-*.backup; do
   [ -e "$file" ] || { echo "there is no backup in $folder" >&2; exit 1; }
+  [ "${tag:=${file##*Z-}}" = "${file##*Z-}" ] ||
+    { echo "$folder has backups of several namespaces: set restore.file" >&2; exit 1; }
 done
 exec howdah restore "$@" "$file""#;
 

@@ -235,7 +235,13 @@ fn old_backups_go_only_after_a_new_one_and_only_those_of_the_same_namespace() {
     ];
     old.iter().for_each(|name| std::fs::write(folder.path().join(name), "").unwrap());
     let kept = || old.map(|name| folder.path().join(name).exists());
+    let ambiguous = format!("{path} has backups of several namespaces: set restore.file\n");
+    assert_eq!(restored(""), (false, ambiguous));
+    std::fs::remove_file(folder.path().join(old[0])).unwrap();
     assert_eq!(restored(""), (true, format!("restore -D a=b {path}/{}\n", old[2])));
+    std::fs::write(folder.path().join(old[0]), "").unwrap();
+    let not_a_folder = format!("{path}/{}/below", old[0]);
+    assert!(!run_script("true", backup::SAVE, &[&not_a_folder, "tag", "1"]).0);
     assert_eq!(restored("a $b; c").1, "restore -D a=b a $b; c\n");
 
     assert!(!run_script("false", backup::SAVE, &[path, "tag", "1"]).0);

@@ -8,10 +8,15 @@ use howdah_control::admin::{DataNodeStatus, Duty};
 
 use super::rollout::Step;
 use super::scaling::{self, PoolSize};
-use super::{Action, DataNode, Snapshot, Worker};
+use super::{Action, DataNode, Snapshot, Worker, lost};
 use crate::observed::Pod;
 
-pub fn changes<'a>(workers: &[Worker], sizes: &[PoolSize], rollout: &Step) -> Vec<Action<'a>> {
+pub fn changes<'a>(
+    snapshot: &Snapshot,
+    workers: &[Worker],
+    sizes: &[PoolSize],
+    rollout: &Step,
+) -> Vec<Action<'a>> {
     let drains =
         HashMap::<_, _>::from_iter(scaling::drains(sizes).map(|drain| (&drain.pod, drain)));
     let wanted = |worker: &Worker, datanode: &DataNodeStatus| {
@@ -19,6 +24,10 @@ pub fn changes<'a>(workers: &[Worker], sizes: &[PoolSize], rollout: &Step) -> Ve
         let is_away = !worker.pod.is_some_and(Pod::serves);
         match datanode.duty() {
             _ if drains.get(&worker.name).is_some_and(|drain| drain.has_begun) => {
+                Duty::Decommission
+            }
+            // Only for such a node does the NameNode say whether any block needs it.
+            _ if datanode.dead && worker.claim.is_some_and(|it| lost::is_lost(snapshot, it)) => {
                 Duty::Decommission
             }
             // Maintenance is never renewed, so the blocks of a pod that stays away are copied in the end.

@@ -8,6 +8,7 @@ use crate::names::{self, Component, VOTERS, WITNESS};
 
 /// A voter this few log entries behind is keeping up. Under load the replies are never quite level.
 const MAX_VOTER_LAG: u64 = 1_000;
+const ENOUGH_REPLICAS: usize = 3;
 
 pub type Check<T = ()> = Result<T, String>;
 
@@ -41,6 +42,19 @@ pub fn fully_replicated(snapshot: &Snapshot) -> Check {
     match active(snapshot)?.replicable_blocks {
         0 => Ok(()),
         short => Err(format!("{short} blocks are under-replicated")),
+    }
+}
+
+/// The same, unless the DataNodes in service are so few that a replica on each is not enough.
+pub fn enough_replicas(snapshot: &Snapshot) -> Check {
+    fully_replicated(snapshot)?;
+    let active = active(snapshot)?;
+    let serving = active.datanodes.iter().filter(|it| it.live && it.duty() == Duty::InService);
+    match active.under_replicated_blocks {
+        short @ 1.. if serving.count() < ENOUGH_REPLICAS => {
+            Err(format!("{short} blocks are under-replicated"))
+        }
+        _ => Ok(()),
     }
 }
 

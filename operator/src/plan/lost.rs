@@ -3,9 +3,11 @@
 //! A volume is lost when the one Node that had it was deleted, or when a user says so. It is never lost
 //! by waiting: a node that is off for a week still has the data.
 
+use howdah_control::admin::DataNodeStatus;
 use k8s_openapi::api::core::v1::{NodeSelectorRequirement, NodeSelectorTerm};
 
 use super::health::{self, Check};
+use super::scaling::is_released;
 use super::{Action, Cause, Slot, Snapshot, Worker};
 use crate::names::{self, Component, VOTERS, annotation};
 use crate::observed::{Claim, Node};
@@ -27,7 +29,7 @@ pub fn replacements<'a>(
             actions.extend(stranded.map(|pod| Action::DeletePod(pod, Cause::Unclaimed)));
             continue;
         };
-        if !claim.is_marked(annotation::LOST) && !went_with_its_node(snapshot, claim) {
+        if !is_lost(snapshot, claim) {
             continue;
         }
         match can_do_without(snapshot, workers, slot, claim) {
@@ -43,6 +45,10 @@ pub fn replacements<'a>(
         }
     }
     (actions, held)
+}
+
+pub fn is_lost(snapshot: &Snapshot, claim: &Claim) -> bool {
+    claim.is_marked(annotation::LOST) || went_with_its_node(snapshot, claim)
 }
 
 /// A volume that is tied to a zone is not lost with the zone's last node, so only a tie to one node counts.
@@ -68,6 +74,8 @@ fn went_with_its_node(snapshot: &Snapshot, claim: &Claim) -> bool {
 fn can_do_without(snapshot: &Snapshot, workers: &[Worker], slot: &Slot, claim: &Claim) -> Check {
     if let Some(lost) = (0..VOTERS).find(|voter| slot.name == names::voter(&snapshot.name, *voter))
     {
+        // Of a namespace that is rolled back, this may be the only volume with the newest copy.
+        health::informed(snapshot)?;
         for voter in (0..VOTERS).filter(|voter| *voter != lost) {
             health::keeping_up(snapshot, voter)?;
         }
@@ -77,18 +85,25 @@ fn can_do_without(snapshot: &Snapshot, workers: &[Worker], slot: &Slot, claim: &
         };
     }
     health::active(snapshot)?;
-    let own = workers.iter().filter(|worker| worker.name == slot.name);
-    let datanodes = Vec::from_iter(own.flat_map(|worker| &worker.datanodes));
-    if datanodes.iter().any(|datanode| datanode.live) {
+    let worker = workers.iter().find(|worker| worker.name == slot.name);
+    let worker = worker.ok_or("it is in no pool")?;
+    if worker.live().is_some() {
         return Err("its DataNode is live".into());
     }
     if claim.is_marked(annotation::LOST) {
         return Ok(());
     }
-    if datanodes.iter().any(|datanode| !datanode.dead) {
+    if worker.datanodes.iter().any(|datanode| !datanode.dead) {
         return Err("the NameNode still counts its replicas".into());
     }
-    health::nothing_missing(snapshot).map_err(|cause| {
+    // Its replicas still count, and it may be the one that never returns.
+    let is_away = |datanode: &DataNodeStatus| !datanode.dead && (!datanode.live || datanode.stale);
+    if let Some((pod, _)) = snapshot.datanodes().find(|(_, datanode)| is_away(datanode)) {
+        return Err(format!("{pod} is away too"));
+    }
+    // A count of missing blocks is no proof, since it is zero until the NameNode has looked.
+    let spare = health::nothing_missing(snapshot).and_then(|()| is_released(snapshot, worker));
+    spare.map_err(|cause| {
         format!(
             "{cause}; to give it up, annotate claim {} with {}=true",
             claim.name(),
@@ -99,6 +114,7 @@ fn can_do_without(snapshot: &Snapshot, workers: &[Worker], slot: &Slot, claim: &
 
 #[cfg(test)]
 mod tests {
+    use howdah_control::admin::Duty;
     use serde_json::{Value, json};
 
     use super::*;
@@ -114,7 +130,8 @@ mod tests {
         match pod {
             WORKER => {
                 let datanode = &mut snapshot.reply(0).datanodes[0];
-                (datanode.live, datanode.dead) = (false, true);
+                (datanode.live, datanode.dead, datanode.may_stop) = (false, true, true);
+                datanode.set_duty(Duty::Decommission);
             }
             _ => snapshot.voters[1] = None,
         }
@@ -180,6 +197,24 @@ mod tests {
         snapshot.reply(0).missing_blocks = 2;
         snapshot.annotate(WORKER, annotation::LOST, "true");
         assert!(outcome(&snapshot).starts_with("delete claim"));
+    }
+
+    #[test]
+    fn a_volume_is_kept_while_the_namenode_cannot_vouch_for_its_contents() {
+        type Doubt = fn(&mut Snapshot);
+        let cases: [(&str, Doubt, &str); 5] = [
+            (WORKER, |it| it.reply(0).datanodes[0].may_stop = false, "blocks to move"),
+            (WORKER, |it| drop(it.reply(0).datanodes.remove(0)), "has never seen its volume"),
+            (WORKER, |it| it.reply(0).datanodes[1].live = false, "is away too"),
+            (WORKER, |it| it.reply(0).datanodes[1].stale = true, "is away too"),
+            (VOTER, |it| it.reply(0).rolled_back = true, "the namespace is older"),
+        ];
+        for (pod, doubt, cause) in cases {
+            let mut snapshot = gone(pod);
+            doubt(&mut snapshot);
+            let outcome = outcome(&snapshot);
+            assert!(outcome.contains("is kept because") && outcome.contains(cause), "{outcome}");
+        }
     }
 
     #[test]

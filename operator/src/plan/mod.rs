@@ -48,7 +48,7 @@ pub fn decide<'a>(snapshot: &'a Snapshot, sizes: &[PoolSize]) -> Plan<'a> {
     // A volume goes while the others still are as the NameNode saw them when it let that one go.
     let mut actions = scaling::removals(snapshot, &workers, sizes);
     actions.extend(replacements);
-    actions.extend(duties::changes(&workers, sizes, &rollout));
+    actions.extend(duties::changes(snapshot, &workers, sizes, &rollout));
     actions.extend(rollout.actions());
     actions.extend(duties::forgettable(snapshot, &workers));
     Plan { spare: health::spare(snapshot, &rollout), rollout, actions, held }

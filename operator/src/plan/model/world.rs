@@ -191,8 +191,14 @@ impl World {
         let (live, in_service, counted) = (self.live(), self.in_service(), self.counted());
         let known = self.disks.iter().enumerate().filter(|(_, disk)| disk.is_known);
         let datanodes = known.map(|(index, disk)| {
-            let needed =
-                |block: usize| if disk.duty == Duty::Decommission { self.blocks[block] } else { 1 };
+            let needed = |block: usize| match disk.duty {
+                // A dead node is not waited for by blocks that have nowhere else to go.
+                Duty::Decommission if !live.contains(&index) => {
+                    self.blocks[block].min(in_service.len()).max(1)
+                }
+                Duty::Decommission => self.blocks[block],
+                _ => 1,
+            };
             let to_move =
                 disk.blocks.iter().filter(|b| self.copies(**b, &in_service) < needed(**b)).count();
             DataNodeStatus {
@@ -213,6 +219,9 @@ impl World {
         StatusReply {
             datanodes: datanodes.collect(),
             missing_blocks: count(&|block| self.copies(block, &live) == 0),
+            under_replicated_blocks: count(&|block| {
+                self.copies(block, &counted) < self.blocks[block]
+            }),
             replicable_blocks: count(&|block| {
                 self.copies(block, &counted) < self.blocks[block]
                     && self.copies(block, &in_service) < in_service.len()

@@ -245,7 +245,7 @@ fn drain(snapshot: &Snapshot, worker: &Worker, successors: &Check) -> Drain {
 }
 
 /// Whether the NameNode has let go of every DataNode that it knows by this worker's name.
-fn is_released(snapshot: &Snapshot, worker: &Worker) -> Check {
+pub(super) fn is_released(snapshot: &Snapshot, worker: &Worker) -> Check {
     health::informed(snapshot)?;
     // It may hold the blocks of a namespace that has yet to be restored.
     if worker.datanodes.is_empty() {
@@ -274,7 +274,7 @@ pub fn progress(datanode: &DataNodeStatus) -> String {
 /// The NameNode cannot vouch for a volume that it does not see, so then every block must be whole.
 fn is_spare(snapshot: &Snapshot, worker: &Worker) -> Check {
     is_released(snapshot, worker)?;
-    if worker.live().is_some() { Ok(()) } else { health::fully_replicated(snapshot) }
+    if worker.live().is_some() { Ok(()) } else { health::enough_replicas(snapshot) }
 }
 
 fn is_erasable(snapshot: &Snapshot, worker: &Worker) -> Check {
