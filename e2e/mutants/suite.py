@@ -102,7 +102,14 @@ def build() -> Path:
             either = f"(if {is_chosen} {{ {cut.stand_in} }} else {{ {cut.safeguard} }})"
             replace(tree / cut.file, cut.safeguard, either)
     step("building")
-    options = ["--profile", "simulation", "--package", "howdah-simulation", "--target-dir", target]
+    options: host.Command = [
+        "--profile",
+        "simulation",
+        "--package",
+        "howdah-simulation",
+        "--target-dir",
+        target,
+    ]
     host.run(["cargo", "build", "--manifest-path", tree / "Cargo.toml", *options], timeout=3600)
     return target / "simulation/mutants"
 
