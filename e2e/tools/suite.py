@@ -42,6 +42,9 @@ def steady_lines(report: str) -> list[str]:
 def admin() -> None:
     with host.scratch() as scratch, Howdah(scratch / "cluster", Shape(workers=2)) as cluster:
         cluster.shell("-put", HERE / "java", "/tree")
+        # The NameNode counts a new block within seconds, and both tools must see the same count.
+        fsck = cluster.tool("fsck", "/tree")
+        host.wait_until("fsck warns", lambda: "Short of replicas" in cluster.run(fsck).stdout)
         for name, *arguments in [
             ["fsck", "/tree", "-files", "-blocks", "-locations"],
             ["fsck", "/tree", "-list-corruptfileblocks"],
