@@ -14,6 +14,11 @@ STOCK = {"fsck": "org.apache.hadoop.hdfs.tools.DFSck", "dfsadmin": hadoop.TOOLS[
 
 # Hadoop's other two, LZ4 and Zstandard, need libraries that its Maven artifacts do not bring.
 CODECS = ["DefaultCodec", "GzipCodec", "BZip2Codec", "SnappyCodec"]
+# Lines of our report for which Hadoop's protocol has no field.
+OUR_ADDITIONS = re.compile(
+    r"(?m)^\s*(WARNING|Id|Blocks at risk|Blocks on too few racks|Left to balance"
+    r"|Orphaned replicas):.*$"
+)
 
 
 def text() -> None:
@@ -51,7 +56,8 @@ def admin() -> None:
             ["dfsadmin", "-report"],
             ["dfsadmin", "-listOpenFiles"],
         ]:
-            ours = steady_lines(cluster.run(cluster.tool(name, *arguments)).stdout)
+            report = cluster.run(cluster.tool(name, *arguments)).stdout
+            ours = steady_lines(OUR_ADDITIONS.sub("", report) if name == "dfsadmin" else report)
             stock = cluster.run(hadoop.java(cluster.conf_dir, STOCK[name], *arguments)).stdout
             theirs = steady_lines(stock)
             if name == "dfsadmin":
