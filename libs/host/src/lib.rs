@@ -3,7 +3,7 @@
 //! - [`Disk`] and [`DiskFile`] are blocking file access. [`RealDisk`] is the operating system's;
 //!   [`MemoryDisk`] can lose power, fail a sync or fill up.
 //! - [`Clock`] is time. [`SystemClock`] is the machine's; [`ManualClock`] moves only when told to.
-//! - [`net`] is TCP, and [`spawn_blocking`] and [`spawn_aside`] are other threads, until a
+//! - [`net`] is TCP, and [`spawn_blocking`] is another thread, until a
 //!   [`simulator`] takes their place.
 //! - [`SealedFormat`] keeps a small piece of state in a file that is replaced atomically.
 
@@ -24,7 +24,7 @@ pub use memory_disk::MemoryDisk;
 pub use real_disk::RealDisk;
 pub use sealed::SealedFormat;
 pub use simulator::is_simulated;
-pub use threads::{spawn_aside, spawn_blocking};
+pub use threads::spawn_blocking;
 
 /// The CRC-32C (Castagnoli) of `bytes`.
 pub fn crc32c(bytes: &[u8]) -> u32 {

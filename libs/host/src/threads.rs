@@ -1,6 +1,5 @@
 //! Work that waits for the disk, kept off the threads that serve calls.
 
-use tokio::runtime::Handle;
 use tokio::task::JoinHandle;
 
 use crate::simulator;
@@ -15,14 +14,4 @@ pub fn spawn_blocking<T: Send + 'static>(
         delay.await;
         work()
     })
-}
-
-/// Runs a future that makes blocking calls on a thread of its own. Aborting does not reach it there.
-pub fn spawn_aside<T: Send + 'static>(
-    work: impl Future<Output = T> + Send + 'static,
-) -> JoinHandle<T> {
-    match simulator::is_simulated() {
-        true => tokio::spawn(work),
-        false => tokio::task::spawn_blocking(|| Handle::current().block_on(work)),
-    }
 }
