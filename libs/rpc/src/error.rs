@@ -17,6 +17,7 @@ impl RemoteError {
     pub const NO_SUCH_PROTOCOL: &str = "org.apache.hadoop.ipc.RpcNoSuchProtocolException";
     /// The request could not be understood.
     pub const BAD_REQUEST: &str = "org.apache.hadoop.ipc.RpcServerException";
+    pub const INVALID_TOKEN: &str = "org.apache.hadoop.security.token.SecretManager$InvalidToken";
     pub(crate) const VERSION_MISMATCH: &str = "org.apache.hadoop.ipc.RPC$VersionMismatch";
     pub(crate) const UNAUTHORIZED: &str = "org.apache.hadoop.security.AccessControlException";
 

@@ -22,6 +22,9 @@ pub const CONTEXT_CALL_ID: i32 = -3;
 pub const PING_CALL_ID: i32 = -4;
 pub const SASL_CALL_ID: i32 = -33;
 
+/// Nothing that precedes the first call is large, so a stranger cannot make us buffer much.
+pub const MAX_HANDSHAKE_BYTES: usize = 64 << 10;
+
 const LENGTH_LEN: usize = size_of::<u32>();
 const MIN_READ_BYTES: usize = 2 << 10;
 const READ_BUFFER_BYTES: usize = 16 << 10;
@@ -32,6 +35,10 @@ const KEEPALIVE: Duration = Duration::from_secs(15);
 pub struct FrameTooLong {
     len: usize,
     limit: usize,
+}
+
+pub fn preamble(auth: u8) -> BytesMut {
+    MAGIC.iter().chain(&[VERSION, 0, auth]).collect()
 }
 
 /// Notices a peer whose machine has vanished.

@@ -4,9 +4,11 @@
 //!   calls without doing I/O, and `server/connection.rs` moves the bytes.
 //! - A [`Client`] calls one server. A [`Request`] can be sent again, to any server, under its first id.
 //! - [`decode`] parses a proto2 message and refuses one that lacks a required field.
-//! - `frame.rs` is the framing that both ends share.
+//! - A port may accept [`Tokens`], which a client proves through SASL before its first call.
+//! - `frame.rs` and `digest.rs` are the framing and the proof that both ends share.
 
 mod client;
+mod digest;
 mod error;
 mod frame;
 mod message;
@@ -18,7 +20,7 @@ mod user;
 pub use client::{CallError, Client, Request};
 pub use error::RemoteError;
 pub use message::{MalformedMessage, decode, encode};
-pub use server::{Call, Caller, Limits, Service, serve};
+pub use server::{Call, Caller, Limits, Service, TokenOwner, Tokens, serve};
 pub use user::current_user;
 
 /// The envelopes around calls and replies.

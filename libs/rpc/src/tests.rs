@@ -15,7 +15,9 @@ use crate::frame::{self, Frame};
 use crate::proto::rpc_response_header_proto::{RpcErrorCodeProto as Code, RpcStatusProto};
 use crate::proto::rpc_sasl_proto::{SaslAuth, SaslState};
 use crate::proto::*;
-use crate::{Call, CallError, Client, Limits, RemoteError, Service, encode, serve};
+use crate::{
+    Call, CallError, Client, Limits, RemoteError, Service, TokenOwner, Tokens, encode, serve,
+};
 
 const PROTOCOL: &str = "test.Protocol";
 
@@ -27,13 +29,27 @@ struct Probe {
     gate: Semaphore,
 }
 
+impl Tokens for Probe {
+    fn look_up(&self, identifier: &[u8]) -> Result<TokenOwner, RemoteError> {
+        match identifier {
+            b"known" => Ok(TokenOwner { user: "owner".into(), password: "password".into() }),
+            _ => Err(RemoteError::new(RemoteError::INVALID_TOKEN, "no such token")),
+        }
+    }
+}
+
 impl Service for Probe {
+    fn tokens(&self) -> Option<&dyn Tokens> {
+        Some(self)
+    }
+
     async fn call(&self, call: Call) -> Result<Bytes, RemoteError> {
         let caller = &call.caller;
         match (&*call.protocol, &*call.method) {
             (PROTOCOL, "echo") => Ok(call.argument),
             (PROTOCOL, "strict") => Ok(encode(&call.decode::<RequestHeaderProto>()?)),
             (PROTOCOL, "user") => Ok(encode(&caller.user.to_string())),
+            (PROTOCOL, "token") => Ok(encode(&caller.token.clone().unwrap_or_default())),
             (PROTOCOL, "id") => Ok(encode(&format!(
                 "{:x} {} {}",
                 caller.client_id, caller.call_id, caller.retry_count
@@ -213,8 +229,30 @@ async fn sasl_offers_simple_and_pings_get_no_reply() {
         panic!("expected two replies");
     };
     assert_eq!(offer_header.call_id, 0xFFFF_FFDF);
-    assert_eq!(offer.message::<RpcSaslProto>().unwrap().auths[0].method, "SIMPLE");
+    let auths = offer.message::<RpcSaslProto>().unwrap().auths;
+    assert_eq!(Vec::from_iter(auths.iter().map(|auth| &auth.method)), ["TOKEN", "SIMPLE"]);
     assert_eq!((header.call_id, result.message::<String>().unwrap()), (7, "grace".into()));
+}
+
+#[tokio::test]
+async fn a_proved_token_makes_its_owner_the_caller() {
+    let server = TestServer::start(Limits::default()).await;
+    let client = server.client().with_token("known".into(), "password".into());
+    assert_eq!(client.call::<_, String>("user", &()).await.unwrap(), "owner");
+    assert_eq!(client.call::<_, Bytes>("token", &()).await.unwrap(), "known");
+    assert_eq!(server.client().call::<_, Bytes>("token", &()).await.unwrap(), "");
+}
+
+#[tokio::test]
+async fn unknown_tokens_and_wrong_passwords_are_refused() {
+    let server = TestServer::start(Limits::default()).await;
+    for (identifier, password, class) in [
+        ("unknown", "password", RemoteError::INVALID_TOKEN),
+        ("known", "guess", RemoteError::UNAUTHORIZED),
+    ] {
+        let client = server.client().with_token(identifier.into(), password.into());
+        assert_eq!(remote_class(client.call("echo", &()).await), class);
+    }
 }
 
 #[tokio::test]

@@ -12,6 +12,7 @@ use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::sync::{mpsc, oneshot};
 use tokio::task::AbortHandle;
 
+use super::sasl::{self, Token};
 use super::{Identity, Request, copy_of};
 use crate::RemoteError;
 use crate::frame::{self, Frame};
@@ -39,11 +40,19 @@ pub struct Connection {
 }
 
 impl Connection {
-    pub async fn open(address: &str, identity: &Identity) -> io::Result<Self> {
-        let socket = net::connect(address).await?;
+    pub async fn open(
+        address: &str,
+        identity: &Identity,
+        token: Option<&Token>,
+    ) -> io::Result<Self> {
+        let mut socket = net::connect(address).await?;
         frame::keep_alive(&socket)?;
+        let unsent = match token {
+            Some(token) => sasl::prove(&mut socket, token).await.map(|()| BytesMut::new())?,
+            None => frame::preamble(frame::AUTH_NONE),
+        };
         let (queue, calls) = mpsc::channel(MAX_QUEUED_CALLS);
-        let task = tokio::spawn(Exchange::new(identity).run(socket, calls)).abort_handle();
+        let task = tokio::spawn(Exchange::new(identity, unsent).run(socket, calls)).abort_handle();
         Ok(Self { queue, task, closed: Arc::default() })
     }
 
@@ -72,14 +81,13 @@ struct Exchange {
 
 impl Exchange {
     /// The greeting needs no reply, so it leaves together with the first call.
-    fn new(identity: &Identity) -> Self {
+    fn new(identity: &Identity, output: BytesMut) -> Self {
         let mut exchange = Self {
             client_id: identity.client_id.clone(),
             input: BytesMut::new(),
-            output: BytesMut::from(&frame::MAGIC[..]),
+            output,
             waiters: HashMap::new(),
         };
-        exchange.output.extend_from_slice(&[frame::VERSION, 0, frame::AUTH_NONE]);
         let user =
             UserInformationProto { effective_user: Some(identity.user.clone()), real_user: None };
         let context = IpcConnectionContextProto {
@@ -153,12 +161,10 @@ impl Exchange {
             Frame::take(&mut self.input, MAX_REPLY_BYTES).map_err(not_hadoop_rpc)?
         {
             let header: RpcResponseHeaderProto = frame.message().map_err(not_hadoop_rpc)?;
-            let failure =
-                || RemoteError::new(header.exception_class_name().to_owned(), header.error_msg());
             let answer = match RpcStatusProto::try_from(header.status).map_err(not_hadoop_rpc)? {
                 RpcStatusProto::Success => Ok(frame.part().map_err(not_hadoop_rpc)?),
-                RpcStatusProto::Error => Err(failure()),
-                RpcStatusProto::Fatal => return Ok(Some(failure())),
+                RpcStatusProto::Error => Err(failure(&header)),
+                RpcStatusProto::Fatal => return Ok(Some(failure(&header))),
             };
             if let Some(waiter) = self.waiters.remove(&header.call_id.cast_signed()) {
                 // A caller that gave up needs no answer.
@@ -169,10 +175,14 @@ impl Exchange {
     }
 }
 
-fn closed() -> io::Error {
+pub fn failure(header: &RpcResponseHeaderProto) -> RemoteError {
+    RemoteError::new(header.exception_class_name().to_owned(), header.error_msg())
+}
+
+pub fn closed() -> io::Error {
     io::Error::new(io::ErrorKind::ConnectionAborted, "the connection was closed")
 }
 
-fn not_hadoop_rpc(error: impl std::fmt::Display) -> io::Error {
+pub fn not_hadoop_rpc(error: impl std::fmt::Display) -> io::Error {
     io::Error::new(io::ErrorKind::InvalidData, format!("the reply is not Hadoop RPC: {error}"))
 }

@@ -1,6 +1,7 @@
 //! The client: any number of concurrent calls over one connection, which is made when needed.
 
 mod connection;
+mod sasl;
 
 use std::io;
 use std::sync::Arc;
@@ -13,6 +14,7 @@ use tokio::sync::Mutex;
 use tokio::time::{Instant, timeout};
 
 use self::connection::Connection;
+use self::sasl::Token;
 use crate::proto::RequestHeaderProto;
 use crate::{MalformedMessage, RemoteError};
 
@@ -38,6 +40,7 @@ pub enum CallError {
 #[derive(Clone)]
 pub struct Client {
     identity: Arc<Identity>,
+    token: Option<Arc<Token>>,
     server: Arc<Server>,
     timeout: Duration,
 }
@@ -82,12 +85,23 @@ impl Client {
             client_id: Bytes::copy_from_slice(uuid::Uuid::new_v4().as_bytes()),
             next_call_id: AtomicI32::new(0),
         };
-        Self { identity: identity.into(), server: Server::new(address), timeout: DEFAULT_TIMEOUT }
+        Self {
+            identity: identity.into(),
+            token: None,
+            server: Server::new(address),
+            timeout: DEFAULT_TIMEOUT,
+        }
     }
 
     /// Sets how long a call waits for its answer; two minutes otherwise.
     pub fn with_timeout(self, timeout: Duration) -> Self {
         Self { timeout, ..self }
+    }
+
+    /// Proves this token on each connection, and so calls as its owner.
+    pub fn with_token(self, identifier: Bytes, password: Bytes) -> Self {
+        let token = Some(Arc::new(Token { identifier, password }));
+        Self { token, server: Server::new(self.address()), ..self }
     }
 
     /// The same caller at another server. A [`Request`] of either may be sent to both.
@@ -125,10 +139,10 @@ impl Client {
     /// Makes one more attempt at `request`.
     pub async fn send<R: Message + Default>(&self, request: &mut Request) -> Result<R, CallError> {
         let address = || self.server.address.clone();
-        let connection = self
-            .connection()
-            .await
-            .map_err(|cause| CallError::Unreachable { address: address(), cause })?;
+        let connection = self.connection().await.map_err(|cause| match cause.downcast() {
+            Ok(refusal) => CallError::Remote(refusal),
+            Err(cause) => CallError::Unreachable { address: address(), cause },
+        })?;
         let attempt = request.clone();
         request.attempts = request.attempts.saturating_add(1);
         let answer = timeout(self.timeout, connection.call(attempt)).await.unwrap_or_else(|_| {
@@ -151,7 +165,7 @@ impl Client {
             Link::Failed { at, cause } if *at > arrived => return Err(copy_of(cause)),
             _ => {}
         }
-        let opening = Connection::open(&self.server.address, &self.identity);
+        let opening = Connection::open(&self.server.address, &self.identity, self.token.as_deref());
         let opened = timeout(CONNECT_TIMEOUT, opening)
             .await
             .unwrap_or_else(|_| Err(timed_out(CONNECT_TIMEOUT)));

@@ -17,7 +17,7 @@ use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::time::{Instant, sleep, timeout};
 
 use super::session::{Fatal, ReplyTo, Session, Step};
-use super::{Call, Limits, Service};
+use super::{Call, Limits, Service, Tokens};
 use crate::{RemoteError, frame};
 
 /// How long a closing connection may take to accept its last replies.
@@ -30,6 +30,7 @@ pub async fn run<S: Service>(socket: Stream, peer: SocketAddr, service: Arc<S>, 
     let (mut reader, mut writer) = socket.into_split();
     let mut connection = Connection {
         session: Session::new(peer, limits.frame_bytes),
+        tokens: service.tokens(),
         limits,
         input: BytesMut::new(),
         output: BytesMut::new(),
@@ -46,7 +47,7 @@ pub async fn run<S: Service>(socket: Stream, peer: SocketAddr, service: Arc<S>, 
         Ok(()) => {}
         Err(Ending::Io(error)) => return tracing::debug!(%peer, %error, "RPC connection lost"),
         Err(Ending::Fatal(fatal)) => {
-            tracing::warn!(%peer, reason = fatal.message, "closing an RPC connection");
+            tracing::warn!(%peer, reason = fatal.error.message, "closing an RPC connection");
             fatal.put(&mut connection.output);
         }
     }
@@ -70,8 +71,9 @@ enum Ending {
     Fatal(Fatal),
 }
 
-struct Connection<F> {
+struct Connection<'a, F> {
     session: Session,
+    tokens: Option<&'a dyn Tokens>,
     limits: Limits,
     input: BytesMut,
     output: BytesMut,
@@ -79,7 +81,7 @@ struct Connection<F> {
     running_bytes: usize,
 }
 
-impl<F: Future<Output = Answer>> Connection<F> {
+impl<F: Future<Output = Answer>> Connection<'_, F> {
     /// Returns when the client closes the connection or breaks a rule.
     async fn exchange(
         &mut self,
@@ -127,7 +129,7 @@ impl<F: Future<Output = Answer>> Connection<F> {
             if !self.has_room() {
                 return Ok(consumed);
             }
-            match self.session.step(&mut self.input, &mut self.output)? {
+            match self.session.step(&mut self.input, &mut self.output, self.tokens)? {
                 Step::NeedsInput => return Ok(consumed),
                 Step::Handled => {}
                 Step::Call(call) => {

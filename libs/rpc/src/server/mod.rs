@@ -1,6 +1,7 @@
 //! The server: accepts connections and gives each its own task.
 
 mod connection;
+mod sasl;
 mod session;
 
 use std::net::SocketAddr;
@@ -12,6 +13,7 @@ use howdah_host::net::Listener;
 use prost::Message;
 use tokio::task::JoinSet;
 
+pub use self::sasl::{TokenOwner, Tokens};
 use crate::RemoteError;
 
 /// Accepting fails when descriptors run out, and would spin without a pause.
@@ -24,6 +26,11 @@ pub trait Service: Send + Sync + 'static {
     /// The future runs on the connection's task, side by side with that connection's other calls, so
     /// it must not block for long. It runs to its end even if the client goes away.
     fn call(&self, call: Call) -> impl Future<Output = Result<Bytes, RemoteError>> + Send;
+
+    /// A client may still connect without a token, so a call that needs one checks [`Caller::token`].
+    fn tokens(&self) -> Option<&dyn Tokens> {
+        None
+    }
 }
 
 #[derive(Clone, Debug)]
@@ -39,6 +46,8 @@ pub struct Call {
 pub struct Caller {
     /// Never empty.
     pub user: Arc<str>,
+    /// The identifier of the token that the connection proved. `user` is then its owner.
+    pub token: Option<Bytes>,
     pub peer: SocketAddr,
     /// With `call_id`, names the call across retries and servers. Either 16 bytes, or empty for a
     /// client whose retries cannot be recognised.

@@ -1,34 +1,30 @@
 //! The server's side of the protocol on one connection: bytes in, calls and bytes out, and no I/O.
 
 use std::net::SocketAddr;
-use std::sync::Arc;
 
 use bytes::{Buf, Bytes, BytesMut};
 use prost::Message;
 
-use super::{Call, Caller};
+use super::sasl::{self, Choice, Identity, Offer};
+use super::{Call, Caller, Tokens};
 use crate::frame::{self, Frame};
 use crate::proto::rpc_response_header_proto::{RpcErrorCodeProto as Code, RpcStatusProto};
-use crate::proto::rpc_sasl_proto::{SaslAuth, SaslState};
 use crate::proto::{
     IpcConnectionContextProto, RequestHeaderProto, RpcKindProto, RpcRequestHeaderProto,
     RpcResponseHeaderProto, RpcSaslProto,
 };
 use crate::{MalformedMessage, RemoteError};
 
-const SIMPLE: &str = "SIMPLE";
 const CLIENT_ID_LEN: usize = 16;
 const MAX_USER_BYTES: usize = 1024;
-/// Nothing that precedes the first call is large, so a stranger cannot make us buffer much.
-const MAX_HANDSHAKE_FRAME_BYTES: usize = 64 << 10;
 
-/// What the connection must send next. Each SASL mechanism adds its stages after `SaslChoice`.
+/// What the connection must send next.
 enum Stage {
     Preamble,
     SaslNegotiate,
-    SaslChoice,
-    Context,
-    Calls { user: Arc<str> },
+    SaslChoice(Offer),
+    Context { proved: Option<Identity> },
+    Calls(Identity),
 }
 
 pub struct Session {
@@ -50,7 +46,7 @@ pub enum Step {
 #[derive(Debug)]
 pub struct Fatal {
     code: Code,
-    pub message: String,
+    pub error: RemoteError,
 }
 
 impl Session {
@@ -59,15 +55,20 @@ impl Session {
     }
 
     pub fn is_established(&self) -> bool {
-        matches!(self.stage, Stage::Calls { .. })
+        matches!(self.stage, Stage::Calls(_))
     }
 
     /// Consumes the preamble or one frame. Handshake replies go to `output`.
-    pub fn step(&mut self, input: &mut BytesMut, output: &mut BytesMut) -> Result<Step, Fatal> {
+    pub fn step(
+        &mut self,
+        input: &mut BytesMut,
+        output: &mut BytesMut,
+        tokens: Option<&dyn Tokens>,
+    ) -> Result<Step, Fatal> {
         let limit = match self.stage {
             Stage::Preamble => return self.read_preamble(input),
-            Stage::Calls { .. } => self.frame_bytes,
-            _ => MAX_HANDSHAKE_FRAME_BYTES,
+            Stage::Calls(_) => self.frame_bytes,
+            _ => frame::MAX_HANDSHAKE_BYTES,
         };
         let frame = Frame::take(input, limit)
             .map_err(|error| Fatal::new(Code::FatalInvalidRpcHeader, error.to_string()))?;
@@ -75,12 +76,27 @@ impl Session {
         let header: RpcRequestHeaderProto = frame.message()?;
         self.stage = match (&self.stage, header.call_id) {
             (_, frame::PING_CALL_ID) => return Ok(Step::Handled),
-            (Stage::Calls { user }, 0..) => {
-                return self.read_call(user.clone(), &header, frame).map(Step::Call);
+            (Stage::Calls(identity), 0..) => {
+                return self.read_call(identity.clone(), &header, frame).map(Step::Call);
             }
-            (Stage::SaslNegotiate, frame::SASL_CALL_ID) => offer(&frame.message()?, output)?,
-            (Stage::SaslChoice, frame::SASL_CALL_ID) => accept_choice(&frame.message()?)?,
-            (Stage::Context, frame::CONTEXT_CALL_ID) => identify(frame.message()?)?,
+            (Stage::SaslNegotiate, frame::SASL_CALL_ID) => {
+                let offer = Offer::new(&frame.message()?, tokens).map_err(Fatal::refused)?;
+                put_sasl(&offer.message(), output);
+                Stage::SaslChoice(offer)
+            }
+            (Stage::SaslChoice(offer), frame::SASL_CALL_ID) => {
+                match offer.accept(&frame.message()?, tokens).map_err(Fatal::refused)? {
+                    Choice::Simple => Stage::Context { proved: None },
+                    Choice::Token { proved, answer } => {
+                        put_sasl(&answer, output);
+                        Stage::Context { proved: Some(proved) }
+                    }
+                }
+            }
+            (Stage::Context { proved }, frame::CONTEXT_CALL_ID) => Stage::Calls(match proved {
+                Some(identity) => identity.clone(),
+                None => claimed_identity(frame.message()?)?,
+            }),
             (_, id) => {
                 let message = format!("a frame with call id {id} is out of place");
                 return Err(Fatal::new(Code::FatalInvalidRpcHeader, message));
@@ -101,7 +117,7 @@ impl Session {
             return Err(Fatal::new(Code::FatalVersionMismatch, message));
         }
         self.stage = match auth {
-            frame::AUTH_NONE => Stage::Context,
+            frame::AUTH_NONE => Stage::Context { proved: None },
             frame::AUTH_SASL => Stage::SaslNegotiate,
             _ => return Err(Fatal::unauthorized(format!("unknown authentication type {auth}"))),
         };
@@ -110,7 +126,7 @@ impl Session {
 
     fn read_call(
         &mut self,
-        user: Arc<str>,
+        Identity { user, token }: Identity,
         header: &RpcRequestHeaderProto,
         mut frame: Frame,
     ) -> Result<Call, Fatal> {
@@ -132,6 +148,7 @@ impl Session {
             argument: frame.part()?,
             caller: Caller {
                 user,
+                token,
                 peer: self.peer,
                 client_id: self.client_id.clone(),
                 call_id: header.call_id,
@@ -141,36 +158,18 @@ impl Session {
     }
 }
 
-/// Java starts SASL whenever its user holds any token, even towards an open cluster.
-fn offer(request: &RpcSaslProto, output: &mut BytesMut) -> Result<Stage, Fatal> {
-    if request.state() != SaslState::Negotiate {
-        return Err(Fatal::unauthorized("SASL must begin with NEGOTIATE"));
-    }
-    let offer = RpcSaslProto {
-        state: SaslState::Negotiate.into(),
-        auths: vec![SaslAuth { method: SIMPLE.into(), ..Default::default() }],
-        ..Default::default()
-    };
+fn put_sasl(message: &RpcSaslProto, output: &mut BytesMut) {
     let header = reply_header(frame::SASL_CALL_ID, RpcStatusProto::Success);
-    frame::put(output, &header, &[&offer.encode_to_vec()]);
-    Ok(Stage::SaslChoice)
+    frame::put(output, &header, &[&message.encode_to_vec()]);
 }
 
-/// A client that chooses SIMPLE expects no answer.
-fn accept_choice(choice: &RpcSaslProto) -> Result<Stage, Fatal> {
-    match (choice.state(), &choice.auths[..]) {
-        (SaslState::Initiate, [auth]) if auth.method == SIMPLE => Ok(Stage::Context),
-        _ => Err(Fatal::unauthorized("only SIMPLE authentication is supported")),
-    }
-}
-
-fn identify(context: IpcConnectionContextProto) -> Result<Stage, Fatal> {
+fn claimed_identity(context: IpcConnectionContextProto) -> Result<Identity, Fatal> {
     let user = context.user_info.and_then(|info| info.effective_user).unwrap_or_default();
     if user.is_empty() || user.len() > MAX_USER_BYTES {
         let message = format!("a connection must name a user of 1 to {MAX_USER_BYTES} bytes");
         return Err(Fatal::unauthorized(message));
     }
-    Ok(Stage::Calls { user: user.into() })
+    Ok(Identity { user: user.into(), token: None })
 }
 
 /// What a reply must echo of its call.
@@ -202,21 +201,24 @@ impl ReplyTo {
 
 impl Fatal {
     fn new(code: Code, message: impl Into<String>) -> Self {
-        Self { code, message: message.into() }
-    }
-
-    fn unauthorized(message: impl Into<String>) -> Self {
-        Self::new(Code::FatalUnauthorized, message)
-    }
-
-    pub fn put(self, output: &mut BytesMut) {
-        let class = match self.code {
-            Code::FatalUnauthorized => RemoteError::UNAUTHORIZED,
+        let class = match code {
             Code::FatalVersionMismatch => RemoteError::VERSION_MISMATCH,
             _ => RemoteError::BAD_REQUEST,
         };
+        Self { code, error: RemoteError::new(class, message) }
+    }
+
+    fn refused(error: RemoteError) -> Self {
+        Self { code: Code::FatalUnauthorized, error }
+    }
+
+    fn unauthorized(message: String) -> Self {
+        Self::refused(sasl::refusal(message))
+    }
+
+    pub fn put(self, output: &mut BytesMut) {
         let header = reply_header(frame::INVALID_CALL_ID, RpcStatusProto::Fatal);
-        put_failure(header, self.code, RemoteError::new(class, self.message), output);
+        put_failure(header, self.code, self.error, output);
     }
 }
 
