@@ -22,12 +22,21 @@ pub const DATANODE_DIR: &str = "dfs.datanode.data.dir";
 pub const DATANODE_TRANSFER_PORT: &str = "howdah.datanode.transfer.port";
 pub const DATANODE_IPC_PORT: &str = "howdah.datanode.ipc.port";
 pub const DATANODE_CAPACITY: &str = "howdah.datanode.capacity";
+pub const ADVERTISED_TRANSFER_PORT: &str = "howdah.datanode.advertised.transfer.port";
+pub const ADVERTISED_IPC_PORT: &str = "howdah.datanode.advertised.ipc.port";
+pub const ADVERTISED_HTTP_PORT: &str = "howdah.datanode.advertised.http.port";
 
 /// Where `howdah up` has a WebHDFS endpoint that needs no redirect. Only people and scripts read it.
 pub const WEBHDFS_GATEWAY: &str = "howdah.webhdfs.gateway";
 
 pub const RESOURCEMANAGER_ADDRESS: &str = "yarn.resourcemanager.address";
 pub const RESOURCEMANAGER_CONTROL_ADDRESS: &str = "howdah.resourcemanager.control.address";
+
+pub const JOB_HISTORY_PORT: &str = "howdah.jobhistory.port";
+pub const JOB_HISTORY_DIR: &str = "mapreduce.jobhistory.intermediate-done-dir";
+pub const DEFAULT_JOB_HISTORY_DIR: &str = "/system/mapreduce/history";
+/// Where Java clients put a job's files.
+pub const JOB_STAGING_DIR: &str = "yarn.app.mapreduce.am.staging-dir";
 
 pub const NODEMANAGER_PORT: &str = "howdah.nodemanager.port";
 pub const SHUFFLE_PORT: &str = "mapreduce.shuffle.port";

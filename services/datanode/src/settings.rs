@@ -1,7 +1,7 @@
 //! The DataNode's settings. `docs/settings/datanode.md` describes them.
 
 use std::net::SocketAddr;
-use std::num::{NonZeroU64, NonZeroUsize};
+use std::num::{NonZeroU16, NonZeroU64, NonZeroUsize};
 use std::path::PathBuf;
 use std::time::Duration;
 
@@ -43,6 +43,10 @@ pub struct Settings {
     pub transfer_address: SocketAddr,
     pub ipc_address: SocketAddr,
     pub http_address: SocketAddr,
+    /// The ports that others dial, where something forwards them to the three above.
+    pub advertised_transfer_port: Option<NonZeroU16>,
+    pub advertised_ipc_port: Option<NonZeroU16>,
+    pub advertised_http_port: Option<NonZeroU16>,
     /// How long another DataNode may leave a ping unanswered. Clients have the same setting.
     pub peer_timeout: Duration,
     /// How long a DataNode that is alive may take over a packet.
@@ -81,6 +85,9 @@ impl Settings {
             transfer_address: conf.bind_address(keys::DATANODE_TRANSFER_PORT, 9866)?,
             ipc_address: conf.bind_address(keys::DATANODE_IPC_PORT, 9867)?,
             http_address: conf.bind_address(keys::HTTP_PORT, 9864)?,
+            advertised_transfer_port: conf.parse(keys::ADVERTISED_TRANSFER_PORT)?,
+            advertised_ipc_port: conf.parse(keys::ADVERTISED_IPC_PORT)?,
+            advertised_http_port: conf.parse(keys::ADVERTISED_HTTP_PORT)?,
             peer_timeout: timeout(conf, SOCKET_TIMEOUT, Duration::from_secs(4))?,
             stall_timeout: timeout(conf, STALL_TIMEOUT, Duration::from_mins(1))?,
             client_timeout: timeout(conf, WRITE_TIMEOUT, Duration::from_mins(8))?,

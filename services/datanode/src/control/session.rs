@@ -1,6 +1,8 @@
 //! One session: the greeting, then reports and heartbeats out, and orders in.
 
 use std::convert::Infallible;
+use std::net::SocketAddr;
+use std::num::NonZeroU16;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -192,14 +194,17 @@ fn hello(node: &Node) -> Hello {
     let (settings, identity) = (&node.settings, node.store.identity());
     // The pool is named only in the answer, and a cluster has one.
     let mark = node.store.pools().iter().find_map(|pool| pool.authority.mark());
+    let port = |advertised: Option<NonZeroU16>, bound: SocketAddr| {
+        u32::from(advertised.map_or(bound.port(), NonZeroU16::get))
+    };
     Hello {
         uuid: identity.uuid,
         cluster_id: identity.cluster_id,
         ip: settings.identity.ip.to_string(),
         host_name: settings.identity.host.clone(),
-        transfer_port: settings.transfer_address.port().into(),
-        ipc_port: settings.ipc_address.port().into(),
-        http_port: settings.http_address.port().into(),
+        transfer_port: port(settings.advertised_transfer_port, settings.transfer_address),
+        ipc_port: port(settings.advertised_ipc_port, settings.ipc_address),
+        http_port: port(settings.advertised_http_port, settings.http_address),
         rack: settings.identity.rack.clone(),
         machine: settings.identity.machine.clone(),
         usage: Some(heartbeat(node, mark)),
