@@ -90,8 +90,9 @@ pub fn client_of(seats: impl Iterator<Item = usize>) -> FileSystem {
         nameservice: "simulated".into(),
         namenodes: seats.map(|seat| HostPort::new(format!("nn{seat}"), RPC_PORT)).collect(),
         namenodes_http: Vec::new(),
-        resourcemanager: unused.clone(),
-        resourcemanager_control: unused,
+        resourcemanagers: vec![unused.clone()],
+        resourcemanagers_control: vec![unused.clone()],
+        job_history: unused,
     };
     let mut conf = site.configuration();
     conf.merge(&Configuration::from_iter(CLIENT_SETTINGS));

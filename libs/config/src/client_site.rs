@@ -36,6 +36,19 @@ const RETRIES: [(&str, u32); 12] = [
     ("yarn.resourcemanager.connect.max-wait.ms", 90_000),
 ];
 
+/// Java asks again and again where our own clients are told. Hadoop's pauses add seconds to each job.
+const JAVA_JOBS: [(&str, u32); 7] = [
+    ("yarn.client.application-client-protocol.poll-interval-ms", 50),
+    ("yarn.app.mapreduce.am.scheduler.heartbeat.interval-ms", 100),
+    ("mapreduce.client.completion.pollinterval", 200),
+    ("mapreduce.client.progressmonitor.pollinterval", 200),
+    // A master would otherwise call a lost node for three minutes.
+    ("yarn.client.nodemanager-connect.retry-interval-ms", 1_000),
+    ("yarn.client.nodemanager-connect.max-wait-ms", 15_000),
+    // Hadoop's ten would leave a job's files under-replicated on a small cluster.
+    ("mapreduce.client.submit.file.replication", 3),
+];
+
 /// Where a cluster is, from which follows the configuration of its clients.
 #[derive(Clone, Debug)]
 pub struct ClientSite {
@@ -45,8 +58,11 @@ pub struct ClientSite {
     pub namenodes: Vec<HostPort>,
     /// Their HTTP addresses, in the same order.
     pub namenodes_http: Vec<HostPort>,
-    pub resourcemanager: HostPort,
-    pub resourcemanager_control: HostPort,
+    /// Hadoop's RPC addresses of the one or two ResourceManagers, or of a Service in front of them.
+    pub resourcemanagers: Vec<HostPort>,
+    /// Their control addresses, in the same order.
+    pub resourcemanagers_control: Vec<HostPort>,
+    pub job_history: HostPort,
 }
 
 impl ClientSite {
@@ -55,7 +71,8 @@ impl ClientSite {
     /// They name a logical service even for one NameNode, since only then does Java retry a call.
     pub fn configuration(&self) -> Configuration {
         let service = &self.nameservice;
-        let mut conf = Configuration::from_iter(TIMEOUTS.into_iter().chain(RETRIES));
+        let mut conf =
+            Configuration::from_iter(TIMEOUTS.into_iter().chain(RETRIES).chain(JAVA_JOBS));
         conf.set(keys::DEFAULT_FS, format!("hdfs://{service}"));
         conf.set("dfs.nameservices", service);
         let ids: Vec<_> = (0..self.namenodes.len()).map(|index| format!("nn{index}")).collect();
@@ -73,10 +90,36 @@ impl ClientSite {
         conf.set("dfs.client.block.write.replace-datanode-on-failure.policy", "ALWAYS");
         // Three DataNodes have no spare. Without this a write fails when one of them does.
         conf.set("dfs.client.block.write.replace-datanode-on-failure.best-effort", true);
-        conf.set(keys::RESOURCEMANAGER_ADDRESS, &self.resourcemanager);
-        conf.set(keys::RESOURCEMANAGER_CONTROL_ADDRESS, &self.resourcemanager_control);
-        conf.set("mapreduce.framework.name", "yarn");
+        self.add_yarn(&mut conf);
         conf
+    }
+
+    fn add_yarn(&self, conf: &mut Configuration) {
+        let list = |addresses: &[HostPort]| {
+            addresses.iter().map(ToString::to_string).collect::<Vec<_>>().join(",")
+        };
+        conf.set(keys::RESOURCEMANAGER_ADDRESS, list(&self.resourcemanagers));
+        conf.set(keys::RESOURCEMANAGER_CONTROL_ADDRESS, list(&self.resourcemanagers_control));
+        // One port answers both submitters and masters.
+        const MASTERS_ADDRESS: &str = "yarn.resourcemanager.scheduler.address";
+        if let [only] = &self.resourcemanagers[..] {
+            conf.set(MASTERS_ADDRESS, only);
+        } else {
+            let ids =
+                Vec::from_iter((0..self.resourcemanagers.len()).map(|index| format!("rm{index}")));
+            conf.set("yarn.resourcemanager.ha.enabled", true);
+            conf.set("yarn.resourcemanager.ha.rm-ids", ids.join(","));
+            for (id, address) in ids.iter().zip(&self.resourcemanagers) {
+                conf.set(format!("yarn.resourcemanager.hostname.{id}"), &address.host);
+                conf.set(format!("{}.{id}", keys::RESOURCEMANAGER_ADDRESS), address);
+                conf.set(format!("{MASTERS_ADDRESS}.{id}"), address);
+            }
+        }
+        conf.set("mapreduce.framework.name", "yarn");
+        conf.set(keys::JOB_STAGING_DIR, "/system/mapreduce/staging");
+        conf.set(keys::JOB_HISTORY_DIR, keys::DEFAULT_JOB_HISTORY_DIR);
+        conf.set("mapreduce.jobhistory.address", &self.job_history);
+        conf.set("mapreduce.jobhistory.jhist.format", "json");
     }
 }
 
@@ -89,8 +132,9 @@ mod tests {
             nameservice: "lake".into(),
             namenodes: vec![HostPort::new("nn", 8020)],
             namenodes_http: vec![HostPort::new("nn", 9870)],
-            resourcemanager: HostPort::new("rm", 8032),
-            resourcemanager_control: HostPort::new("rm", 8031),
+            resourcemanagers: vec![HostPort::new("rm", 8032)],
+            resourcemanagers_control: vec![HostPort::new("rm", 8031)],
+            job_history: HostPort::new("rm", 10_020),
         };
         site.configuration()
     }
