@@ -1,7 +1,11 @@
 fn main() -> Result<(), Box<dyn std::error::Error>> {
     println!("cargo::rerun-if-changed=proto");
-    let files =
-        protox::compile(["application.proto", "node.proto", "hadoop_yarn.proto"], ["proto"])?;
+    let mut protos = Vec::new();
+    for entry in std::fs::read_dir("proto")? {
+        protos.push(entry?.path());
+    }
+    protos.sort();
+    let files = protox::compile(protos, ["proto"])?;
     let mut builder = tonic_prost_build::configure().bytes(".").btree_map(".");
     for ordered in ["ApplicationId", "AttemptId", "ContainerId", "NodeId"] {
         builder =

@@ -1,26 +1,29 @@
 //! The submitter's side.
 
-use std::time::{Duration, Instant};
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::time::Duration;
 
 use howdah_config::{Configuration, keys};
 use howdah_rpc::CallError;
 use howdah_yarn_wire::applications_client::ApplicationsClient;
 use howdah_yarn_wire::{ApplicationId, Report, Submission, hadoop};
 use prost::Message;
-use tonic::transport::Channel;
-use tonic::{Code, Status, Streaming};
+use tonic::{Status, Streaming};
 
-use crate::control::{self, Backoff};
+use crate::control::{self, Backoff, Dialer, Retry, is_verdict};
 use crate::{Error, Result};
 
-const PATIENCE: &str = "yarn.resourcemanager.connect.max-wait.ms";
-const DEFAULT_PATIENCE: Duration = Duration::from_secs(120);
+/// A call that is unanswered for this long is repeated, in case the other side is gone.
+const ATTEMPT_TIMEOUT: Duration = Duration::from_secs(6);
 
 /// Submits, watches and kills applications. Every call outlasts a restart of the ResourceManager.
 pub struct Client {
-    rpc: howdah_rpc::Client,
+    /// One for each ResourceManager.
+    rpc: Vec<howdah_rpc::Client>,
+    /// The one that answered last.
+    active: AtomicUsize,
     rpc_retry: Retry,
-    applications: ApplicationsClient<Channel>,
+    dialer: Dialer,
     control_retry: Retry,
 }
 
@@ -31,16 +34,17 @@ impl Client {
     }
 
     pub fn as_user(conf: &Configuration, user: &str) -> Result<Self> {
-        let patience = conf.duration_or(PATIENCE, DEFAULT_PATIENCE, Duration::from_millis(1))?;
-        let address = conf.require(keys::RESOURCEMANAGER_ADDRESS)?;
+        let connect = |address: &howdah_config::HostPort| {
+            howdah_rpc::Client::new(address.to_string(), hadoop::CLIENT_PROTOCOL, user)
+                .with_timeout(ATTEMPT_TIMEOUT)
+        };
+        let addresses = control::addresses(conf, keys::RESOURCEMANAGER_ADDRESS)?;
         Ok(Self {
-            rpc: howdah_rpc::Client::new(&address, hadoop::CLIENT_PROTOCOL, user),
-            rpc_retry: Retry { address, patience },
-            applications: ApplicationsClient::new(control::endpoint(conf)?.connect_lazy()),
-            control_retry: Retry {
-                address: conf.require(keys::RESOURCEMANAGER_CONTROL_ADDRESS)?,
-                patience,
-            },
+            rpc: addresses.iter().map(connect).collect(),
+            active: AtomicUsize::new(0),
+            rpc_retry: Retry::new(conf, keys::RESOURCEMANAGER_ADDRESS)?,
+            dialer: Dialer::pinging(conf)?,
+            control_retry: Retry::new(conf, keys::RESOURCEMANAGER_CONTROL_ADDRESS)?,
         })
     }
 
@@ -76,6 +80,24 @@ impl Client {
         }
     }
 
+    /// Within a queue, higher goes first. Returns once the change is stored.
+    pub async fn set_priority(&self, id: ApplicationId, priority: i32) -> Result<()> {
+        let request = hadoop::UpdateApplicationPriorityRequestProto {
+            application_id: id.into(),
+            application_priority: hadoop::PriorityProto { priority: Some(priority) },
+        };
+        self.call("updateApplicationPriority", &request).await
+    }
+
+    /// Its containers move with it. Returns once the change is stored.
+    pub async fn move_to_queue(&self, id: ApplicationId, queue: &str) -> Result<()> {
+        let request = hadoop::MoveApplicationAcrossQueuesRequestProto {
+            application_id: id.into(),
+            target_queue: queue.into(),
+        };
+        self.call("moveApplicationAcrossQueues", &request).await
+    }
+
     /// The report as Hadoop's own clients see it.
     pub async fn hadoop_report(&self, id: ApplicationId) -> Result<hadoop::ApplicationReportProto> {
         let request = hadoop::GetApplicationReportRequestProto { application_id: Some(id.into()) };
@@ -85,12 +107,7 @@ impl Client {
     }
 
     pub fn watch(&self, id: ApplicationId) -> Watch {
-        Watch {
-            id,
-            applications: self.applications.clone(),
-            retry: self.control_retry.clone(),
-            reports: None,
-        }
+        Watch { id, dialer: self.dialer.clone(), retry: self.control_retry.clone(), reports: None }
     }
 
     /// Each of the protocol's calls is safe to repeat.
@@ -99,15 +116,19 @@ impl Client {
         method: &str,
         request: &impl Message,
     ) -> Result<Reply> {
-        let (started, mut backoff) = (Instant::now(), Backoff::default());
+        let (mut index, mut retry) = (self.active.load(Relaxed), self.rpc_retry.clone());
         loop {
-            match self.rpc.call(method, request).await {
-                Ok(reply) => return Ok(reply),
-                Err(CallError::Remote(error)) => return Err(Error::Refused(error.message)),
+            let answer = match self.rpc[index].call(method, request).await {
+                Ok(reply) => Ok(reply),
+                Err(CallError::Remote(error)) => Err(Error::Refused(error.message)),
                 Err(error) => {
-                    self.rpc_retry.after(error.to_string(), started, &mut backoff).await?
+                    retry.after(&error.to_string()).await?;
+                    index = (index + 1) % self.rpc.len();
+                    continue;
                 }
-            }
+            };
+            self.active.store(index, Relaxed);
+            return answer;
         }
     }
 }
@@ -115,7 +136,7 @@ impl Client {
 /// The reports of one application.
 pub struct Watch {
     id: ApplicationId,
-    applications: ApplicationsClient<Channel>,
+    dialer: Dialer,
     retry: Retry,
     reports: Option<Streaming<Report>>,
 }
@@ -124,20 +145,20 @@ impl Watch {
     /// The current report at first, then the next change; after the end, the final report again.
     /// Cancelling this loses nothing.
     pub async fn next(&mut self) -> Result<Report> {
-        let (mut failing_since, mut backoff) = (None, Backoff::default());
         loop {
             let cause = match self.receive().await {
-                Ok(Some(report)) => return Ok(report),
-                Ok(None) => "it closed the stream".into(),
-                Err(status) if status.code() == Code::NotFound => {
+                Ok(Some(report)) => {
+                    self.retry.reset();
+                    return Ok(report);
+                }
+                Ok(None) => "it closed the stream".to_owned(),
+                Err(status) if is_verdict(&status) => {
                     return Err(Error::Refused(status.message().into()));
                 }
                 Err(status) => status.message().into(),
             };
             self.reports = None;
-            self.retry
-                .after(cause, *failing_since.get_or_insert_with(Instant::now), &mut backoff)
-                .await?;
+            self.retry.after(&cause).await?;
         }
     }
 
@@ -154,30 +175,11 @@ impl Watch {
     async fn receive(&mut self) -> std::result::Result<Option<Report>, Status> {
         let reports = match &mut self.reports {
             Some(reports) => reports,
-            None => self.reports.insert(self.applications.watch(self.id).await?.into_inner()),
+            None => {
+                let mut applications = ApplicationsClient::new(self.dialer.next_channel());
+                self.reports.insert(applications.watch(self.id).await?.into_inner())
+            }
         };
         reports.message().await
-    }
-}
-
-#[derive(Clone)]
-struct Retry {
-    address: String,
-    patience: Duration,
-}
-
-impl Retry {
-    /// Pauses before another try, or gives up.
-    async fn after(
-        &self,
-        cause: String,
-        failing_since: Instant,
-        backoff: &mut Backoff,
-    ) -> Result<()> {
-        if failing_since.elapsed() >= self.patience {
-            return Err(Error::Unreachable { address: self.address.clone(), cause });
-        }
-        backoff.pause().await;
-        Ok(())
     }
 }

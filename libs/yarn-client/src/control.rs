@@ -1,34 +1,72 @@
 //! Reaching the ResourceManager's own protocols, for this crate and for the NodeManager.
+//!
+//! A standby refuses connections, so whoever tries each address in turn finds the active.
 
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
-use howdah_config::{Configuration, keys};
-use howdah_yarn_wire::Invalid;
-use tonic::transport::Endpoint;
+use howdah_config::{Configuration, HostPort, keys};
+use tonic::transport::{Channel, Endpoint};
+use tonic::{Code, Status};
 
-use crate::Result;
+use crate::{Error, Result};
 
-const CONNECT_TIMEOUT: Duration = Duration::from_secs(3);
-const PING_INTERVAL: Duration = Duration::from_secs(10);
-const PING_TIMEOUT: Duration = Duration::from_secs(20);
+const PATIENCE: &str = "yarn.resourcemanager.connect.max-wait.ms";
+const DEFAULT_PATIENCE: Duration = Duration::from_secs(120);
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(2);
+/// A ResourceManager that is frozen or powered off closes no connection.
+const PING_INTERVAL: Duration = Duration::from_secs(1);
+const PING_TIMEOUT: Duration = Duration::from_secs(5);
 
-/// Its channels resolve the name anew each time that they connect.
-pub fn endpoint(conf: &Configuration) -> Result<Endpoint> {
-    let address = conf.require(keys::RESOURCEMANAGER_CONTROL_ADDRESS)?;
-    let endpoint = Endpoint::from_shared(format!("http://{address}")).map_err(|_| {
-        Invalid::new(format!(
-            "{} is {address:?}, which is not host:port",
-            keys::RESOURCEMANAGER_CONTROL_ADDRESS
-        ))
-    })?;
-    Ok(endpoint
-        .connect_timeout(CONNECT_TIMEOUT)
-        .http2_keep_alive_interval(PING_INTERVAL)
-        .keep_alive_timeout(PING_TIMEOUT))
+/// The entries of the comma list in `key`. There is at least one.
+pub fn addresses(conf: &Configuration, key: &str) -> howdah_config::Result<Vec<HostPort>> {
+    let text = conf.require(key)?;
+    let invalid = |reason| howdah_config::Error::invalid(key, &text, reason);
+    let entries = conf.list(key);
+    if entries.is_empty() {
+        return Err(invalid("expected host:port"));
+    }
+    entries.iter().map(|entry| entry.parse().map_err(invalid)).collect()
+}
+
+/// Opens connections to each ResourceManager in turn.
+#[derive(Clone, Debug)]
+pub struct Dialer {
+    endpoints: Vec<Endpoint>,
+    next: usize,
+}
+
+impl Dialer {
+    /// For a session that has heartbeats of its own.
+    pub fn new(conf: &Configuration) -> Result<Self> {
+        let key = keys::RESOURCEMANAGER_CONTROL_ADDRESS;
+        let mut endpoints = Vec::new();
+        for address in addresses(conf, key)? {
+            let endpoint = Endpoint::from_shared(format!("http://{address}"))
+                .map_err(|error| howdah_config::Error::invalid(key, &address, error))?;
+            endpoints.push(endpoint.connect_timeout(CONNECT_TIMEOUT));
+        }
+        Ok(Self { endpoints, next: 0 })
+    }
+
+    /// Its calls fail when the other side falls silent.
+    pub(crate) fn pinging(conf: &Configuration) -> Result<Self> {
+        let ping = |endpoint: Endpoint| {
+            endpoint.http2_keep_alive_interval(PING_INTERVAL).keep_alive_timeout(PING_TIMEOUT)
+        };
+        let endpoints = Self::new(conf)?.endpoints.into_iter().map(ping).collect();
+        Ok(Self { endpoints, next: 0 })
+    }
+
+    /// It resolves the name and connects on first use.
+    pub fn next_channel(&mut self) -> Channel {
+        let channel = self.endpoints[self.next].connect_lazy();
+        self.next = (self.next + 1) % self.endpoints.len();
+        channel
+    }
 }
 
 /// Pauses between tries, short at first so that a peer that is just starting costs little.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Backoff {
     next: Duration,
 }
@@ -40,10 +78,53 @@ impl Default for Backoff {
 }
 
 impl Backoff {
-    const LONGEST: Duration = Duration::from_secs(1);
+    const LONGEST: Duration = Duration::from_millis(500);
 
     pub async fn pause(&mut self) {
         tokio::time::sleep(self.next).await;
         self.next = self.next.mul_f32(1.3).min(Self::LONGEST);
     }
+}
+
+/// How long to go on trying while no ResourceManager answers.
+#[derive(Clone)]
+pub(crate) struct Retry {
+    address: String,
+    patience: Duration,
+    failing_since: Option<Instant>,
+    backoff: Backoff,
+}
+
+impl Retry {
+    pub fn new(conf: &Configuration, address_key: &str) -> Result<Self> {
+        Ok(Self {
+            address: conf.require(address_key)?,
+            patience: conf.duration_or(PATIENCE, DEFAULT_PATIENCE, Duration::from_millis(1))?,
+            failing_since: None,
+            backoff: Backoff::default(),
+        })
+    }
+
+    /// Pauses before another try, or gives up.
+    pub async fn after(&mut self, cause: &str) -> Result<()> {
+        if self.failing_since.get_or_insert_with(Instant::now).elapsed() >= self.patience {
+            self.reset();
+            return Err(Error::Unreachable { address: self.address.clone(), cause: cause.into() });
+        }
+        self.backoff.pause().await;
+        Ok(())
+    }
+
+    pub fn reset(&mut self) {
+        (self.failing_since, self.backoff) = (None, Backoff::default());
+    }
+}
+
+/// Whether this is the ResourceManager's answer, as opposed to a failure to reach it.
+pub(crate) fn is_verdict(status: &Status) -> bool {
+    use Code::*;
+    matches!(
+        status.code(),
+        Aborted | FailedPrecondition | InvalidArgument | NotFound | OutOfRange | Unimplemented
+    )
 }

@@ -5,6 +5,9 @@ use std::str::FromStr;
 
 use crate::{ApplicationId, AttemptId, ContainerId, Invalid, NodeId};
 
+/// How many bits of a container's sequence count. Those above them are the epoch.
+const NUMBER_BITS: u32 = 40;
+
 impl ApplicationId {
     pub fn attempt(self, number: u32) -> AttemptId {
         AttemptId { application: self, number }
@@ -30,12 +33,30 @@ impl AttemptId {
         ContainerId { attempt: self, sequence }
     }
 
+    /// The container `number`, from 2, that the ResourceManager of `epoch` grants.
+    pub fn container_in(self, epoch: u32, number: u64) -> ContainerId {
+        self.container(u64::from(epoch) << NUMBER_BITS | number)
+    }
+
+    /// It needs no epoch, since an attempt's master is launched only once.
     pub fn master_container(self) -> ContainerId {
         self.container(1)
     }
 }
 
 impl ContainerId {
+    /// The last epoch that fits in Hadoop's signed 64-bit sequence.
+    pub const MAX_EPOCH: u32 = (i64::MAX >> NUMBER_BITS) as u32;
+
+    pub fn epoch(self) -> u32 {
+        (self.sequence >> NUMBER_BITS) as u32
+    }
+
+    /// The sequence without its epoch.
+    pub fn number(self) -> u64 {
+        self.sequence & ((1 << NUMBER_BITS) - 1)
+    }
+
     pub fn application(self) -> ApplicationId {
         self.attempt.application
     }
@@ -61,11 +82,12 @@ impl Display for AttemptId {
 impl Display for ContainerId {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
         let ApplicationId { cluster_timestamp, sequence } = self.application();
-        write!(
-            f,
-            "container_{cluster_timestamp}_{sequence:04}_{:02}_{:06}",
-            self.attempt.number, self.sequence
-        )
+        f.write_str("container_")?;
+        if self.epoch() > 0 {
+            write!(f, "e{:02}_", self.epoch())?;
+        }
+        let (attempt, number) = (self.attempt.number, self.number());
+        write!(f, "{cluster_timestamp}_{sequence:04}_{attempt:02}_{number:06}")
     }
 }
 
@@ -84,16 +106,35 @@ impl FromStr for ApplicationId {
     }
 }
 
+impl AttemptId {
+    fn parse(prefix: &str, text: &str) -> Option<Self> {
+        let (application, number) = text.rsplit_once('_')?;
+        Some(ApplicationId::parse(prefix, application)?.attempt(number.parse().ok()?))
+    }
+}
+
+impl FromStr for AttemptId {
+    type Err = Invalid;
+
+    fn from_str(text: &str) -> Result<Self, Invalid> {
+        Self::parse("appattempt_", text)
+            .ok_or_else(|| Invalid::new(format!("{text:?} is not an attempt id")))
+    }
+}
+
 impl FromStr for ContainerId {
     type Err = Invalid;
 
     fn from_str(text: &str) -> Result<Self, Invalid> {
         let parse = || {
-            let (rest, sequence) = text.rsplit_once('_')?;
-            let (application, attempt) = rest.rsplit_once('_')?;
-            let attempt =
-                ApplicationId::parse("container_", application)?.attempt(attempt.parse().ok()?);
-            Some(attempt.container(sequence.parse().ok()?))
+            let (rest, number) = text.strip_prefix("container_")?.rsplit_once('_')?;
+            let (epoch, attempt) = match rest.strip_prefix('e') {
+                Some(rest) => rest.split_once('_')?,
+                None => ("0", rest),
+            };
+            let (epoch, number) = (epoch.parse().ok()?, number.parse().ok()?);
+            let container = AttemptId::parse("", attempt)?.container_in(epoch, number);
+            (container.epoch() == epoch && container.number() == number).then_some(container)
         };
         parse().ok_or_else(|| Invalid::new(format!("{text:?} is not a container id")))
     }
@@ -115,10 +156,22 @@ mod tests {
     }
 
     #[test]
+    fn a_later_epoch_shows_in_a_containers_id() {
+        let attempt: AttemptId = "appattempt_1700000000000_0012_000002".parse().unwrap();
+        let container = attempt.container_in(7, 34);
+        assert_eq!(container.sequence, 7_696_581_394_466);
+        assert_eq!(container.to_string(), "container_e07_1700000000000_0012_02_000034");
+        assert_eq!(container.to_string().parse(), Ok(container));
+    }
+
+    #[test]
     fn malformed_ids_are_refused() {
         for text in ["", "application_1", "application_1_2_3", "application_-1_2", "job_1_2"] {
             assert!(text.parse::<ApplicationId>().is_err(), "{text}");
         }
-        assert!("container_1_2_3".parse::<ContainerId>().is_err());
+        let too_large = ["container_e16777216_1_2_3_4", "container_1_2_3_1099511627776"];
+        for text in ["container_1_2_3", "container_e_1_2_3_4"].into_iter().chain(too_large) {
+            assert!(text.parse::<ContainerId>().is_err(), "{text}");
+        }
     }
 }

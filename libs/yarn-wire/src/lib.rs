@@ -8,6 +8,7 @@
 
 pub mod hadoop;
 mod ids;
+pub mod listing;
 mod resources;
 pub mod shuffle;
 mod validate;
@@ -37,9 +38,15 @@ pub mod environment {
 pub mod exit_status {
     /// Given back unstarted, or lost with its node. Not the task's fault.
     pub const ABORTED: i32 = -100;
+    /// The node's disks failed under it. Not the task's fault.
+    pub const DISKS_FAILED: i32 = -101;
+    /// Taken back for another queue. Not the task's fault.
+    pub const PREEMPTED: i32 = -102;
     pub const OVER_MEMORY: i32 = -104;
     pub const STOPPED_BY_MASTER: i32 = -105;
     pub const STOPPED_BY_RESOURCE_MANAGER: i32 = -106;
+    /// Its application took too much of the node's scratch space.
+    pub const OVER_SCRATCH: i32 = -109;
     /// Its files could not be fetched, or its launch was invalid.
     pub const NOT_STARTED: i32 = -1000;
 }

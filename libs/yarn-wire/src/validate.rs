@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use prost::Message;
 
-use crate::{Ask, Launch, Resources, Submission};
+use crate::{Ask, Launch, MasterAddress, Resources, Submission};
 
 /// The largest status payload that a master may send.
 pub const MAX_STATUS_BYTES: usize = 256 << 10;
@@ -13,7 +13,9 @@ pub const MAX_DIAGNOSTICS_BYTES: usize = 64 << 10;
 const MAX_LAUNCH_BYTES: usize = 1 << 20;
 const MAX_LABEL_BYTES: usize = 4096;
 const MAX_FILE_NAME_BYTES: usize = 255;
+const MAX_TAGS: usize = 64;
 const MAX_PREFERENCES: usize = 64;
+const MAX_AVOIDED_HOSTS: usize = 4096;
 
 /// Input that breaks a rule, with the rule.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -85,8 +87,9 @@ impl Launch {
                     "the file name {name:?} is not a plain relative path inside the work folder"
                 )
             })?;
-            require(file.path.starts_with('/'), || {
-                format!("the path {:?} is not absolute", file.path)
+            let path = &file.path;
+            require(["/", "hdfs:/", "file:/"].iter().any(|start| path.starts_with(start)), || {
+                format!("the path {path:?} is neither absolute nor an hdfs: or file: URI")
             })?;
             require(names.insert(name), || format!("two files are named {name:?}"))?;
         }
@@ -109,8 +112,20 @@ impl Submission {
                 format!("the application's {what} is longer than {MAX_LABEL_BYTES} bytes")
             })?;
         }
+        let tag_bytes: usize = self.tags.iter().map(String::len).sum();
+        require(self.tags.len() <= MAX_TAGS && tag_bytes <= MAX_LABEL_BYTES, || {
+            format!("an application may have {MAX_TAGS} tags, of {MAX_LABEL_BYTES} bytes in all")
+        })?;
         self.master_resources.validate()?;
         self.master.validate()
+    }
+}
+
+impl MasterAddress {
+    pub fn validate(&self) -> Result<(), Invalid> {
+        require(self.encoded_len() <= MAX_LABEL_BYTES, || {
+            format!("a master's host and tracking URL may take {MAX_LABEL_BYTES} bytes")
+        })
     }
 }
 
@@ -120,10 +135,14 @@ impl Ask {
             require(places.len() <= MAX_PREFERENCES, || {
                 format!("an ask may prefer at most {MAX_PREFERENCES} hosts and as many racks")
             })?;
-            require(places.iter().all(|place| place.len() <= MAX_FILE_NAME_BYTES), || {
-                format!("a host or rack name is longer than {MAX_FILE_NAME_BYTES} bytes")
-            })?;
         }
+        require(self.avoid_hosts.len() <= MAX_AVOIDED_HOSTS, || {
+            format!("an ask may avoid at most {MAX_AVOIDED_HOSTS} hosts")
+        })?;
+        let mut places = self.hosts.iter().chain(&self.racks).chain(&self.avoid_hosts);
+        require(places.all(|place| place.len() <= MAX_FILE_NAME_BYTES), || {
+            format!("a host or rack name is longer than {MAX_FILE_NAME_BYTES} bytes")
+        })?;
         self.resources.validate()
     }
 }
@@ -137,7 +156,7 @@ mod tests {
         let file = |name: &&str| LocalFile {
             name: name.to_string(),
             path: "/a".into(),
-            modified_ms: None,
+            ..LocalFile::default()
         };
         Launch {
             command: vec!["true".into()],

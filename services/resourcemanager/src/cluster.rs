@@ -1,33 +1,57 @@
 //! The ResourceManager's state and every decision about it, with no I/O. Each method takes in one
 //! event and queues the [`Effect`]s that follow from it.
 //!
-//! This file takes events from submitters, nodes and the clock; [`masters`] takes those from
-//! application masters; [`lifecycle`] moves an application from one [`Phase`] to the next.
+//! | Module | Job |
+//! |---|---|
+//! | this one | Events from submitters and from the clock |
+//! | [`masters`], [`nodes`] | Events from application masters and from NodeManagers |
+//! | [`lifecycle`] | Moves an application from one [`Phase`] to the next |
+//! | [`containers`] | Moves a container from its grant to its completion |
+//! | [`recovery`] | Takes up what the last ResourceManager left running |
+//! | [`views`] | Answers questions |
 
+mod completions;
+mod containers;
 mod lifecycle;
 mod masters;
+mod meter;
+mod nodes;
+mod recovery;
 #[cfg(test)]
 mod tests;
+mod timers;
+mod views;
 
-use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet, VecDeque};
+use std::collections::{BTreeMap, BTreeSet, HashMap, VecDeque};
 use std::time::Duration;
 
 use howdah_yarn_wire::{
-    ApplicationId, AttemptId, Completion, ContainerId, Invalid, Node, NodeId, Report, State,
-    check_user, event::Event, exit_status, to_master, to_node,
+    ApplicationId, AttemptId, ContainerId, Invalid, NodeId, Report, State, check_user,
+    event::Event, exit_status, to_master, to_node,
 };
 
-use self::lifecycle::Blame;
-use crate::record::Record;
-use crate::scheduler::{Policy, Scheduler, Unschedulable};
+use self::completions::Completions;
+use self::containers::Container;
+use self::meter::Meter;
+use self::nodes::Nodes;
+use self::recovery::Recovery;
+pub use self::recovery::Stored;
+use self::timers::{Timer, Timers};
+pub use self::views::Totals;
+use crate::record::{Record, Roster};
+use crate::scheduler::{Preemption, Scheduler, Unschedulable};
 
 #[derive(Clone, Copy, Debug)]
 pub struct Limits {
     pub max_attempts: u32,
     pub max_unfinished: usize,
     pub max_history: usize,
-    /// How long a master has from its launch to register.
+    /// How long a running master may be without a session.
     pub registration_time: Duration,
+    /// How long a granted container may stay unstarted.
+    pub start_time: Duration,
+    /// How long nodes have to come back to a new ResourceManager.
+    pub recovery_time: Duration,
 }
 
 #[derive(Clone, Copy, Debug, Default)]
@@ -49,105 +73,98 @@ pub enum Effect {
         record: Box<Record>,
         first: bool,
     },
+    /// Every change to the application so far has been stored.
+    Stored(ApplicationId),
+    /// Store the roster and then call [`Cluster::roster_saved`]. There is one such save at a time.
+    SaveRoster(Roster),
     /// Show the report to watchers.
-    Publish(Report),
+    Publish(Box<Report>),
     /// Drop the application's report and its stored record.
     Forget(ApplicationId),
 }
 
-#[derive(Debug, PartialEq, Eq, thiserror::Error)]
-pub enum NotAdmitted {
-    #[error(transparent)]
-    Invalid(#[from] Invalid),
+/// Why a request about an application is turned down.
+#[derive(Debug, PartialEq, thiserror::Error)]
+pub enum Refused {
+    #[error("the ResourceManager does not know {0}")]
+    Unknown(ApplicationId),
+    #[error("{0}")]
+    Forbidden(String),
     #[error(transparent)]
     Unschedulable(#[from] Unschedulable),
-    #[error("{0} was not issued by this ResourceManager, or belongs to another user")]
-    ForeignId(ApplicationId),
-    #[error("the cluster already has its limit of {0} unfinished applications")]
-    TooManyApplications(usize),
+    #[error("{0}")]
+    Invalid(String),
+}
+
+impl From<Invalid> for Refused {
+    fn from(invalid: Invalid) -> Self {
+        Self::Invalid(invalid.to_string())
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 enum Phase {
     /// A new attempt or the final state is being stored, and nobody hears of it until it is.
-    Saving {
-        /// The record has changed since that save began.
-        stale: bool,
-    },
+    Unannounced,
     /// The master has no container yet.
     Queued,
-    /// The master has been launched and has not registered.
-    Starting,
+    /// The last ResourceManager may have launched a master, and no node has listed it yet.
+    Missing,
+    /// The master has a container and no session.
+    Detached,
     Running,
     /// The final state is stored. Some containers may be left.
     Ended,
 }
 
+/// How far the stored copy of something is behind.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum Storage {
+    Current,
+    Saving,
+    /// It has changed again since the running save began.
+    SavingStale,
+}
+
 struct Application {
     record: Record,
     phase: Phase,
-    /// When to stop waiting for the master to register or to exit.
-    deadline: Option<Duration>,
-    /// The nodes that have its files.
+    storage: Storage,
+    /// The nodes that have or had its files, from any attempt.
     nodes: BTreeSet<NodeId>,
+    meter: Meter,
+    /// Those of the current attempt.
+    completions: Completions,
+    /// Nodes that did not outlive the last ResourceManager, until the master has been told.
+    untold_losses: Vec<NodeId>,
 }
 
 pub struct Cluster {
     limits: Limits,
+    epoch: u32,
+    token_key: bytes::Bytes,
+    started_ms: u64,
     scheduler: Scheduler,
     last_id: ApplicationId,
     /// Those that are unfinished or still have containers.
     applications: BTreeMap<ApplicationId, Application>,
-    /// The rest, oldest first, and who owned them.
+    /// The rest, and their ids from the oldest.
+    past: HashMap<ApplicationId, Record>,
     history: VecDeque<ApplicationId>,
-    past_owners: HashMap<ApplicationId, String>,
-    /// The granted containers that a node has been told to run.
-    started: HashSet<ContainerId>,
+    /// The attempts in [`Phase::Running`].
+    attached: BTreeSet<AttemptId>,
+    /// Attempts that were queued since the last scheduling pass.
+    newly_queued: Vec<AttemptId>,
+    containers: BTreeMap<ContainerId, Container>,
+    nodes: Nodes,
+    recovery: Option<Recovery>,
+    timers: Timers,
     effects: Vec<Effect>,
 }
 
 impl Cluster {
-    /// Takes up the stored `records`. Each unfinished application gets a new attempt.
-    pub fn recover(limits: Limits, policy: Policy, mut records: Vec<Record>, now: Now) -> Self {
-        // Ids stay distinct even if the clock has gone back.
-        let unused =
-            records.iter().map(|record| record.id().cluster_timestamp + 1).max().unwrap_or(0);
-        let mut cluster = Self {
-            limits,
-            scheduler: Scheduler::new(policy),
-            last_id: ApplicationId { cluster_timestamp: now.wall_ms.max(unused), sequence: 0 },
-            applications: BTreeMap::new(),
-            history: VecDeque::new(),
-            past_owners: HashMap::new(),
-            started: HashSet::new(),
-            effects: Vec::new(),
-        };
-        records.sort_by_key(|record| record.report.ended_ms);
-        for record in records {
-            cluster.effects.push(Effect::Publish(record.report.clone()));
-            if record.report.state().is_final() {
-                cluster.remember(record.report);
-            } else {
-                let id = cluster.insert(record, Phase::Queued);
-                cluster.retry(id, Blame::Cluster, "the ResourceManager restarted", now);
-            }
-        }
-        cluster
-    }
-
     pub fn take_effects(&mut self) -> Vec<Effect> {
         std::mem::take(&mut self.effects)
-    }
-
-    pub fn scheduler(&self) -> &Scheduler {
-        &self.scheduler
-    }
-
-    pub fn count(&self, state: State) -> usize {
-        self.applications
-            .values()
-            .filter(|application| application.record.report.state() == state)
-            .count()
     }
 
     pub fn new_application(&mut self) -> ApplicationId {
@@ -161,27 +178,29 @@ impl Cluster {
     }
 
     /// A repeat changes nothing, since clients repeat a call whose answer was lost.
-    pub fn submit(&mut self, record: Record) -> Result<(), NotAdmitted> {
+    pub fn submit(&mut self, mut record: Record) -> Result<(), Refused> {
         let (id, user) = (record.id(), &record.report.user);
-        let owner = self
-            .applications
-            .get(&id)
-            .map(|known| &known.record.report.user)
-            .or(self.past_owners.get(&id));
+        let owner = self.record(id).map(|known| &known.report.user);
         if owner == Some(user) {
             return Ok(());
         }
         if owner.is_some() || id > self.last_id {
-            return Err(NotAdmitted::ForeignId(id));
+            return Err(Refused::Invalid(format!(
+                "{id} was not issued by this ResourceManager, or belongs to another user"
+            )));
         }
         if self.applications.len() >= self.limits.max_unfinished {
-            return Err(NotAdmitted::TooManyApplications(self.limits.max_unfinished));
+            return Err(Refused::Invalid(format!(
+                "the cluster already has its limit of {} unfinished applications",
+                self.limits.max_unfinished
+            )));
         }
         check_user(user)?;
         record.submission.validate()?;
-        self.scheduler.admit(&record.submission)?;
+        let queue = self.scheduler.admit(&record.submission, user)?;
+        record.set_queue(queue);
         self.effects.push(Effect::Save { record: record.clone().into(), first: true });
-        self.insert(record, Phase::Saving { stale: false });
+        self.insert(record, Phase::Unannounced).storage = Storage::Saving;
         Ok(())
     }
 
@@ -191,105 +210,114 @@ impl Cluster {
         self.effects.push(Effect::Forget(id));
     }
 
-    pub fn kill(&mut self, id: ApplicationId, by: &str, now: Now) {
-        if self
-            .applications
-            .get(&id)
-            .is_some_and(|application| !application.record.report.state().is_final())
-        {
-            self.end(id, State::Killed, format!("Killed by {by}"), now);
+    /// Ends an application over its master's head. One that has ended stays as it is.
+    pub fn terminate(&mut self, id: ApplicationId, state: State, reason: String, now: Now) {
+        if self.unfinished(id).is_ok() {
+            self.end(id, state, reason, now);
         }
     }
 
-    pub fn node_joined(&mut self, node: Node) -> Result<(), Invalid> {
-        if !self.scheduler.add_node(node.clone()) {
-            return Err(Invalid::new(format!(
-                "a NodeManager named {} is already registered",
-                node.id
-            )));
-        }
-        self.tell_all_masters(&Event::NodeAdded(node));
+    pub fn set_priority(&mut self, id: ApplicationId, priority: i32) -> Result<(), Refused> {
+        let record = self.unfinished(id)?;
+        (record.submission.priority, record.report.priority) = (priority, priority);
+        self.scheduler.set_priority(id, priority);
+        self.save(id);
         Ok(())
     }
 
-    pub fn node_lost(&mut self, node: &NodeId, reason: &str, now: Now) {
-        let containers = self.scheduler.remove_node(node);
-        self.tell_all_masters(&Event::NodeLost(node.clone()));
-        for container in containers {
-            let diagnostics = format!("Its node {node} was lost: {reason}");
-            self.complete(
-                Completion { container, exit_status: exit_status::ABORTED, diagnostics },
-                now,
-            );
-        }
-    }
-
-    pub fn container_ended(&mut self, node: &NodeId, completion: Completion, now: Now) {
-        if self
-            .scheduler
-            .allocation(completion.container)
-            .is_some_and(|allocation| allocation.node == *node)
-        {
-            self.complete(completion, now);
-        }
+    pub fn move_to_queue(&mut self, id: ApplicationId, queue: &str) -> Result<(), Refused> {
+        self.unfinished(id)?;
+        let queue = self.scheduler.move_to_queue(id, queue)?;
+        self.application(id).record.set_queue(queue);
+        self.save(id);
+        Ok(())
     }
 
     /// Acts on deadlines and grants what can be granted. Call it after other events, and again no
     /// later than the time that it returns.
     pub fn advance(&mut self, now: Now) -> Option<Duration> {
-        let overdue =
-            |application: &&Application| application.deadline.is_some_and(|at| at <= now.monotonic);
-        for id in self
-            .applications
-            .values()
-            .filter(overdue)
-            .map(|late| late.record.id())
-            .collect::<Vec<_>>()
-        {
-            self.give_up_on_master(id, now);
+        while let Some(timer) = self.timers.take_due(now.monotonic) {
+            match timer {
+                Timer::Recovery => self.end_recovery(now),
+                Timer::Master(id) => self.give_up_on_master(id, now),
+                Timer::Unstarted(container) => {
+                    let reason = "Taken back, because it was not started in time";
+                    self.stop(container, exit_status::ABORTED, reason, now);
+                }
+                Timer::Lingering(node, container) => self.order_stray_stopped(&node, container),
+            }
         }
+        if self.recovery.is_some() {
+            return self.timers.next();
+        }
+        self.schedule(now);
+        self.save_roster_if_due();
+        self.timers.next().into_iter().chain(self.scheduler.next_wakeup(now.monotonic)).min()
+    }
+
+    fn schedule(&mut self, now: Now) {
         for grant in self.scheduler.schedule(now.monotonic) {
-            if grant.container.is_master() {
-                self.launch_master(grant, now);
-            } else {
-                self.tell_master(grant.container.attempt, Event::Granted(grant));
+            self.granted(grant, now);
+        }
+        for preemption in self.scheduler.preempt(now.monotonic) {
+            match preemption {
+                Preemption::Warn(container) if container.is_master() => {}
+                Preemption::Warn(container) => {
+                    self.tell_master(container.attempt, Event::WantedBack(container));
+                }
+                Preemption::Kill(container) => {
+                    let reason = "Pre-empted to make room for another application";
+                    self.stop(container, exit_status::PREEMPTED, reason, now);
+                }
             }
         }
-        self.explain_waits();
-        let deadlines = self.applications.values().filter_map(|application| application.deadline);
-        deadlines.chain(self.scheduler.next_relaxation(now.monotonic)).min()
-    }
-
-    fn explain_waits(&mut self) {
-        for Application { record, phase, .. } in self.applications.values_mut() {
-            if *phase == Phase::Queued && record.report.diagnostics.is_empty() {
-                record.report.diagnostics = format!(
-                    "Waiting for room for a master of {}; {} NodeManagers offered {} in all",
-                    record.submission.master_resources,
-                    self.scheduler.nodes().iter().len(),
-                    self.scheduler.nodes().capacity(),
-                );
-                self.effects.push(Effect::Publish(record.report.clone()));
+        for attempt in std::mem::take(&mut self.newly_queued) {
+            if self.phase_of(attempt) == Some(Phase::Queued) {
+                let reason = self.scheduler.why_waiting(attempt);
+                self.application(attempt.application).record.report.diagnostics = reason;
+                self.publish(attempt.application);
             }
         }
     }
 
-    fn insert(&mut self, record: Record, phase: Phase) -> ApplicationId {
-        let id = record.id();
-        self.applications
-            .insert(id, Application { record, phase, deadline: None, nodes: BTreeSet::new() });
-        id
+    fn insert(&mut self, record: Record, phase: Phase) -> &mut Application {
+        let application = Application {
+            phase,
+            storage: Storage::Current,
+            nodes: BTreeSet::new(),
+            meter: Meter::resume(record.report.usage),
+            completions: Completions::default(),
+            untold_losses: Vec::new(),
+            record,
+        };
+        self.applications.entry(application.record.id()).or_insert(application)
     }
 
     fn application(&mut self, id: ApplicationId) -> &mut Application {
         self.applications
             .get_mut(&id)
-            .expect("an application stays while it has a container, a master or a save")
+            .expect("an application stays while it has a container, a master, a timer or a save")
+    }
+
+    fn record(&self, id: ApplicationId) -> Option<&Record> {
+        self.applications.get(&id).map(|known| &known.record).or_else(|| self.past.get(&id))
+    }
+
+    fn unfinished(&mut self, id: ApplicationId) -> Result<&mut Record, Refused> {
+        if self.record(id).ok_or(Refused::Unknown(id))?.report.state().is_final() {
+            return Err(Refused::Invalid(format!("{id} has ended")));
+        }
+        Ok(&mut self.application(id).record)
     }
 
     /// The phase of the application, unless it has moved on from `attempt`.
     fn phase_of(&self, attempt: AttemptId) -> Option<Phase> {
         let application = self.applications.get(&attempt.application)?;
         (application.record.report.attempt == attempt).then_some(application.phase)
+    }
+
+    fn publish(&mut self, id: ApplicationId) {
+        let report = self.application(id).record.report.clone();
+        self.effects.push(Effect::Publish(report.into()));
     }
 }

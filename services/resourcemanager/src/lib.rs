@@ -3,41 +3,48 @@
 //! | Module | Job |
 //! |---|---|
 //! | `scheduler` | Which container goes where. No I/O |
-//! | `cluster` | Applications, attempts and nodes: events in, effects out. No I/O |
+//! | `cluster` | Applications, attempts, containers and nodes: events in, effects out. No I/O |
 //! | `manager` | Feeds events to the cluster under one lock, and carries out the effects |
-//! | `client_protocol` | Hadoop's `ApplicationClientProtocol`, for submitters |
-//! | `sessions` | gRPC streams to watchers, native masters and NodeManagers |
+//! | `hadoop` | Hadoop's protocols, for submitters and Java masters |
+//! | `sessions` | gRPC, for watchers, native masters, NodeManagers and administrators |
+//! | `rest` | Hadoop's REST API |
 //! | `record`, `store` | What survives a restart, and its files in HDFS |
+//! | `election` | Which of two ResourceManagers is active |
 
-mod client_protocol;
 mod cluster;
-#[cfg(test)]
-mod fixtures;
+mod election;
+mod hadoop;
 mod manager;
 mod metrics;
 mod record;
+mod rest;
 #[cfg(test)]
 mod samples;
-mod scheduler;
+pub mod scheduler;
 mod sessions;
 mod settings;
 mod store;
 
-use std::net::SocketAddr;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
+use std::time::{Duration, Instant};
 
-use anyhow::Context;
+use anyhow::{Context, anyhow};
+use axum::Router;
+use axum::extract::Request;
+use axum::http::StatusCode;
+use axum::response::IntoResponse;
 use howdah_config::Configuration;
 use howdah_host::net::Listener;
 use howdah_telemetry::Readiness;
 use tokio::net::TcpListener;
+use tower::ServiceExt;
 
-use crate::client_protocol::ClientProtocol;
+use crate::election::{Election, Tenure};
 use crate::manager::Manager;
+use crate::metrics::METRICS;
 use crate::settings::Settings;
-use crate::store::Store;
 
-/// Runs until SIGTERM or SIGINT.
+/// Runs until SIGTERM or SIGINT, or fails once another ResourceManager has taken over.
 pub fn run(conf: Configuration) -> howdah_telemetry::Daemon<anyhow::Result<()>> {
     Box::pin(run_until_stopped(conf))
 }
@@ -45,32 +52,104 @@ pub fn run(conf: Configuration) -> howdah_telemetry::Daemon<anyhow::Result<()>> 
 async fn run_until_stopped(conf: Configuration) -> anyhow::Result<()> {
     let shutdown = howdah_telemetry::shutdown_signal();
     let settings = Settings::from_conf(&conf)?;
-    let store = Store::new(&conf, &settings.state_folder)?;
-    let http = listen(settings.http_address).await?;
-    let readiness = Readiness::new();
+    let Settings { ref state_folder, control_address, takeover_time, .. } = settings;
+    let election = Election::new(&conf, state_folder, control_address, takeover_time)?;
+    let http = into_tokio(Listener::bind(settings.http_address)?)?;
+    let daemon =
+        Daemon { conf, settings, election, readiness: Readiness::new(), rest: Arc::default() };
+    METRICS.active.set(0);
+    let history = howdah_job_history::serve(&daemon.conf, daemon.settings.administrators.clone());
     tokio::select! {
-        () = shutdown => Ok(()),
-        result = axum::serve(http, howdah_telemetry::router(readiness.clone())) => result.context("the HTTP server failed"),
-        result = serve(settings, store, &readiness) => result,
+        result = axum::serve(http, daemon.router()) => result.context("the HTTP server failed"),
+        Err(error) = history => Err(error),
+        result = daemon.stand_by_and_serve(shutdown) => result,
     }
 }
 
-async fn serve(settings: Settings, store: Store, readiness: &Readiness) -> anyhow::Result<()> {
-    // Those who connect during the recovery wait in the backlog, and are served the moment it ends.
-    let (clients, control) =
-        (Listener::bind(settings.client_address)?, listen(settings.control_address).await?);
-    let records = store.load().await;
-    tracing::info!(applications = records.len(), clients = %settings.client_address, "recovered and serving");
-    let manager = Manager::recover(&settings, store, records);
-    let client_protocol = Arc::new(ClientProtocol::new(manager.clone(), settings.administrators));
-    readiness.set(true);
-    tokio::select! {
-        never = manager.keep_advancing() => match never {},
-        _ = howdah_rpc::serve(clients, client_protocol, howdah_rpc::Limits::default()) => anyhow::bail!("the RPC server stopped"),
-        result = sessions::serve(control, manager.clone(), settings.node_expiry) => result.context("the gRPC server failed"),
+struct Daemon {
+    conf: Configuration,
+    settings: Settings,
+    election: Election,
+    readiness: Readiness,
+    /// Set once this is the active.
+    rest: Arc<OnceLock<Router>>,
+}
+
+/// Open only on the active, so that whoever dials a standby goes on to the other.
+struct Ports {
+    clients: Listener,
+    control: TcpListener,
+}
+
+impl Daemon {
+    fn router(&self) -> Router {
+        let rest = self.rest.clone();
+        let delegate = move |request: Request| async move {
+            match rest.get().cloned() {
+                Some(rest) => rest.oneshot(request).await.into_response(),
+                None => {
+                    let standby = "This is not the active ResourceManager\n";
+                    (StatusCode::SERVICE_UNAVAILABLE, standby).into_response()
+                }
+            }
+        };
+        howdah_telemetry::router(self.readiness.clone()).fallback(delegate)
+    }
+
+    async fn stand_by_and_serve(&self, shutdown: impl Future<Output = ()>) -> anyhow::Result<()> {
+        let listen = || {
+            let control = into_tokio(Listener::bind(self.settings.control_address)?)?;
+            Ok(Ports { clients: Listener::bind(self.settings.client_address)?, control })
+        };
+        tokio::pin!(shutdown);
+        let (tenure, ports) = tokio::select! {
+            won = self.election.win(listen) => won?,
+            () = &mut shutdown => return Ok(()),
+        };
+        let outcome = tokio::select! {
+            biased;
+            error = long_pause(self.settings.longest_pause()) => Err(error),
+            error = self.election.defend(&tenure) => Err(error),
+            result = self.serve(&tenure, ports) => result,
+            () = shutdown => Ok(()),
+        };
+        self.readiness.set(false);
+        self.election.resign(&tenure).await;
+        outcome
+    }
+
+    async fn serve(&self, tenure: &Tenure, ports: Ports) -> anyhow::Result<()> {
+        // Those who connect while the state loads wait in the backlog.
+        let (store, safe_until) = (self.election.store(tenure), tenure.safe_until.subscribe());
+        let manager = Manager::recover(&self.settings, store, tenure.epoch(), safe_until).await;
+        let rest = rest::router(manager.clone(), &self.conf)?;
+        self.rest.get_or_init(|| rest);
+        METRICS.active.set(1);
+        self.readiness.set(true);
+        let (Ports { clients, control }, node_expiry) = (ports, self.settings.node_expiry);
+        tokio::select! {
+            never = manager.keep_advancing() => match never {},
+            result = hadoop::serve(clients, manager.clone(), &self.conf) => result,
+            result = sessions::serve(control, manager.clone(), node_expiry) => {
+                result.context("the gRPC server failed")
+            }
+        }
     }
 }
 
-async fn listen(address: SocketAddr) -> anyhow::Result<TcpListener> {
-    TcpListener::bind(address).await.with_context(|| format!("cannot listen on {address}"))
+/// Returns once this process has been frozen for `limit`. Its nodes have then left it. It would write
+/// off their containers, whereas a new ResourceManager adopts them.
+async fn long_pause(limit: Duration) -> anyhow::Error {
+    loop {
+        let before = Instant::now();
+        tokio::time::sleep(limit / 8).await;
+        if before.elapsed() >= limit {
+            return anyhow!("this process was paused for {:.1?}", before.elapsed());
+        }
+    }
+}
+
+fn into_tokio(listener: Listener) -> anyhow::Result<TcpListener> {
+    let socket = listener.into_tcp().ok().context("the ResourceManager needs a real network")?;
+    Ok(TcpListener::from_std(socket)?)
 }

@@ -1,28 +1,37 @@
 //! Joins the [`Cluster`] to the world: one lock around it, and a place for each effect to go.
 //!
 //! Effects are handed on before the lock is released and never wait, so each peer hears of events
-//! in the order in which they happened, and a slow peer holds up nobody else.
+//! in the order in which they happened, and a slow peer holds up nobody else. While a standby may
+//! have taken over, effects that would change anything outside are withheld.
+//!
+//! The front ends call [`requests`] for submitters and administrators, [`peers`] for masters and
+//! nodes, and [`extras`] for records of their own.
 
-use std::collections::HashMap;
+mod extras;
+mod links;
+mod peers;
+mod requests;
+mod saves;
+
+use std::collections::{BTreeMap, HashMap};
 use std::convert::Infallible;
-use std::hash::Hash;
-use std::sync::Arc;
+use std::sync::{Arc, Weak};
+use std::time::Instant;
 
+use bytes::Bytes;
 use howdah_host::{Clock, SystemClock};
-use howdah_yarn_client::control::Backoff;
-use howdah_yarn_wire::{ApplicationId, AttemptId, NodeId, Report, ToMaster, ToNode};
+use howdah_yarn_wire::{ApplicationId, AttemptId, NodeId, Report, State, to_master, to_node};
 use parking_lot::Mutex;
-use tokio::sync::{Notify, mpsc, watch};
-use tonic::Status;
+use tokio::sync::{Notify, oneshot, watch};
 
-use crate::cluster::{Cluster, Effect, Now};
+use self::extras::Extras;
+use self::links::Links;
+pub use self::peers::{MasterSender, MasterSession};
+pub use crate::cluster::Refused;
+use crate::cluster::{Cluster, Effect, Now, Stored};
 use crate::metrics::METRICS;
-use crate::record::Record;
 use crate::settings::Settings;
 use crate::store::Store;
-
-/// More than a grant and a completion for every container that one attempt can ask for at once.
-const UNREAD_MESSAGES: usize = 1 << 18;
 
 /// What watchers see of an application.
 #[derive(Clone)]
@@ -34,42 +43,33 @@ pub enum Published {
     Rejected(String),
 }
 
-/// The sending ends of sessions. Removing one ends its session.
-pub struct Links<Peer, Message>(HashMap<Peer, mpsc::Sender<Result<Message, Status>>>);
-
-impl<Peer: Hash + Eq, Message> Links<Peer, Message> {
-    pub fn open(&mut self, peer: Peer) -> mpsc::Receiver<Result<Message, Status>> {
-        let (sender, receiver) = mpsc::channel(UNREAD_MESSAGES);
-        self.0.insert(peer, sender);
-        receiver
-    }
-
-    /// A peer that cannot keep up loses its session, not a message from the middle of it.
-    pub fn send(&mut self, peer: &Peer, message: Message) {
-        if self.0.get(peer).is_some_and(|link| link.try_send(Ok(message)).is_err()) {
-            self.0.remove(peer);
-        }
-    }
-
-    pub fn close(&mut self, peer: &Peer, reason: &str) {
-        if let Some(link) = self.0.remove(peer) {
-            // The reason is a courtesy; the stream ends either way.
-            let _ = link.try_send(Err(Status::aborted(reason)));
-        }
+impl Published {
+    fn state(&self) -> Option<State> {
+        if let Self::Report(report) = self { Some(report.state()) } else { None }
     }
 }
 
-pub struct Shared {
-    pub cluster: Cluster,
-    pub nodes: Links<NodeId, ToNode>,
-    pub masters: Links<AttemptId, ToMaster>,
-    reports: HashMap<ApplicationId, watch::Sender<Published>>,
+struct Shared {
+    cluster: Cluster,
+    nodes: Links<NodeId, to_node::Message>,
+    masters: Links<AttemptId, to_master::Message>,
+    reports: BTreeMap<ApplicationId, watch::Sender<Published>>,
+    /// Those who wait for an application's changes to be stored.
+    awaiting_storage: HashMap<ApplicationId, Vec<oneshot::Sender<()>>>,
+    /// Nothing is granted while effects are withheld, so what was running bounds their number.
+    withheld: Vec<Effect>,
 }
 
 pub struct Manager {
+    this: Weak<Self>,
     shared: Mutex<Shared>,
     changed: Notify,
     store: Store,
+    extras: Extras,
+    safe_until: watch::Receiver<Instant>,
+    epoch: u32,
+    token_key: Bytes,
+    administrators: Vec<String>,
 }
 
 fn now() -> Now {
@@ -77,46 +77,60 @@ fn now() -> Now {
 }
 
 impl Manager {
-    pub fn recover(settings: &Settings, store: Store, records: Vec<Record>) -> Arc<Self> {
-        let cluster = Cluster::recover(settings.limits, settings.policy, records, now());
+    /// `safe_until` says until when no standby can have taken over.
+    pub async fn recover(
+        settings: &Settings,
+        store: Store,
+        epoch: u32,
+        safe_until: watch::Receiver<Instant>,
+    ) -> Arc<Self> {
+        let (stored, extras) = store.load(epoch).await;
+        let Stored { token_key, records, .. } = &stored;
+        tracing::info!(epoch, applications = records.len(), "took office");
+        let token_key = token_key.clone();
         let shared = Shared {
-            cluster,
-            nodes: Links(HashMap::new()),
-            masters: Links(HashMap::new()),
-            reports: HashMap::new(),
+            cluster: Cluster::recover(settings.limits, settings.policy.clone(), stored, now()),
+            nodes: Links::default(),
+            masters: Links::default(),
+            reports: BTreeMap::new(),
+            awaiting_storage: HashMap::new(),
+            withheld: Vec::new(),
         };
-        let manager = Arc::new(Self { shared: Mutex::new(shared), changed: Notify::new(), store });
+        let manager = Arc::new_cyclic(|this| Self {
+            this: this.clone(),
+            shared: Mutex::new(shared),
+            changed: Notify::new(),
+            store,
+            extras: Extras::new(extras),
+            safe_until,
+            epoch,
+            token_key,
+            administrators: settings.administrators.clone(),
+        });
         manager.apply(|_, _| ());
         manager
     }
 
-    /// Applies an event, and has the scheduler look at the result.
-    pub fn update<T>(self: &Arc<Self>, event: impl FnOnce(&mut Shared, Now) -> T) -> T {
-        let result = self.apply(event);
-        self.changed.notify_one();
-        result
+    pub fn token_key(&self) -> Bytes {
+        self.token_key.clone()
     }
 
-    /// Applies an event that cannot change what there is to schedule.
-    pub fn apply<T>(self: &Arc<Self>, event: impl FnOnce(&mut Shared, Now) -> T) -> T {
-        let mut shared = self.shared.lock();
-        let result = event(&mut shared, now());
-        for effect in shared.cluster.take_effects() {
-            self.carry_out(&mut shared, effect);
+    /// Returns once it is sure that no standby has taken over, which is normally at once. One that
+    /// has been deposed knows too little to refuse anybody.
+    pub async fn in_office(&self) {
+        let mut safe_until = self.safe_until.clone();
+        if safe_until.wait_for(|until| Instant::now() < *until).await.is_err() {
+            std::future::pending::<()>().await;
         }
-        result
-    }
-
-    pub fn watch(&self, id: ApplicationId) -> Option<watch::Receiver<Published>> {
-        self.shared.lock().reports.get(&id).map(watch::Sender::subscribe)
     }
 
     /// Schedules once for each burst of events, and at each deadline.
-    pub async fn keep_advancing(self: &Arc<Self>) -> Infallible {
+    pub async fn keep_advancing(&self) -> Infallible {
         loop {
+            self.in_office().await;
             let pause = self.apply(|shared, now| {
                 let deadline = shared.cluster.advance(now);
-                METRICS.observe(&shared.cluster);
+                METRICS.observe(&shared.cluster.totals());
                 deadline.map(|deadline| deadline.saturating_sub(now.monotonic))
             });
             match pause {
@@ -126,73 +140,75 @@ impl Manager {
         }
     }
 
-    fn carry_out(self: &Arc<Self>, shared: &mut Shared, effect: Effect) {
+    fn is_in_office(&self) -> bool {
+        Instant::now() < *self.safe_until.borrow()
+    }
+
+    /// Applies an event, and has the scheduler look at the result.
+    fn update<T>(&self, event: impl FnOnce(&mut Shared, Now) -> T) -> T {
+        let result = self.apply(event);
+        self.changed.notify_one();
+        result
+    }
+
+    /// Applies an event that cannot change what there is to schedule.
+    fn apply<T>(&self, event: impl FnOnce(&mut Shared, Now) -> T) -> T {
+        let mut shared = self.shared.lock();
+        let result = event(&mut shared, now());
+        let is_in_office = self.is_in_office();
+        let overdue = if is_in_office { std::mem::take(&mut shared.withheld) } else { Vec::new() };
+        for effect in overdue.into_iter().chain(shared.cluster.take_effects()) {
+            if is_in_office || is_harmless_if_deposed(&effect) {
+                self.carry_out(&mut shared, effect);
+            } else {
+                shared.withheld.push(effect);
+                self.changed.notify_one();
+            }
+        }
+        result
+    }
+
+    fn carry_out(&self, shared: &mut Shared, effect: Effect) {
+        let Some(this) = self.this.upgrade() else { return };
         match effect {
-            Effect::ToNode(node, message) => {
-                shared.nodes.send(&node, ToNode { message: Some(message) })
-            }
-            Effect::ToMaster(attempt, message) => {
-                shared.masters.send(&attempt, ToMaster { message: Some(message) })
-            }
+            Effect::ToNode(node, message) => shared.nodes.send(&node, message),
+            Effect::ToMaster(attempt, message) => shared.masters.send(&attempt, message),
             Effect::Dismiss(attempt, reason) => shared.masters.close(&attempt, &reason),
             Effect::Publish(report) => {
-                shared.publish(report.attempt.application, Published::Report(report.into()))
+                shared.publish(report.attempt.application, Published::Report(report));
             }
-            Effect::Save { record, first: true } => {
-                drop(tokio::spawn(self.clone().save_or_reject(*record)))
-            }
-            Effect::Save { record, first: false } => {
-                drop(tokio::spawn(self.clone().save_eventually(*record)))
+            Effect::Save { record, first: true } => drop(tokio::spawn(this.save_or_reject(record))),
+            Effect::Save { record, first: false } => drop(tokio::spawn(this.keep_saving(record))),
+            Effect::SaveRoster(roster) => drop(tokio::spawn(this.save_roster(roster))),
+            Effect::Stored(id) => {
+                for waiter in shared.awaiting_storage.remove(&id).unwrap_or_default() {
+                    let _ = waiter.send(());
+                }
             }
             Effect::Forget(id) => {
                 shared.reports.remove(&id);
-                let manager = self.clone();
-                tokio::spawn(async move { manager.store.remove(id).await });
+                tokio::spawn(async move { this.store.remove(id).await });
             }
-        }
-    }
-
-    async fn save_or_reject(self: Arc<Self>, record: Record) {
-        let id = record.id();
-        match self.store.save(&record).await {
-            Ok(()) => self.saved(&record.report),
-            Err(error) => self.update(|shared, _| {
-                let reason =
-                    format!("{id} was not started, because it cannot be stored in HDFS: {error:#}");
-                tracing::warn!("{reason}");
-                shared.publish(id, Published::Rejected(reason));
-                shared.cluster.rejected(id);
-            }),
-        }
-    }
-
-    async fn save_eventually(self: Arc<Self>, record: Record) {
-        let mut backoff = Backoff::default();
-        while let Err(error) = self.store.save(&record).await {
-            tracing::warn!(application = %record.id(), "cannot store the application, and will try again: {error:#}");
-            backoff.pause().await;
-        }
-        self.saved(&record.report);
-    }
-
-    fn saved(self: &Arc<Self>, report: &Report) {
-        self.update(|shared, now| shared.cluster.saved(report.attempt.application, now));
-        let Report { attempt, user, name, diagnostics, .. } = report;
-        let state = report.state();
-        tracing::info!(%attempt, user, name, %state, diagnostics, "stored an application's new state");
-        if state.is_final() {
-            METRICS.count_ending(state);
         }
     }
 }
 
+/// These show only what has been stored, or are stopped by the fence. Other saves would be too, but
+/// a ResourceManager that was merely paused should not store that all its nodes were lost.
+fn is_harmless_if_deposed(effect: &Effect) -> bool {
+    use Effect::*;
+    matches!(effect, Publish(_) | Stored(_) | Forget(_) | Save { first: true, .. })
+}
+
 impl Shared {
     /// The channel for an application that the cluster knows, made on first use.
-    pub fn reports_of(&mut self, id: ApplicationId) -> &watch::Sender<Published> {
+    fn reports_of(&mut self, id: ApplicationId) -> &watch::Sender<Published> {
         self.reports.entry(id).or_insert_with(|| watch::Sender::new(Published::Nothing))
     }
 
     fn publish(&mut self, id: ApplicationId, published: Published) {
-        self.reports_of(id).send_replace(published);
+        let state = published.state();
+        let before = self.reports_of(id).send_replace(published);
+        METRICS.count_change(before.state(), state);
     }
 }

@@ -8,9 +8,11 @@ use prometheus::{
     register_int_counter_vec, register_int_gauge, register_int_gauge_vec,
 };
 
-use crate::cluster::Cluster;
+use crate::cluster::Totals;
 
 pub struct Metrics {
+    pub active: IntGauge,
+    recovering: IntGauge,
     nodes: IntGauge,
     containers: IntGauge,
     applications: IntGaugeVec,
@@ -27,6 +29,8 @@ impl Metrics {
     fn new() -> prometheus::Result<Self> {
         let name = |name| format!("howdah_resourcemanager_{name}");
         Ok(Self {
+            active: register_int_gauge!(name("active"), "1 on the active, 0 on a standby")?,
+            recovering: register_int_gauge!(name("recovering"), "1 while nodes are awaited")?,
             nodes: register_int_gauge!(name("nodes"), "Registered NodeManagers")?,
             containers: register_int_gauge!(name("containers"), "Granted containers")?,
             applications: register_int_gauge_vec!(
@@ -52,20 +56,28 @@ impl Metrics {
         })
     }
 
-    pub fn observe(&self, cluster: &Cluster) {
-        let nodes = cluster.scheduler().nodes();
-        self.nodes.set(nodes.iter().len() as i64);
-        self.containers.set(cluster.scheduler().container_count() as i64);
+    pub fn observe(&self, totals: &Totals) {
+        self.recovering.set(totals.recovering.into());
+        self.nodes.set(totals.nodes as i64);
+        self.containers.set(totals.containers as i64);
         for state in [State::Accepted, State::Running] {
-            self.applications
-                .with_label_values(&[state.to_string()])
-                .set(cluster.count(state) as i64);
+            // Shows a zero before the first application comes.
+            self.applications.with_label_values(&[state.to_string()]);
         }
-        for (kind, amount) in [("capacity", nodes.capacity()), ("allocated", nodes.allocated())] {
+        for (kind, amount) in [("capacity", totals.capacity), ("allocated", totals.allocated)] {
             self.memory_bytes
                 .with_label_values(&[kind])
                 .set((amount.memory_mb << 20).cast_signed());
             self.vcores.with_label_values(&[kind]).set(amount.vcores.into());
+        }
+    }
+
+    /// An application's published state has gone from `before` to `after`.
+    pub fn count_change(&self, before: Option<State>, after: Option<State>) {
+        for (state, change) in [(before, -1), (after, 1)] {
+            if let Some(state) = state.filter(|state| before != after && !state.is_final()) {
+                self.applications.with_label_values(&[state.to_string()]).add(change);
+            }
         }
     }
 

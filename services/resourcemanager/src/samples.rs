@@ -1,10 +1,17 @@
 //! Records that earlier builds wrote must stay readable. `howdah_samples` says how to add one.
 
+use std::fmt::Debug;
+
 use howdah_yarn_wire::{
-    ApplicationId, Launch, LocalFile, NodeId, Report, Resources, State, Submission,
+    ApplicationId, AttemptSummary, HadoopLaunch, Launch, LocalFile, MasterAddress, NodeId, Report,
+    Resources, State, Submission, Unpack, Usage,
 };
 
-use crate::record::Record;
+use crate::record::{Attendance, Opaque, Record, Roster, Sealed};
+
+fn node() -> NodeId {
+    NodeId { host: "host".into(), port: 8041 }
+}
 
 /// Names every field, so that a new one does not compile until it has a value here.
 fn record(state: State) -> Record {
@@ -22,15 +29,41 @@ fn record(state: State) -> Record {
         submitted_ms: 1_700_000_000_002,
         ended_ms: state.is_final().then_some(1_700_000_000_003),
         ended_by_master: state == State::Succeeded,
-        master_node: (state != State::Accepted).then(|| NodeId { host: "host".into(), port: 8041 }),
+        master_node: (state != State::Accepted).then(node),
+        master_address: (state != State::Accepted).then(|| MasterAddress {
+            host: "master host".into(),
+            rpc_port: -1,
+            tracking_url: "tracking URL".into(),
+        }),
+        tags: vec!["reported tag".into()],
+        priority: -17,
+        launched_ms: (state != State::Accepted).then_some(1_700_000_000_005),
+        usage: Usage {
+            containers: 18,
+            resources: Resources { memory_mb: 19, vcores: 20 },
+            memory_mb_seconds: 21,
+            vcore_seconds: 22,
+        },
+    };
+    let archive = LocalFile {
+        name: "a".into(),
+        path: "/b".into(),
+        modified_ms: Some(1_700_000_000_004),
+        unpack: Unpack::Matching.into(),
+        pattern: Some("pattern".into()),
+        public: true,
     };
     let master = Launch {
         command: vec!["program".into(), "argument".into()],
         environment: [("VARIABLE".into(), "value".into())].into(),
         files: vec![
-            LocalFile { name: "a".into(), path: "/b".into(), modified_ms: Some(1_700_000_000_004) },
-            LocalFile { name: "c".into(), path: "/d".into(), modified_ms: None },
+            archive,
+            LocalFile { name: "c".into(), path: "/d".into(), ..Default::default() },
         ],
+        hadoop: Some(HadoopLaunch {
+            credentials: "credentials".into(),
+            shuffle_key: Some("Hadoop's shuffle key".into()),
+        }),
     };
     let submission = Submission {
         id,
@@ -41,8 +74,24 @@ fn record(state: State) -> Record {
         max_attempts: 15,
         master_resources: Resources { memory_mb: 1024, vcores: 16 },
         master,
+        tags: vec!["tag".into()],
     };
-    Record { report, submission, shuffle_key: "shuffle key".into(), failures: 11 }
+    let attempts = vec![AttemptSummary {
+        id: id.attempt(12),
+        master_node: Some(node()),
+        started_ms: 1_700_000_000_006,
+        ended_ms: Some(1_700_000_000_007),
+        diagnostics: "attempt's diagnostics".into(),
+        failed: true,
+    }];
+    let shuffle_key = "shuffle key".into();
+    Record { report, submission, shuffle_key, failures: 11, attempts, is_hadoop: true }
+}
+
+fn check<T: Sealed + PartialEq + Debug>(name: &str, expected: &T) {
+    howdah_samples::check(env!("CARGO_MANIFEST_DIR"), name, &expected.seal(), |sample| {
+        assert_eq!(&T::unseal(sample).unwrap(), expected);
+    });
 }
 
 #[test]
@@ -54,9 +103,12 @@ fn a_record_in_each_state_opens_with_all_its_contents() {
         ("failed", State::Failed),
         ("killed", State::Killed),
     ] {
-        let expected = record(state);
-        howdah_samples::check(env!("CARGO_MANIFEST_DIR"), name, &expected.seal(), |sample| {
-            assert_eq!(Record::unseal(sample).unwrap(), expected);
-        });
+        check(name, &record(state));
     }
+}
+
+#[test]
+fn a_roster_and_an_opaque_record_open_with_all_their_contents() {
+    check("roster", &Roster { nodes: vec![Attendance { node: node(), incarnation: 23 }] });
+    check("opaque", &Opaque { bytes: "bytes".into() });
 }

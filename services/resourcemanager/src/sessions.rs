@@ -1,29 +1,34 @@
-//! The gRPC streams to watchers, native masters and NodeManagers.
+//! The gRPC services, for watchers, native masters, NodeManagers and administrators.
+
+mod fleet;
 
 use std::sync::Arc;
 use std::time::Duration;
 
 use futures::stream::{BoxStream, StreamExt};
 use howdah_yarn_wire::applications_server::{Applications, ApplicationsServer};
+use howdah_yarn_wire::fleet_server::FleetServer;
 use howdah_yarn_wire::nodes_server::{Nodes, NodesServer};
 use howdah_yarn_wire::{
-    ApplicationId, FromMaster, FromNode, Heartbeat, Invalid, NodeId, Report, ToMaster, ToNode,
-    Welcome, from_master, from_node, to_node,
+    ApplicationId, FromMaster, FromNode, NodeId, Report, ToMaster, ToNode, from_master, from_node,
 };
 use tokio::net::TcpListener;
 use tokio::time::timeout;
 use tokio_stream::wrappers::{ReceiverStream, WatchStream};
 use tonic::transport::Server;
 use tonic::transport::server::TcpIncoming;
-use tonic::{Request, Response, Status, Streaming};
+use tonic::{Code, Request, Response, Status, Streaming};
 
-use crate::manager::{Manager, Published};
-use crate::metrics::METRICS;
+use crate::manager::{Manager, MasterSender, MasterSession, Published, Refused};
 
 /// Pings find a master or a watcher that has frozen or lost its network.
 const PING_INTERVAL: Duration = Duration::from_secs(10);
 const PING_TIMEOUT: Duration = Duration::from_secs(50);
 const GREETING_TIMEOUT: Duration = Duration::from_secs(30);
+/// A hello lists a node's latest completions, with their diagnostics.
+const MAX_NODE_MESSAGE_BYTES: usize = 256 << 20;
+
+type Outgoing<Message> = BoxStream<'static, Result<Message, Status>>;
 
 pub async fn serve(
     listener: TcpListener,
@@ -35,7 +40,8 @@ pub async fn serve(
         .http2_keepalive_interval(Some(PING_INTERVAL))
         .http2_keepalive_timeout(Some(PING_TIMEOUT))
         .add_service(ApplicationsServer::new(sessions.clone()))
-        .add_service(NodesServer::new(sessions));
+        .add_service(FleetServer::new(sessions.clone()))
+        .add_service(NodesServer::new(sessions).max_decoding_message_size(MAX_NODE_MESSAGE_BYTES));
     Ok(server.serve_with_incoming(TcpIncoming::from(listener).with_nodelay(Some(true))).await?)
 }
 
@@ -47,18 +53,17 @@ struct Sessions {
 
 #[tonic::async_trait]
 impl Applications for Sessions {
-    type WatchStream = BoxStream<'static, Result<Report, Status>>;
-    type RunStream = ReceiverStream<Result<ToMaster, Status>>;
+    type WatchStream = Outgoing<Report>;
+    type RunStream = Outgoing<ToMaster>;
 
     async fn watch(
         &self,
         request: Request<ApplicationId>,
     ) -> Result<Response<Self::WatchStream>, Status> {
-        let id = request.into_inner();
-        let unknown = || Status::not_found(format!("the ResourceManager does not know {id}"));
-        let changes = WatchStream::new(self.manager.watch(id).ok_or_else(unknown)?);
-        let reports = futures::stream::unfold(Some(changes), async |changes| {
-            let mut changes = changes?;
+        let reports = self.manager.watch(request.into_inner()).await.map_err(not_found)?;
+        let watching = Some((WatchStream::new(reports), self.manager.clone()));
+        let reports = futures::stream::unfold(watching, async |watching| {
+            let (mut changes, manager) = watching?;
             loop {
                 match changes.next().await? {
                     Published::Nothing => {}
@@ -66,8 +71,9 @@ impl Applications for Sessions {
                         return Some((Err(Status::not_found(reason)), None));
                     }
                     Published::Report(report) => {
-                        let rest = (!report.state().is_final()).then_some(changes);
-                        return Some((Ok(*report), rest));
+                        let report = manager.with_usage(*report);
+                        let rest = (!report.state().is_final()).then_some((changes, manager));
+                        return Some((Ok(report), rest));
                     }
                 }
             }
@@ -80,73 +86,80 @@ impl Applications for Sessions {
         request: Request<Streaming<FromMaster>>,
     ) -> Result<Response<Self::RunStream>, Status> {
         let mut incoming = request.into_inner();
-        let Some(from_master::Message::Register(attempt)) = greeting(&mut incoming).await?.message
+        let Some(from_master::Message::Register(register)) = greeting(&mut incoming).await?.message
         else {
             return Err(Status::invalid_argument("a master must register first"));
         };
-        let manager = self.manager.clone();
-        let link = manager.update(|shared, _| {
-            shared.cluster.register(attempt).map(|()| shared.masters.open(attempt))
-        });
-        let link = link.map_err(refuse)?;
+        self.manager.in_office().await;
+        let (manager, attempt) = (self.manager.clone(), register.attempt);
+        let session = manager.attach(register).map_err(Status::failed_precondition)?;
+        let sender = session.sender();
         tokio::spawn(async move {
-            let reason = loop {
-                match incoming.message().await {
-                    Ok(Some(FromMaster { message: Some(message) })) => {
-                        manager.update(|shared, now| {
-                            shared.cluster.master_said(attempt, message, now)
-                        });
-                    }
-                    Ok(Some(FromMaster { message: None })) => {
-                        break "the master sent an unsupported message".into();
-                    }
-                    Ok(None) => break "the master closed its side".into(),
-                    Err(status) => break status.message().to_owned(),
-                }
-            };
-            manager.update(|shared, now| {
-                shared.masters.close(&attempt, &reason);
-                shared.cluster.master_left(attempt, now);
-            });
+            match listen_to_master(&sender, incoming).await {
+                Ok(()) => sender.close(),
+                Err(violation) => manager.fail_attempt(attempt, &violation),
+            }
         });
-        Ok(Response::new(ReceiverStream::new(link)))
+        Ok(Response::new(speak_to_master(session)))
     }
+}
+
+/// Fails on a message that would only be repeated in another session.
+async fn listen_to_master(
+    sender: &MasterSender,
+    mut incoming: Streaming<FromMaster>,
+) -> Result<(), String> {
+    loop {
+        match incoming.message().await {
+            Ok(Some(FromMaster { message: Some(message) })) => sender.send(message),
+            Ok(Some(_)) => return Err("the master sent an unsupported message".into()),
+            Err(status) if status.code() == Code::OutOfRange => {
+                return Err(format!("the master sent too much at once: {}", status.message()));
+            }
+            Ok(None) | Err(_) => return Ok(()),
+        }
+    }
+}
+
+fn speak_to_master(session: MasterSession) -> Outgoing<ToMaster> {
+    let messages = futures::stream::unfold(Some(session), async |session| {
+        let mut session = session?;
+        match session.recv().await {
+            Some(message) => Some((Ok(ToMaster { message: Some(message) }), Some(session))),
+            None => Some((Err(Status::aborted(session.dismissal()?)), None)),
+        }
+    });
+    messages.boxed()
 }
 
 #[tonic::async_trait]
 impl Nodes for Sessions {
-    type JoinStream = ReceiverStream<Result<ToNode, Status>>;
+    type JoinStream = Outgoing<ToNode>;
 
     async fn join(
         &self,
         request: Request<Streaming<FromNode>>,
     ) -> Result<Response<Self::JoinStream>, Status> {
         let mut incoming = request.into_inner();
-        let Some(from_node::Message::Hello(node)) = greeting(&mut incoming).await?.message else {
+        let Some(from_node::Message::Hello(hello)) = greeting(&mut incoming).await?.message else {
             return Err(Status::invalid_argument("a node must say hello first"));
         };
-        let (id, capacity) = (node.id.clone(), node.capacity);
-        let welcome =
-            to_node::Message::Welcome(Welcome { expiry_ms: self.node_expiry.as_millis() as u64 });
-        let link = self.manager.update(|shared, _| {
-            shared.cluster.node_joined(node)?;
-            let link = shared.nodes.open(id.clone());
-            shared.nodes.send(&id, ToNode { message: Some(welcome) });
-            Ok(link)
-        });
-        let link = link.map_err(refuse)?;
-        tracing::info!(node = %id, %capacity, "a node joined");
+        self.manager.in_office().await;
+        let (node, capacity) = (hello.node.id.clone(), hello.node.capacity);
+        let running = hello.running.len();
+        let inbox = self.manager.join(hello, self.node_expiry.as_millis() as u64);
+        let inbox = inbox.map_err(|invalid| Status::failed_precondition(invalid.to_string()))?;
+        tracing::info!(%node, %capacity, running, "a node joined");
         let sessions = self.clone();
         tokio::spawn(async move {
-            let reason = sessions.listen_to_node(&id, incoming).await;
-            tracing::warn!(node = %id, reason, "a node is lost");
-            METRICS.nodes_lost.inc();
-            sessions.manager.update(|shared, now| {
-                shared.nodes.close(&id, &reason);
-                shared.cluster.node_lost(&id, &reason, now);
-            });
+            let reason = sessions.listen_to_node(&node, incoming).await;
+            sessions.manager.node_lost(&node, &reason);
         });
-        Ok(Response::new(ReceiverStream::new(link)))
+        let orders = ReceiverStream::new(inbox).map(|order| match order {
+            Ok(message) => Ok(ToNode { message: Some(message) }),
+            Err(reason) => Err(Status::aborted(reason)),
+        });
+        Ok(Response::new(orders.boxed()))
     }
 }
 
@@ -154,24 +167,14 @@ impl Sessions {
     /// Returns why the session ended.
     async fn listen_to_node(&self, node: &NodeId, mut incoming: Streaming<FromNode>) -> String {
         loop {
-            let received = match timeout(self.node_expiry, incoming.message()).await {
-                Ok(Ok(Some(received))) => received,
+            match timeout(self.node_expiry, incoming.message()).await {
+                Ok(Ok(Some(FromNode { message: Some(message) }))) => {
+                    self.manager.node_said(node, message);
+                }
+                Ok(Ok(Some(FromNode { message: None }))) => {}
                 Ok(Ok(None)) => return "it left the cluster".into(),
                 Ok(Err(_)) => return "its connection closed".into(),
                 Err(_) => return format!("it sent no heartbeat for {:?}", self.node_expiry),
-            };
-            match received.message {
-                Some(from_node::Message::Heartbeat(_)) => {
-                    let answer =
-                        ToNode { message: Some(to_node::Message::Heartbeat(Heartbeat {})) };
-                    self.manager.apply(|shared, _| shared.nodes.send(node, answer));
-                }
-                Some(from_node::Message::Completed(completion)) => {
-                    self.manager.update(|shared, now| {
-                        shared.cluster.container_ended(node, completion, now)
-                    });
-                }
-                Some(from_node::Message::Hello(_)) | None => {}
             }
         }
     }
@@ -179,9 +182,9 @@ impl Sessions {
 
 async fn greeting<Message>(incoming: &mut Streaming<Message>) -> Result<Message, Status> {
     let first = timeout(GREETING_TIMEOUT, incoming.message()).await.unwrap_or(Ok(None))?;
-    first.ok_or_else(|| Status::invalid_argument("the session has no first message"))
+    first.ok_or_else(|| Status::deadline_exceeded("the session has no first message"))
 }
 
-fn refuse(invalid: Invalid) -> Status {
-    Status::failed_precondition(invalid.to_string())
+fn not_found(refused: Refused) -> Status {
+    Status::not_found(refused.to_string())
 }

@@ -4,7 +4,8 @@ use std::net::SocketAddr;
 use std::num::NonZero;
 use std::time::Duration;
 
-use howdah_config::{Configuration, Error, HostPort, Result, keys};
+use howdah_config::{Configuration, Error, Result, keys};
+use howdah_yarn_client::control;
 
 use crate::cluster::Limits;
 use crate::scheduler::Policy;
@@ -16,10 +17,13 @@ const REGISTRATION_TIME: &str = "yarn.am.liveness-monitor.expiry-interval-ms";
 const MAX_ATTEMPTS: &str = "yarn.resourcemanager.am.max-attempts";
 const MAX_HISTORY: &str = "yarn.resourcemanager.max-completed-applications";
 const MAX_UNFINISHED: &str = "yarn.scheduler.capacity.maximum-applications";
-const MASTER_SHARE: &str = "yarn.scheduler.capacity.maximum-am-resource-percent";
-const LOCALITY_DELAY: &str = "howdah.scheduler.locality-delay";
+const INDEX: &str = "howdah.resourcemanager.index";
+const TAKEOVER_TIME: &str = "howdah.resourcemanager.takeover-time";
+const RECOVERY_TIME: &str = "yarn.resourcemanager.work-preserving-recovery.scheduling-wait-ms";
+const START_TIME: &str = "yarn.resourcemanager.rm.container-allocation.expiry-interval-ms";
 
 const MILLISECOND: Duration = Duration::from_millis(1);
+const SECOND: Duration = Duration::from_secs(1);
 const LONGEST_WAIT: Duration = Duration::from_secs(24 * 3600);
 
 pub struct Settings {
@@ -30,53 +34,56 @@ pub struct Settings {
     /// Who may kill anyone's application.
     pub administrators: Vec<String>,
     pub node_expiry: Duration,
+    /// How long a standby waits for a silent active.
+    pub takeover_time: Duration,
     pub limits: Limits,
     pub policy: Policy,
 }
 
 impl Settings {
     pub fn from_conf(conf: &Configuration) -> Result<Self> {
-        let bind = |key, default_port| {
-            let port = conf.parse::<HostPort>(key)?.map_or(default_port, |address| address.port);
-            Ok::<_, Error>(SocketAddr::new(conf.bind_host()?, port))
-        };
-        let master_share = conf.parse_or(MASTER_SHARE, 0.5)?;
-        if !(0.0..1.0).contains(&master_share) {
-            return Err(Error::invalid(
-                MASTER_SHARE,
-                master_share,
-                "it must be from 0 to below 1, to leave room for tasks",
-            ));
-        }
         let mut administrators = conf.list(ADMINISTRATORS);
         administrators.push(howdah_rpc::current_user());
         let count = |key, default| {
             conf.parse::<NonZero<u32>>(key).map(|count| count.map_or(default, NonZero::get))
         };
         Ok(Self {
-            client_address: bind(keys::RESOURCEMANAGER_ADDRESS, 8032)?,
-            control_address: bind(keys::RESOURCEMANAGER_CONTROL_ADDRESS, 8031)?,
+            client_address: own_address(conf, keys::RESOURCEMANAGER_ADDRESS, 8032)?,
+            control_address: own_address(conf, keys::RESOURCEMANAGER_CONTROL_ADDRESS, 8031)?,
             http_address: conf.bind_address(keys::HTTP_PORT, 8088)?,
             state_folder: conf.trimmed(STATE_FOLDER).unwrap_or_else(|| "/system/yarn".into()),
             administrators,
-            node_expiry: wait(conf, NODE_EXPIRY, Duration::from_secs(10), 100 * MILLISECOND)?,
+            node_expiry: wait(conf, NODE_EXPIRY, 10 * SECOND, 100 * MILLISECOND)?,
+            takeover_time: wait(conf, TAKEOVER_TIME, 3 * SECOND, 500 * MILLISECOND)?,
             limits: Limits {
                 max_attempts: count(MAX_ATTEMPTS, 2)?,
                 max_unfinished: count(MAX_UNFINISHED, 10_000)? as usize,
                 max_history: count(MAX_HISTORY, 1000)? as usize,
-                registration_time: wait(
-                    conf,
-                    REGISTRATION_TIME,
-                    Duration::from_secs(600),
-                    MILLISECOND,
-                )?,
+                registration_time: wait(conf, REGISTRATION_TIME, 600 * SECOND, MILLISECOND)?,
+                start_time: wait(conf, START_TIME, 600 * SECOND, MILLISECOND)?,
+                recovery_time: wait(conf, RECOVERY_TIME, 20 * SECOND, Duration::ZERO)?,
             },
-            policy: Policy {
-                locality_delay: wait(conf, LOCALITY_DELAY, 200 * MILLISECOND, Duration::ZERO)?,
-                master_share,
-            },
+            policy: Policy::from_conf(conf)?,
         })
     }
+
+    /// A little less than nodes wait for an answer before they leave.
+    pub fn longest_pause(&self) -> Duration {
+        self.node_expiry.mul_f32(0.7).max(self.takeover_time)
+    }
+}
+
+/// Where to listen: on the port of this ResourceManager's entry in the list `key`.
+fn own_address(conf: &Configuration, key: &str, default_port: u16) -> Result<SocketAddr> {
+    let index: usize = conf.parse_or(INDEX, 0)?;
+    let port = match conf.trimmed(key) {
+        None => default_port,
+        Some(_) => {
+            let no_entry = || Error::invalid(INDEX, index, format!("{key} has no such entry"));
+            control::addresses(conf, key)?.get(index).ok_or_else(no_entry)?.port
+        }
+    };
+    Ok(SocketAddr::new(conf.bind_host()?, port))
 }
 
 fn wait(

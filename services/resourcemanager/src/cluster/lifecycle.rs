@@ -1,4 +1,4 @@
-//! How an application moves between phases, and its containers with it.
+//! How an application moves between phases.
 //!
 //! A new attempt and a final state are both stored before they take effect. So a restarted
 //! ResourceManager never reuses an attempt's number, nor reruns what it has reported as ended.
@@ -7,15 +7,12 @@ use std::time::Duration;
 
 use bytes::Bytes;
 use howdah_yarn_wire::{
-    ApplicationId, Assignment, Completion, ContainerId, Finished, Grant, Launch,
-    MAX_DIAGNOSTICS_BYTES, Report, State, Stop, event::Event, exit_status, to_master, to_node,
+    ApplicationId, Completion, ContainerId, Finished, MAX_DIAGNOSTICS_BYTES, NodeId, Report,
+    Resources, State, Usage, exit_status, hadoop, to_master,
 };
 
-use super::{Cluster, Effect, Now, Phase};
+use super::{Cluster, Completions, Effect, Now, Phase, Storage, Timer};
 use crate::record::Record;
-
-/// How long a master may take to exit after it has finished.
-pub const EXIT_TIME: Duration = Duration::from_secs(10);
 
 /// Whose fault the end of an attempt was. Only the master's own count against the application.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -24,77 +21,116 @@ pub enum Blame {
     Cluster,
 }
 
+/// How long a master may take to exit after it has finished. Hadoop's go on serving their clients
+/// for a while, and then remove their staging folders.
+pub fn exit_time(record: &Record) -> Duration {
+    Duration::from_secs(if record.is_hadoop { 60 } else { 10 })
+}
+
 impl Cluster {
     /// The record of the last [`Effect::Save`] is now durable.
     pub fn saved(&mut self, id: ApplicationId, now: Now) {
         let application = self.application(id);
-        let record = application.record.clone();
-        if application.phase == (Phase::Saving { stale: true }) {
-            application.phase = Phase::Saving { stale: false };
-            self.effects.push(Effect::Save { record: record.into(), first: false });
-        } else if record.report.state().is_final() {
-            application.phase = Phase::Ended;
-            if record.report.ended_by_master {
-                application.deadline = Some(now.monotonic + EXIT_TIME);
-                self.effects.push(Effect::ToMaster(
-                    record.report.attempt,
-                    to_master::Message::Finished(Finished {}),
-                ));
+        if std::mem::replace(&mut application.storage, Storage::Current) == Storage::SavingStale {
+            return self.save(id);
+        }
+        match application.phase {
+            Phase::Unannounced if application.record.report.state().is_final() => {
+                self.announce_end(id, now);
             }
-            self.effects.push(Effect::Publish(record.report));
-            self.retire_if_idle(id);
+            Phase::Unannounced => self.enqueue(id, now),
+            _ => self.publish(id),
+        }
+        self.effects.push(Effect::Stored(id));
+    }
+
+    pub(super) fn save(&mut self, id: ApplicationId) {
+        let application = self.application(id);
+        if application.storage == Storage::Current {
+            application.storage = Storage::Saving;
+            let record = application.record.clone().into();
+            self.effects.push(Effect::Save { record, first: false });
         } else {
-            application.phase = Phase::Queued;
-            match self.scheduler.add_attempt(record.report.attempt, &record.submission) {
-                Ok(()) => self.effects.push(Effect::Publish(record.report)),
-                Err(error) => self.end(id, State::Failed, error.to_string(), now),
-            }
+            application.storage = Storage::SavingStale;
         }
     }
 
-    pub(super) fn launch_master(&mut self, grant: Grant, now: Now) {
-        let deadline = now.monotonic + self.limits.registration_time;
-        let application = self.application(grant.container.application());
-        application.phase = Phase::Starting;
-        application.deadline = Some(deadline);
-        application.record.report.master_node = Some(grant.node.id);
-        let launch = application.record.submission.master.clone();
-        self.start(grant.container, launch);
+    fn enqueue(&mut self, id: ApplicationId, now: Now) {
+        let record = &self.applications[&id].record;
+        let Report { attempt, ref user, .. } = record.report;
+        let queue = self.scheduler.add_attempt(attempt, user, &record.submission, now.monotonic);
+        self.scheduler.avoid_for_master(attempt, &record.hosts_of_failures());
+        let application = self.application(id);
+        application.phase = Phase::Queued;
+        application.record.set_queue(queue);
+        self.newly_queued.push(attempt);
+        self.publish(id);
+    }
+
+    pub(super) fn launch_master(&mut self, container: ContainerId, node: NodeId, now: Now) {
+        let id = container.application();
+        self.master_found(id, node, now);
+        let mut launch = self.application(id).record.submission.master.clone();
+        if launch.hadoop.is_some()
+            && let Err(invalid) =
+                hadoop::tokens::add_master_token(&mut launch, &self.token_key, container.attempt)
+        {
+            return self.stop(container, exit_status::NOT_STARTED, &invalid.to_string(), now);
+        }
+        self.start(container, launch);
+    }
+
+    /// The master has a container on `node`, and should register.
+    pub(super) fn master_found(&mut self, id: ApplicationId, node: NodeId, now: Now) {
+        let application = self.application(id);
+        application.phase = Phase::Detached;
+        application.record.note_master(node, now.wall_ms);
+        self.timers.set(Timer::Master(id), now.monotonic + self.limits.registration_time);
+        self.publish(id);
     }
 
     pub(super) fn give_up_on_master(&mut self, id: ApplicationId, now: Now) {
-        let application = self.application(id);
-        application.deadline = None;
-        match application.phase {
-            Phase::Starting => {
-                self.retry(id, Blame::Master, "the master did not register in time", now)
-            }
-            Phase::Running => {
-                self.retry(id, Blame::Master, "the master left without finishing", now)
-            }
-            _ => self.stop_all(id, "The master did not exit after it finished", |_| true),
+        if self.application(id).phase == Phase::Ended {
+            self.stop_all(id, "The master did not exit after it finished", None, now);
+        } else {
+            self.retry(id, Blame::Master, "the master did not register in time", now);
         }
+    }
+
+    /// The container of the current attempt's master is gone, and the master has not finished.
+    pub(super) fn master_ended(&mut self, completion: Completion, now: Now) {
+        let Completion { container, exit_status: status, diagnostics } = completion;
+        let (blame, fate) = match status {
+            exit_status::ABORTED | exit_status::DISKS_FAILED => (Blame::Cluster, "was lost".into()),
+            exit_status::PREEMPTED => (Blame::Cluster, "was pre-empted".into()),
+            ..0 => (Blame::Master, "could not run".into()),
+            _ => (Blame::Master, format!("exited with status {status} before it finished")),
+        };
+        // It may have given up for want of a ResourceManager.
+        let was_alone = self.phase_of(container.attempt) == Some(Phase::Missing);
+        let blame = if was_alone { Blame::Cluster } else { blame };
+        let reason = format!("the master {fate}. {diagnostics}");
+        self.retry(container.application(), blame, reason.trim_end(), now);
     }
 
     /// Ends the current attempt and starts another, unless too many have failed.
     pub(super) fn retry(&mut self, id: ApplicationId, blame: Blame, reason: &str, now: Now) {
         let allowed = self.allowed_failures(&self.applications[&id].record);
         let record = &mut self.application(id).record;
-        let diagnostics =
+        let mut diagnostics =
             format!("Attempt {} ended because {reason}", record.report.attempt.number);
-        record.failures += u32::from(blame == Blame::Master);
-        if blame == Blame::Master && record.failures >= allowed {
-            let diagnostics = format!(
-                "The master failed in {allowed} of {allowed} allowed attempts. {diagnostics}"
-            );
-            return self.end(id, State::Failed, diagnostics, now);
+        diagnostics.truncate(diagnostics.floor_char_boundary(MAX_DIAGNOSTICS_BYTES));
+        if blame == Blame::Master {
+            record.note_failure();
+            if record.failures >= allowed {
+                let diagnostics = format!(
+                    "The master failed in {allowed} of {allowed} allowed attempts. {diagnostics}"
+                );
+                return self.end(id, State::Failed, diagnostics, now);
+            }
         }
-        self.close_attempt(id, &diagnostics);
-        let report = &mut self.application(id).record.report;
-        report.attempt.number += 1;
-        report.set_state(State::Accepted);
-        (report.progress, report.status, report.master_node) = (0.0, Bytes::new(), None);
-        report.diagnostics = diagnostics;
+        self.close_attempt(id, &diagnostics, now);
+        self.application(id).record.begin_next_attempt(diagnostics, now.wall_ms);
         self.save(id);
     }
 
@@ -113,8 +149,9 @@ impl Cluster {
         now: Now,
     ) {
         diagnostics.truncate(diagnostics.floor_char_boundary(MAX_DIAGNOSTICS_BYTES));
-        self.close_attempt(id, &format!("The application has ended as {state}"));
+        self.close_attempt(id, &format!("The application has ended as {state}"), now);
         let record = &mut self.application(id).record;
+        record.end_attempt(&diagnostics, now.wall_ms);
         record.submission = Default::default();
         record.shuffle_key = Bytes::new();
         record.report.set_state(state);
@@ -124,114 +161,60 @@ impl Cluster {
     }
 
     /// Drops the attempt's asks and stops its containers, sparing a master that has just finished.
-    fn close_attempt(&mut self, id: ApplicationId, reason: &str) {
+    fn close_attempt(&mut self, id: ApplicationId, reason: &str, now: Now) {
         let application = self.application(id);
-        application.deadline = None;
-        let Report { attempt, ended_by_master, .. } = application.record.report;
+        application.phase = Phase::Unannounced;
+        application.completions = Completions::default();
+        application.untold_losses.clear();
+        let sums = application.meter.read(now.monotonic);
+        let report = &mut application.record.report;
+        report.usage = Usage { containers: 0, resources: Resources::default(), ..sums };
+        let Report { attempt, ended_by_master, .. } = *report;
+        self.timers.cancel(Timer::Master(id));
+        self.attached.remove(&attempt);
         self.scheduler.remove_attempt(attempt);
         if !ended_by_master {
             self.effects.push(Effect::Dismiss(attempt, reason.into()));
         }
-        self.stop_all(id, reason, |container| {
-            !(ended_by_master && container == attempt.master_container())
-        });
+        self.stop_all(id, reason, ended_by_master.then(|| attempt.master_container()), now);
     }
 
-    fn save(&mut self, id: ApplicationId) {
+    fn announce_end(&mut self, id: ApplicationId, now: Now) {
         let application = self.application(id);
-        let already_saving = matches!(application.phase, Phase::Saving { .. });
-        application.phase = Phase::Saving { stale: already_saving };
-        if !already_saving {
-            let record = application.record.clone();
-            self.effects.push(Effect::Save { record: record.into(), first: false });
+        application.phase = Phase::Ended;
+        let exit_time = exit_time(&application.record);
+        let Report { attempt, ended_by_master, .. } = application.record.report;
+        if ended_by_master {
+            self.timers.set(Timer::Master(id), now.monotonic + exit_time);
+            self.effects.push(Effect::ToMaster(attempt, to_master::Message::Finished(Finished {})));
         }
-    }
-
-    /// Has the node run a granted container, unless it is gone or already started.
-    pub(super) fn start(&mut self, container: ContainerId, launch: Launch) {
-        let Some(allocation) = self.scheduler.allocation(container) else { return };
-        if !self.started.insert(container) {
-            return;
-        }
-        let (node, resources) = (allocation.node.clone(), allocation.resources);
-        let application = self.application(container.application());
-        application.nodes.insert(node.clone());
-        let Record { report, shuffle_key, .. } = &application.record;
-        let (user, shuffle_key, submitted_ms) =
-            (report.user.clone(), shuffle_key.clone(), report.submitted_ms);
-        let assignment =
-            Assignment { container, user, resources, launch, shuffle_key, submitted_ms };
-        self.effects.push(Effect::ToNode(node, to_node::Message::Start(assignment)));
-    }
-
-    /// A started container keeps its resources until its node says that its processes are gone.
-    /// Any other is released at once, and this returns true.
-    pub(super) fn stop(&mut self, container: ContainerId, exit_status: i32, reason: &str) -> bool {
-        let Some(allocation) = self.scheduler.allocation(container) else { return false };
-        if self.started.contains(&container) {
-            let stop = Stop { container, exit_status, reason: reason.into() };
-            self.effects
-                .push(Effect::ToNode(allocation.node.clone(), to_node::Message::Stop(stop)));
-            return false;
-        }
-        self.scheduler.release(container);
-        true
-    }
-
-    fn stop_all(&mut self, id: ApplicationId, reason: &str, chosen: impl Fn(ContainerId) -> bool) {
-        for container in self
-            .scheduler
-            .containers_of(id)
-            .filter(|&container| chosen(container))
-            .collect::<Vec<_>>()
-        {
-            self.stop(container, exit_status::STOPPED_BY_RESOURCE_MANAGER, reason);
-        }
-    }
-
-    pub(super) fn complete(&mut self, completion: Completion, now: Now) {
-        let container = completion.container;
-        self.scheduler.release(container);
-        self.started.remove(&container);
-        match self.phase_of(container.attempt) {
-            Some(Phase::Starting | Phase::Running) if container.is_master() => {
-                let Completion { exit_status: status, diagnostics, .. } = completion;
-                let (blame, fate) = match status {
-                    exit_status::ABORTED => (Blame::Cluster, "was lost".into()),
-                    ..0 => (Blame::Master, "could not run".into()),
-                    _ => (Blame::Master, format!("exited with status {status} before it finished")),
-                };
-                let reason = format!("the master {fate}. {diagnostics}");
-                self.retry(container.application(), blame, reason.trim_end(), now);
-            }
-            Some(Phase::Running) => {
-                self.tell_master(container.attempt, Event::Completed(completion))
-            }
-            _ => self.retire_if_idle(container.application()),
-        }
+        self.publish(id);
+        self.retire_if_idle(id);
     }
 
     /// Moves an ended application into the history once its last container is gone.
-    fn retire_if_idle(&mut self, id: ApplicationId) {
+    pub(super) fn retire_if_idle(&mut self, id: ApplicationId) {
         let ended =
             self.applications.get(&id).is_some_and(|application| application.phase == Phase::Ended);
         if ended
-            && self.scheduler.containers_of(id).next().is_none()
+            && self.containers_of(id).next().is_none()
             && let Some(application) = self.applications.remove(&id)
         {
-            let clean_up = |node| Effect::ToNode(node, to_node::Message::CleanUp(id));
-            self.effects.extend(application.nodes.into_iter().map(clean_up));
-            self.remember(application.record.report);
+            self.timers.cancel(Timer::Master(id));
+            for node in &application.nodes {
+                self.clean_up_if_due(node, id);
+            }
+            self.remember(application.record);
         }
     }
 
-    pub(super) fn remember(&mut self, report: Report) {
-        self.history.push_back(report.attempt.application);
-        self.past_owners.insert(report.attempt.application, report.user);
+    pub(super) fn remember(&mut self, record: Record) {
+        self.history.push_back(record.id());
+        self.past.insert(record.id(), record);
         if self.history.len() > self.limits.max_history
             && let Some(oldest) = self.history.pop_front()
         {
-            self.past_owners.remove(&oldest);
+            self.past.remove(&oldest);
             self.effects.push(Effect::Forget(oldest));
         }
     }
