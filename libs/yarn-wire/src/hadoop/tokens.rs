@@ -60,8 +60,10 @@ impl Kind {
         self.parse(&token.identifier)
     }
 
+    /// Protobuf skips unknown fields, so another kind's identifier could otherwise pass for this one.
     fn parse<M: Message + Default>(self, identifier: &[u8]) -> Result<M, Invalid> {
-        M::decode(identifier).map_err(|_| Invalid::new(format!("the token is no {}", self.name())))
+        let parsed = M::decode(identifier).ok().filter(|found| found.encode_to_vec() == identifier);
+        parsed.ok_or_else(|| Invalid::new(format!("the token is no {}", self.name())))
     }
 
     fn mac(self, key: &[u8], identifier: &[u8]) -> Hmac<Sha1> {
