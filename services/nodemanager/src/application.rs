@@ -1,28 +1,44 @@
 //! What an application's containers share on this node, from the first of them to the application's end.
 
 use std::collections::HashMap;
-use std::path::{Path, PathBuf};
-use std::sync::atomic::{AtomicUsize, Ordering};
-use std::sync::{Arc, OnceLock};
+use std::path::PathBuf;
+use std::sync::Arc;
 
-use anyhow::{Context, bail};
-use howdah_hdfs_client::FileSystem;
 use howdah_yarn_wire::shuffle::ShuffleKey;
-use howdah_yarn_wire::{ApplicationId, LocalFile};
+use howdah_yarn_wire::{ApplicationId, Assignment};
 use parking_lot::Mutex;
-use tokio::io::AsyncWriteExt;
-use tokio::sync::{OnceCell, Semaphore};
+use tokio_util::sync::CancellationToken;
+use tokio_util::task::TaskTracker;
 
-use crate::metrics::METRICS;
-
-const PARALLEL_DOWNLOADS: usize = 8;
+use crate::files::Files;
 
 #[derive(Default)]
-pub struct Applications(Mutex<HashMap<ApplicationId, Arc<Application>>>);
+pub struct Applications(Mutex<Roll>);
+
+#[derive(Default)]
+struct Roll {
+    present: HashMap<ApplicationId, Arc<Application>>,
+    /// Dismissed, with files to remove or logs to gather.
+    leaving: HashMap<ApplicationId, Arc<Application>>,
+}
 
 impl Applications {
     pub fn get(&self, id: ApplicationId) -> Option<Arc<Application>> {
-        self.0.lock().get(&id).cloned()
+        self.0.lock().present.get(&id).cloned()
+    }
+
+    pub fn leaving(&self, id: ApplicationId) -> Option<Arc<Application>> {
+        self.0.lock().leaving.get(&id).cloned()
+    }
+
+    /// All that have anything here, present or leaving.
+    pub fn ids(&self) -> Vec<ApplicationId> {
+        let Roll { present, leaving } = &*self.0.lock();
+        present
+            .keys()
+            .chain(leaving.keys().filter(|id| !present.contains_key(id)))
+            .copied()
+            .collect()
     }
 
     pub fn get_or_insert(
@@ -30,87 +46,139 @@ impl Applications {
         id: ApplicationId,
         new: impl FnOnce() -> Application,
     ) -> Arc<Application> {
-        self.0.lock().entry(id).or_insert_with(|| Arc::new(new())).clone()
+        let Roll { present, leaving } = &mut *self.0.lock();
+        let new = || {
+            let predecessor = leaving.get(&id).map(|earlier| earlier.departure.clone());
+            Arc::new(Application { predecessor, ..new() })
+        };
+        present.entry(id).or_insert_with(new).clone()
     }
 
-    pub fn remove(&self, id: ApplicationId) -> Option<Arc<Application>> {
-        self.0.lock().remove(&id)
+    pub fn begin_leaving(&self, id: ApplicationId) -> Option<Arc<Application>> {
+        let mut roll = self.0.lock();
+        let application = roll.present.remove(&id)?;
+        roll.leaving.insert(id, application.clone());
+        Some(application)
     }
 
-    pub fn remove_all(&self) -> HashMap<ApplicationId, Arc<Application>> {
-        std::mem::take(&mut self.0.lock())
+    /// Whether that was the last of the application, which may have come back meanwhile.
+    pub fn finish_leaving(&self, application: &Arc<Application>) -> bool {
+        let (Roll { present, leaving }, id) = (&mut *self.0.lock(), application.id);
+        if leaving.get(&id).is_some_and(|latest| Arc::ptr_eq(latest, application)) {
+            leaving.remove(&id);
+        }
+        !present.contains_key(&id) && !leaving.contains_key(&id)
     }
 }
 
-/// A file's path and, if the launch gave one, its modification time.
-type Version = (String, Option<u64>);
+/// The stages of leaving. Each token is cancelled when its stage is reached.
+#[derive(Clone, Default)]
+pub struct Departure {
+    pub files_removed: CancellationToken,
+    pub complete: CancellationToken,
+}
 
 pub struct Application {
+    pub id: ApplicationId,
     pub user: String,
-    pub shuffle_key: ShuffleKey,
     /// One on each local disk.
     pub folders: Vec<PathBuf>,
-    /// HDFS as the user.
-    hdfs: OnceLock<FileSystem>,
-    copies: Mutex<HashMap<Version, Arc<OnceCell<PathBuf>>>>,
-    downloads_begun: AtomicUsize,
-    download_slots: Semaphore,
+    pub files: Files,
+    pub containers: TaskTracker,
+    pub departure: Departure,
+    /// Whether its log folder says whose it is.
+    pub owner_recorded: Mutex<bool>,
+    /// A node that was written off and cleans up may get the same application, and folders, again.
+    predecessor: Option<Departure>,
+    shuffle_key: Mutex<Option<ShuffleKey>>,
 }
 
 impl Application {
-    pub fn new(user: String, shuffle_key: ShuffleKey, folders: Vec<PathBuf>) -> Self {
-        let download_slots = Semaphore::new(PARALLEL_DOWNLOADS);
+    pub fn new(id: ApplicationId, user: String, folders: Vec<PathBuf>) -> Self {
         Self {
+            id,
             user,
-            shuffle_key,
             folders,
-            hdfs: OnceLock::new(),
-            copies: Mutex::default(),
-            downloads_begun: 0.into(),
-            download_slots,
+            files: Files::default(),
+            containers: TaskTracker::new(),
+            departure: Departure::default(),
+            owner_recorded: Mutex::new(false),
+            predecessor: None,
+            shuffle_key: Mutex::default(),
         }
     }
 
-    /// The local copy of `file`, downloaded with the submitter's rights when it is first needed.
-    pub async fn fetch(&self, hdfs: &FileSystem, file: &LocalFile) -> anyhow::Result<PathBuf> {
-        let copy =
-            self.copies.lock().entry((file.path.clone(), file.modified_ms)).or_default().clone();
-        let download = async || {
-            let _slot = self.download_slots.acquire().await?;
-            // A folder of its own, since an earlier download may have been cut short.
-            let number = self.downloads_begun.fetch_add(1, Ordering::Relaxed);
-            let folder = self.folders[number % self.folders.len()]
-                .join("filecache")
-                .join(number.to_string());
-            download(self.hdfs.get_or_init(|| hdfs.as_user(&self.user)), file, &folder).await
-        };
-        copy.get_or_try_init(download)
-            .await
-            .cloned()
-            .with_context(|| format!("cannot fetch {}", file.path))
+    /// Until this returns, the application's folders are somebody else's.
+    pub async fn after_predecessors_files(&self) {
+        if let Some(predecessor) = &self.predecessor {
+            predecessor.files_removed.cancelled().await;
+        }
+    }
+
+    pub async fn after_predecessor(&self) {
+        if let Some(predecessor) = &self.predecessor {
+            predecessor.complete.cancelled().await;
+        }
+    }
+
+    pub fn shuffle_key(&self) -> Option<ShuffleKey> {
+        self.shuffle_key.lock().clone()
+    }
+
+    /// A Java job brings its own key, which wins over the one that the ResourceManager made up.
+    pub fn learn_shuffle_key(&self, assignment: &Assignment) {
+        let own = assignment.launch.hadoop.as_ref().and_then(|hadoop| hadoop.shuffle_key.clone());
+        let mut key = self.shuffle_key.lock();
+        let offered = own.or_else(|| key.is_none().then(|| assignment.shuffle_key.clone()));
+        if let Some(secret) = offered.filter(|secret| !secret.is_empty()) {
+            *key = Some(ShuffleKey::new(secret));
+        }
     }
 }
 
-async fn download(hdfs: &FileSystem, file: &LocalFile, folder: &Path) -> anyhow::Result<PathBuf> {
-    let source = howdah_hdfs_client::Path::new(&file.path)?;
-    let mut reader = hdfs.open(&source).await?;
-    // Checked after the open, so that a file replaced in between is noticed.
-    if let Some(expected) = file.modified_ms {
-        let found = hdfs.status(&source).await?.modified_ms;
-        if found != expected {
-            bail!(
-                "it has changed since the application was submitted (modified at {found}, not {expected})"
-            );
-        }
+#[cfg(test)]
+mod tests {
+    use futures::FutureExt;
+    use howdah_yarn_wire::HadoopLaunch;
+
+    use super::*;
+
+    const ID: ApplicationId = ApplicationId { cluster_timestamp: 17, sequence: 1 };
+
+    fn new() -> Application {
+        Application::new(ID, "ann".into(), Vec::new())
     }
-    tokio::fs::create_dir_all(folder).await?;
-    let path = folder.join(file.name.rsplit('/').next().unwrap_or(&file.name));
-    let mut copy =
-        tokio::fs::File::options().write(true).create_new(true).mode(0o500).open(&path).await?;
-    while let Some(chunk) = reader.next_chunk().await? {
-        copy.write_all(&chunk).await?;
-        METRICS.localized_bytes.inc_by(chunk.len() as u64);
+
+    #[test]
+    fn an_application_that_comes_back_waits_for_its_old_files_to_go() {
+        let applications = Applications::default();
+        applications.get_or_insert(ID, new);
+        let first = applications.begin_leaving(ID).unwrap();
+        let second = applications.get_or_insert(ID, new);
+        assert_eq!(applications.ids(), [ID]);
+        assert!(second.after_predecessors_files().now_or_never().is_none());
+        first.departure.files_removed.cancel();
+        assert!(second.after_predecessors_files().now_or_never().is_some());
+
+        applications.begin_leaving(ID).unwrap();
+        assert!(!applications.finish_leaving(&first));
+        assert!(applications.finish_leaving(&second));
+        assert_eq!(applications.ids(), []);
     }
-    copy.flush().await?;
-    Ok(path)
+
+    #[test]
+    fn a_jobs_own_shuffle_key_wins_and_an_empty_one_is_no_key() {
+        let application = new();
+        let learn = |given: &'static str, own: Option<&'static str>| {
+            let mut assignment = Assignment { shuffle_key: given.into(), ..Assignment::default() };
+            assignment.launch.hadoop =
+                Some(HadoopLaunch { shuffle_key: own.map(Into::into), ..HadoopLaunch::default() });
+            application.learn_shuffle_key(&assignment);
+            application.shuffle_key().map(|key| key.to_base64())
+        };
+        assert_eq!(learn("", None), None);
+        assert_eq!(learn("aaa", None).unwrap(), "YWFh");
+        assert_eq!(learn("", Some("bbb")).unwrap(), "YmJi");
+        assert_eq!(learn("aaa", None).unwrap(), "YmJi");
+    }
 }

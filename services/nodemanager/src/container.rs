@@ -1,24 +1,22 @@
 //! One container, from making its folders to explaining how it ended.
 
-use std::collections::BTreeMap;
 use std::fs::{self, File};
-use std::io::{self, Read, Seek, SeekFrom};
-use std::os::unix::fs::symlink;
+use std::io::{self, Read, Seek, SeekFrom, Write};
+use std::os::unix::fs::{OpenOptionsExt, symlink};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use anyhow::Context;
-use howdah_config::CONF_DIR_VARIABLE;
-use howdah_yarn_wire::{Assignment, Completion, Launch, Stop, environment, exit_status};
+use howdah_yarn_wire::{Assignment, Completion, Stop, exit_status};
 use tokio::sync::oneshot;
 
 use crate::application::Application;
 use crate::keeper::Keeper;
-use crate::{Worker, blocking, folders};
+use crate::launch::{Plan, Setting};
+use crate::{Worker, blocking, folders, logs};
 
 const TAIL_BYTES: u64 = 4096;
 const TAIL_LINES: usize = 20;
-const FALLBACK_PATH: &str = "/usr/local/bin:/usr/bin:/bin";
 
 pub struct Container {
     worker: Arc<Worker>,
@@ -45,15 +43,13 @@ impl Container {
         let this = Arc::new(self);
         let stop = async {
             let order = stop.await.map(|stop| (stop.exit_status, stop.reason));
-            order.unwrap_or_else(|_| {
-                (exit_status::ABORTED, "The NodeManager left the cluster".into())
-            })
+            order.unwrap_or_else(|_| (exit_status::ABORTED, "The NodeManager was stopped".into()))
         };
         let not_started = |error| (exit_status::NOT_STARTED, format!("Not started: {error:#}"));
         let (exit_status, diagnostics) = this.supervise(stop).await.unwrap_or_else(not_started);
         let work = this.work.clone();
-        // Nobody waits for this: the container's room is free already.
-        tokio::task::spawn_blocking(move || folders::remove_tree(&work));
+        // The completion does not wait for this: the container's room is free already.
+        this.application.containers.spawn_blocking(move || folders::remove_tree(&work));
         Completion { container: this.assignment.container, exit_status, diagnostics }
     }
 
@@ -64,25 +60,25 @@ impl Container {
         tokio::pin!(stop);
         let Assignment { container, launch, resources, .. } = &self.assignment;
         launch.validate()?;
-        let fetches =
-            launch.files.iter().map(|file| self.application.fetch(&self.worker.hdfs, file));
-        let files = tokio::select! {
-            files = futures::future::try_join_all(fetches) => files?,
+        let plan = self.setting().plan()?;
+        let fetch = async {
+            self.application.after_predecessors_files().await;
+            let fetches =
+                launch.files.iter().map(|file| self.worker.fetcher.fetch(&self.application, file));
+            futures::future::try_join_all(fetches).await
+        };
+        let fetched = tokio::select! {
+            biased;
             ending = &mut stop => return Ok(ending),
+            fetched = fetch => fetched?,
         };
         let this = self.clone();
-        let logs = blocking(move || this.make_folders(&files))
+        let (logs, plan) = blocking(move || (this.make_folders(&fetched, &plan), plan)).await;
+        let logs = logs.context("cannot make the container's folders")?;
+        let program = self.worker.folders.program();
+        let mut keeper = Keeper::spawn(&program, *container, &plan.launch, &self.work, logs)
             .await
-            .context("cannot make the container's folders")?;
-        let launch = Launch {
-            command: launch.command.clone(),
-            environment: self.environment(),
-            files: Vec::new(),
-        };
-        let mut keeper =
-            Keeper::spawn(&self.worker.folders.program(), *container, &launch, &self.work, logs)
-                .await
-                .context("cannot start the container's keeper")?;
+            .context("cannot start the container's keeper")?;
 
         let over_memory =
             self.worker.census.memory_over(keeper.pid, resources.memory_mb.saturating_mul(1 << 20));
@@ -99,76 +95,57 @@ impl Container {
         };
         keeper.stop();
         keeper.wait().await?;
-        let stderr = self.logs.join("stderr");
-        let mut diagnostics = format!(
-            "{cause}. Logs: {} on {}",
-            self.logs.display(),
-            self.worker.settings.node.id.host
-        );
-        match blocking(move || tail(&stderr)).await {
-            Ok(lines) if !lines.is_empty() => {
-                diagnostics += &format!("\nLast lines of stderr:\n{lines}")
-            }
-            _ => {}
+        Ok((status, self.explain(cause).await))
+    }
+
+    fn setting(&self) -> Setting<'_> {
+        let Worker { settings, folders, .. } = &*self.worker;
+        Setting {
+            settings,
+            assignment: &self.assignment,
+            application: &self.application,
+            work: &self.work,
+            logs: &self.logs,
+            bin: folders.bin(),
+            conf: folders.conf(),
         }
-        Ok((status, diagnostics))
     }
 
     /// Links the `fetched` files into a new work folder, and opens the logs.
-    fn make_folders(&self, fetched: &[PathBuf]) -> io::Result<[File; 2]> {
+    fn make_folders(&self, fetched: &[PathBuf], plan: &Plan) -> io::Result<[File; 2]> {
         for folder in self.application.folders.iter().chain([&self.work, &self.logs]) {
             fs::create_dir_all(folder)?;
         }
+        logs::record_owner(&self.worker.folders, &self.application)?;
+        for (name, contents) in &plan.files {
+            let mut options = File::options();
+            let options = options.write(true).create_new(true).mode(0o600);
+            options.open(self.work.join(name))?.write_all(contents)?;
+        }
         for (file, copy) in self.assignment.launch.files.iter().zip(fetched) {
             let link = self.work.join(&file.name);
-            fs::create_dir_all(link.parent().unwrap_or(&self.work))?;
-            symlink(copy, link)?;
+            fs::create_dir_all(link.parent().unwrap_or(&self.work))
+                .and_then(|()| symlink(copy, link))
+                .map_err(|error| io::Error::new(error.kind(), format!("{}: {error}", file.name)))?;
         }
-        fs::create_dir_all(self.temporary_folder())?;
+        fs::create_dir_all(self.setting().temporary_folder())?;
         let open = |name| File::options().create(true).append(true).open(self.logs.join(name));
         Ok([open("stdout")?, open("stderr")?])
     }
 
-    fn temporary_folder(&self) -> PathBuf {
-        let name_is_taken = self.assignment.launch.files.iter().any(|file| file.name == "tmp");
-        if name_is_taken { self.work.clone() } else { self.work.join("tmp") }
-    }
-
-    /// Defaults first, then the launch's own variables, then those that a launch cannot change.
-    fn environment(&self) -> BTreeMap<String, String> {
-        let Worker { settings, folders, .. } = &*self.worker;
-        let Assignment { container, user, launch, submitted_ms, .. } = &self.assignment;
-        let text = |path: &Path| path.display().to_string();
-        let owned = |(name, value): (&str, String)| (name.to_owned(), value);
-        let defaults = [
-            ("HOME", text(&self.work)),
-            ("PATH", FALLBACK_PATH.into()),
-            ("TMPDIR", text(&self.temporary_folder())),
-            (CONF_DIR_VARIABLE, text(&folders.conf())),
-        ];
-        let mut variables = BTreeMap::from(defaults.map(owned));
-        variables.extend(settings.inherited_variables.iter().cloned());
-        variables.extend(launch.environment.clone());
-        let local_dirs: Vec<String> =
-            self.application.folders.iter().map(|folder| text(folder)).collect();
-        let fixed = [
-            ("PATH", format!("{}:{}", text(&folders.bin()), variables["PATH"])),
-            ("PWD", text(&self.work)),
-            ("USER", user.clone()),
-            ("LOGNAME", user.clone()),
-            ("APP_SUBMIT_TIME_ENV", submitted_ms.to_string()),
-            ("NM_HTTP_PORT", settings.http_address.port().to_string()),
-            (environment::USER, user.clone()),
-            (environment::CONTAINER_ID, container.to_string()),
-            (environment::LOCAL_DIRS, local_dirs.join(",")),
-            (environment::LOG_DIRS, text(&self.logs)),
-            (environment::NODE_HOST, settings.node.id.host.clone()),
-            (environment::NODE_PORT, settings.node.id.port.to_string()),
-            (environment::NODE_IP, settings.node.ip.clone()),
-            (environment::SHUFFLE_KEY, self.application.shuffle_key.to_base64()),
-        ];
-        variables.extend(fixed.map(owned));
-        variables
+    async fn explain(&self, cause: String) -> String {
+        let (id, folder) = (self.assignment.container, self.logs.clone());
+        let last_words = blocking(move || last_words(&folder)).await.unwrap_or_default();
+        let advice = self.setting().advice(&last_words);
+        let mut diagnostics = format!(
+            "{cause}.{advice} It ran on {}. Logs: howdah yarn logs -applicationId {} -containerId {id}",
+            self.worker.settings.node.id.host,
+            id.application(),
+        );
+        if !last_words.is_empty() {
+            diagnostics += &format!("\nLast lines of stderr:\n{last_words}");
+        }
+        diagnostics
     }
 }
 
@@ -179,12 +156,22 @@ fn describe(status: i32) -> String {
     }
 }
 
+/// The end of standard error, which a Hadoop launch may have sent to a file such as `AppMaster.stderr`.
+fn last_words(folder: &Path) -> io::Result<String> {
+    let candidates = logs::files_in(folder).into_iter();
+    let candidates =
+        candidates.filter(|log| log.length > 0 && log.name.to_lowercase().contains("stderr"));
+    match candidates.max_by_key(|log| log.modified) {
+        Some(log) => tail(folders::open_regular(&log.path)?),
+        None => Ok(String::new()),
+    }
+}
+
 /// The last few lines of a log, however long it or its lines are.
-fn tail(log: &Path) -> io::Result<String> {
-    let mut file = File::open(log)?;
-    file.seek(SeekFrom::Start(file.metadata()?.len().saturating_sub(TAIL_BYTES)))?;
+fn tail(mut log: File) -> io::Result<String> {
+    log.seek(SeekFrom::Start(log.metadata()?.len().saturating_sub(TAIL_BYTES)))?;
     let mut bytes = Vec::new();
-    file.take(TAIL_BYTES).read_to_end(&mut bytes)?;
+    log.take(TAIL_BYTES).read_to_end(&mut bytes)?;
     let text = String::from_utf8_lossy(&bytes);
     let lines: Vec<&str> = text.trim_end().lines().collect();
     Ok(lines[lines.len().saturating_sub(TAIL_LINES)..].join("\n"))
@@ -195,19 +182,20 @@ mod tests {
     use super::*;
 
     #[test]
-    fn the_tail_is_short_whatever_the_log_holds() {
-        let log = tempfile::NamedTempFile::new().unwrap();
-        let tail_of =
-            |content: &[u8]| fs::write(&log, content).and_then(|()| tail(log.path())).unwrap();
-        assert_eq!(tail_of(b""), "");
-        assert_eq!(tail_of(b"a\r\n\xff\r\n"), "a\n\u{fffd}");
-        assert_eq!(tail_of(&[b'x'; 100_000]).len() as u64, TAIL_BYTES);
+    fn last_words_are_few_whatever_the_log_holds_or_is_called() {
+        let folder = tempfile::tempdir().unwrap();
+        fs::write(folder.path().join("stderr"), "").unwrap();
+        fs::write(folder.path().join("stdout"), "not this").unwrap();
+        let of = |content: &[u8]| {
+            fs::write(folder.path().join("AppMaster.stderr"), content).unwrap();
+            last_words(folder.path()).unwrap()
+        };
+        assert_eq!(of(b""), "");
+        assert_eq!(of(b"a\r\n\xff\r\n"), "a\n\u{fffd}");
+        assert_eq!(of(&[b'x'; 100_000]).len() as u64, TAIL_BYTES);
         let numbered = |lines: std::ops::Range<usize>| {
             lines.map(|line| format!("{line}\n")).collect::<String>()
         };
-        assert_eq!(
-            tail_of(numbered(0..5000).as_bytes()),
-            numbered(5000 - TAIL_LINES..5000).trim_end()
-        );
+        assert_eq!(of(numbered(0..5000).as_bytes()), numbered(5000 - TAIL_LINES..5000).trim_end());
     }
 }

@@ -31,6 +31,7 @@ const SIGNALLED: i32 = 128;
 /// The NodeManager's end. Dropping it stops the container.
 pub struct Keeper {
     pub pid: Pid,
+    container: ContainerId,
     child: tokio::process::Child,
     lifeline: Option<tokio::process::ChildStdin>,
 }
@@ -62,7 +63,7 @@ impl Keeper {
         // A keeper that cannot be written to has died, and its exit status says more.
         let _ =
             lifeline.write_all(&[&(launch.len() as u64).to_be_bytes()[..], &launch].concat()).await;
-        Ok(Self { pid, child, lifeline: Some(lifeline) })
+        Ok(Self { pid, container, child, lifeline: Some(lifeline) })
     }
 
     pub fn stop(&mut self) {
@@ -74,9 +75,16 @@ impl Keeper {
         let status = self.child.wait().await?;
         let Some(signal) = status.signal() else { return Ok(status.code().unwrap_or(SIGNALLED)) };
         // The keeper itself was killed, so its work falls to the NodeManager.
-        let session = self.pid;
-        blocking(move || ProcessTable::read().in_session(session).for_each(Process::kill)).await;
-        Ok(SIGNALLED + signal)
+        let (keeper, container) = (self.pid, self.container);
+        loop {
+            let orphans = blocking(move || ProcessTable::read().orphans(keeper, container)).await;
+            if orphans.is_empty() {
+                return Ok(SIGNALLED + signal);
+            }
+            orphans.iter().for_each(Process::kill);
+            // They are not this process's children, so no event tells of their end.
+            tokio::time::sleep(GRACE / 10).await;
+        }
     }
 }
 
@@ -97,6 +105,8 @@ fn keep() -> anyhow::Result<i32> {
     // Under a name of its own it survives `killall howdah`, which is when it is needed most.
     rustix::thread::set_name(c"container-keep").context("cannot rename the keeper")?;
     process::set_child_subreaper(Some(process::getpid())).context("cannot become a subreaper")?;
+    // Should the machine run out of memory, the kernel kills jobs before daemons. Not all let this be set.
+    let _ = std::fs::write("/proc/self/oom_score_adj", "1000");
     let leader = spawn(read_launch().context("cannot read the launch from standard input")?)?;
     let watcher = std::thread::Builder::new().spawn(move || {
         // An error cuts the lifeline as surely as its end does.

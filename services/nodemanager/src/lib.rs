@@ -1,52 +1,55 @@
-//! The NodeManager: runs the containers that the ResourceManager assigns, and serves their map output.
+//! The NodeManager: runs containers, serves their map output and gathers their logs.
 //!
 //! | Module | Job |
 //! |---|---|
-//! | `session` | Takes the ResourceManager's orders, and destroys everything when it loses touch |
-//! | `application` | What an application's containers share on this node, such as fetched files |
+//! | `session` | Takes the ResourceManager's orders, and rejoins when it loses touch |
+//! | `container_protocol` | Takes the orders of Hadoop's own masters |
+//! | `worker`, `ledger` | Starts and stops containers for both, and remembers how they ended |
+//! | `application` | What an application's containers share on this node |
 //! | `container` | One container from its folders to its exit status |
+//! | `files` | Fetches, unpacks and caches the files that a launch lists |
+//! | `launch` | A container's variables, and the shell script of a Hadoop launch |
 //! | `keeper` | The small process above each container that lets nothing outlive it |
 //! | `processes` | Who descends from whom, and how much memory they use |
+//! | `health` | Whether the node should get new work, and the limit on scratch space |
 //! | `shuffle` | The HTTP server for map output |
+//! | `logs` | Serves containers' logs, moves them to HDFS and expires them |
 //! | `folders` | Where things lie on disk, and their removal |
-//! | `settings`, `machine` | Configuration, and the default resources |
+//! | `settings`, `machine` | Configuration, and what the machine has |
 
 mod application;
 mod container;
+mod container_protocol;
+mod files;
 mod folders;
+mod health;
 mod keeper;
+mod launch;
+mod ledger;
+mod logs;
 mod machine;
 mod metrics;
 mod processes;
+#[cfg(test)]
+mod samples;
 mod session;
 mod settings;
 mod shuffle;
+mod worker;
 
-use std::convert::Infallible;
 use std::net::SocketAddr;
-use std::sync::Arc;
-use std::time::Duration;
+use std::time::SystemTime;
 
-use anyhow::Context;
+use anyhow::{Context, anyhow};
 use howdah_config::Configuration;
-use howdah_hdfs_client::FileSystem;
 use howdah_telemetry::Readiness;
+use howdah_yarn_client::control::Dialer;
 use tokio::net::TcpListener;
 
-use crate::application::Applications;
-use crate::folders::Folders;
 pub use crate::keeper::keep_container;
-use crate::processes::Census;
+use crate::ledger::ContainerState;
 use crate::settings::Settings;
-
-/// What all sessions and containers share.
-struct Worker {
-    hdfs: FileSystem,
-    settings: Settings,
-    folders: Folders,
-    applications: Arc<Applications>,
-    census: Census,
-}
+use crate::worker::Worker;
 
 /// Runs until SIGTERM or SIGINT. The program must pass `howdah container-keeper` to [`keep_container`].
 pub fn run(conf: Configuration) -> howdah_telemetry::Daemon<anyhow::Result<()>> {
@@ -56,44 +59,48 @@ pub fn run(conf: Configuration) -> howdah_telemetry::Daemon<anyhow::Result<()>> 
 async fn run_until_stopped(conf: Configuration) -> anyhow::Result<()> {
     let shutdown = howdah_telemetry::shutdown_signal();
     let mut settings = Settings::from_conf(&conf)?;
-    let resourcemanager = howdah_yarn_client::control::endpoint(&conf)?;
-    let hdfs = FileSystem::new(&conf)?;
-    let folders = Folders::prepare(&settings, &conf)?;
+    let dialer = Dialer::new(&conf)?;
     let (http, shuffle) =
         (listen(settings.http_address).await?, listen(settings.shuffle_address).await?);
+    let masters = howdah_host::net::Listener::bind(settings.masters_address)
+        .with_context(|| format!("cannot listen on {}", settings.masters_address))?;
+    settings.node.id.port = masters.local_addr()?.port().into();
+    settings.node.http_port = http.local_addr()?.port().into();
     settings.node.shuffle_port = shuffle.local_addr()?.port().into();
-    let worker = Arc::new(Worker {
-        hdfs,
-        settings,
-        folders,
-        applications: Arc::default(),
-        census: Census::default(),
-    });
-    let readiness = Readiness::new();
     metrics::register();
-    tokio::select! {
-        () = session::keep_joining(&worker, &resourcemanager, &readiness, shutdown) => Ok(()),
-        result = axum::serve(http, howdah_telemetry::router(readiness.clone())) => result.context("the HTTP server failed"),
+    let worker = Worker::new(settings, &conf)?;
+    let readiness = Readiness::new();
+    let pages = howdah_telemetry::router(readiness.clone()).merge(logs::router(worker.clone()));
+    let join = async {
+        // A node in trouble says so in its hello, before it can be given anything.
+        let mut doctor = health::Doctor::new(worker.clone()).await;
+        doctor.examine().await;
+        tokio::select! {
+            never = session::keep_joining(&worker, dialer, &readiness) => never,
+            never = doctor.keep_examining() => never,
+        }
+    };
+    let outcome = tokio::select! {
+        () = shutdown => Ok(()),
+        result = axum::serve(http, pages) => result.context("the HTTP server failed"),
         result = shuffle::serve(shuffle, worker.applications.clone()) => result.context("the shuffle server failed"),
+        _ = container_protocol::serve(masters, worker.clone()) => Err(anyhow!("the server for Hadoop's masters failed")),
+        never = join => match never {},
         never = worker.census.keep_taking() => match never {},
-        never = keep_expiring_logs(&worker) => match never {},
-    }
+        never = health::keep_limiting_scratch(&worker) => match never {},
+        never = logs::keep_expiring(&worker) => match never {},
+    };
+    // The session is closed by now, so masters hear of a lost node and not of failed tasks.
+    worker.shut_down().await;
+    outcome
 }
 
 async fn listen(address: SocketAddr) -> anyhow::Result<TcpListener> {
     TcpListener::bind(address).await.with_context(|| format!("cannot listen on {address}"))
 }
 
-async fn keep_expiring_logs(worker: &Arc<Worker>) -> Infallible {
-    let retention = worker.settings.log_retention;
-    loop {
-        let worker = worker.clone();
-        blocking(move || {
-            worker.folders.expire_logs(retention, |id| worker.applications.get(id).is_some())
-        })
-        .await;
-        tokio::time::sleep(retention.clamp(Duration::from_secs(1), Duration::from_secs(60))).await;
-    }
+fn milliseconds(time: SystemTime) -> u64 {
+    time.duration_since(SystemTime::UNIX_EPOCH).unwrap_or_default().as_millis() as u64
 }
 
 /// Runs file system work where it holds up no other task.

@@ -11,7 +11,11 @@ pub struct Metrics {
     pub containers: IntGauge,
     pub containers_ended: IntCounterVec,
     pub localized_bytes: IntCounter,
+    pub cache_hits: IntCounter,
     pub shuffle_bytes: IntCounter,
+    pub healthy: IntGauge,
+    pub scratch_bytes: IntGauge,
+    pub log_gatherings: IntCounterVec,
 }
 
 impl Metrics {
@@ -28,7 +32,24 @@ impl Metrics {
             )?,
             localized_bytes: register_int_counter!(
                 "howdah_nodemanager_localized_bytes_total",
-                "Bytes fetched from HDFS for containers"
+                "Bytes fetched and unpacked for containers"
+            )?,
+            cache_hits: register_int_counter!(
+                "howdah_nodemanager_cache_hits_total",
+                "Public files that an application found on the node already"
+            )?,
+            healthy: register_int_gauge!(
+                "howdah_nodemanager_healthy",
+                "1 unless the node asks for no new containers"
+            )?,
+            scratch_bytes: register_int_gauge!(
+                "howdah_nodemanager_scratch_bytes",
+                "Bytes in the local and log folders, measured only if they have a limit"
+            )?,
+            log_gatherings: register_int_counter_vec!(
+                "howdah_nodemanager_log_gatherings_total",
+                "Tries to move an application's logs to HDFS",
+                &["outcome"]
             )?,
             shuffle_bytes: register_int_counter!(
                 "howdah_nodemanager_shuffle_bytes_total",

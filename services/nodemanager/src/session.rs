@@ -1,227 +1,194 @@
-//! The session with the ResourceManager, and the containers that live as long as it does.
+//! The session with the ResourceManager. Containers and their files outlive it.
 
-use std::collections::HashMap;
 use std::convert::Infallible;
 use std::sync::Arc;
 use std::time::Duration;
 
-use anyhow::{Context, anyhow, bail};
+use anyhow::{Context, anyhow, bail, ensure};
 use howdah_telemetry::Readiness;
-use howdah_yarn_client::control::Backoff;
+use howdah_yarn_client::control::{Backoff, Dialer};
+use howdah_yarn_wire::from_node::Message;
 use howdah_yarn_wire::nodes_client::NodesClient;
-use howdah_yarn_wire::shuffle::ShuffleKey;
 use howdah_yarn_wire::{
-    ApplicationId, Assignment, Completion, ContainerId, FromNode, Heartbeat, Stop, ToNode,
-    check_user, exit_status, from_node, to_node,
+    ApplicationId, Assignment, Heartbeat, Stop, ToNode, Welcome, exit_status, to_node,
 };
-use tokio::sync::{mpsc, oneshot};
 use tokio::task::JoinSet;
-use tokio::time::{Instant, MissedTickBehavior};
+use tokio::time::{Instant, MissedTickBehavior, sleep, sleep_until, timeout};
 use tokio_stream::wrappers::ReceiverStream;
 use tonic::Streaming;
-use tonic::transport::{Channel, Endpoint};
 
-use crate::application::Application;
-use crate::container::Container;
-use crate::metrics::METRICS;
-use crate::{Worker, blocking};
+use crate::{ContainerState, Worker};
 
-const OUTGOING_MESSAGES: usize = 4096;
-const JOIN_TIMEOUT: Duration = Duration::from_secs(10);
+/// A frozen ResourceManager still accepts connections, while its standby may be ready.
+const JOIN_TIMEOUT: Duration = Duration::from_secs(5);
 const HEARTBEATS_PER_EXPIRY: u32 = 10;
+/// A session that ends sooner than this is retried with growing pauses.
+const STEADY_AFTER: Duration = Duration::from_secs(1);
 
-/// Joins the cluster, and again after each loss, until `shutdown`. It leaves no container behind.
+/// Joins the cluster, and again after each loss.
 pub async fn keep_joining(
     worker: &Arc<Worker>,
-    resourcemanager: &Endpoint,
+    dialer: Dialer,
     readiness: &Readiness,
-    shutdown: impl Future<Output = ()>,
-) {
-    tokio::pin!(shutdown);
+) -> Infallible {
+    let mut joiner = Joiner { worker, dialer, backoff: Backoff::default(), epoch: 0 };
     loop {
-        let mut containers =
-            Containers { worker: worker.clone(), stops: HashMap::new(), running: JoinSet::new() };
-        let serve = async {
-            let session = Session::join_eventually(worker, resourcemanager).await;
-            readiness.set(true);
-            session.serve(&mut containers).await
+        let session = tokio::select! {
+            session = joiner.join_eventually() => session,
+            never = abandon_in_time(worker) => match never {},
         };
-        // The session closes before the containers die, so that their masters are not blamed.
-        let lost = tokio::select! {
-            Err(error) = serve => Some(error),
-            () = &mut shutdown => None,
-        };
+        readiness.set(true);
+        let joined = Instant::now();
+        let Err(error) = session.serve().await;
+        worker.ledger.lock().close_session();
         readiness.set(false);
-        containers.destroy().await;
-        match lost {
-            Some(error) => {
-                tracing::warn!("lost the ResourceManager and stopped all containers: {error:#}")
-            }
-            None => return,
+        tracing::warn!("lost the ResourceManager; containers run on: {error:#}");
+        if joined.elapsed() >= STEADY_AFTER {
+            joiner.backoff = Backoff::default();
         }
+        joiner.backoff.pause().await;
+    }
+}
+
+/// Without a ResourceManager nothing would ever end a container or remove its files.
+async fn abandon_in_time(worker: &Arc<Worker>) -> Infallible {
+    let patience = worker.settings.resourcemanager_patience;
+    loop {
+        sleep(patience).await;
+        if !worker.applications.ids().is_empty() {
+            let reason = format!("The node had no ResourceManager for {patience:?}");
+            tracing::warn!("{reason}, and stops all containers");
+            worker.dismiss_all(&reason);
+        }
+    }
+}
+
+struct Joiner<'a> {
+    worker: &'a Arc<Worker>,
+    dialer: Dialer,
+    backoff: Backoff,
+    /// The highest seen from a ResourceManager with the present token key.
+    epoch: u32,
+}
+
+impl Joiner<'_> {
+    async fn join_eventually(&mut self) -> Session {
+        let mut complaints = Vec::new();
+        loop {
+            match timeout(JOIN_TIMEOUT, self.join())
+                .await
+                .unwrap_or_else(|_| Err(anyhow!("no answer")))
+            {
+                Ok(session) => {
+                    let node = &self.worker.settings.node;
+                    tracing::info!(node = %node.id, capacity = %node.capacity, "joined the cluster");
+                    return session;
+                }
+                Err(error) if complaints.contains(&error.to_string()) => {}
+                Err(error) => {
+                    tracing::info!("waiting for the ResourceManager: {error}");
+                    // An active and a standby have a complaint each, and take turns.
+                    complaints.truncate(1);
+                    complaints.insert(0, error.to_string());
+                }
+            }
+            self.backoff.pause().await;
+        }
+    }
+
+    async fn join(&mut self) -> anyhow::Result<Session> {
+        let worker = self.worker.clone();
+        let outgoing = {
+            let mut ledger = worker.ledger.lock();
+            ledger.open_session(worker.settings.node.clone(), worker.applications.ids())
+        };
+        let mut client = NodesClient::new(self.dialer.next_channel());
+        let mut incoming =
+            client.join(ReceiverStream::new(outgoing)).await.map_err(brief)?.into_inner();
+        let first = incoming.message().await.map_err(brief)?.and_then(|first| first.message);
+        let Some(to_node::Message::Welcome(Welcome {
+            expiry_ms: expiry_ms @ 1..,
+            token_key,
+            epoch,
+        })) = first
+        else {
+            bail!("it sent no welcome");
+        };
+        // Another key means a new state folder, whose epochs start again.
+        ensure!(
+            epoch >= self.epoch || worker.token_key().as_ref() != Some(&token_key),
+            "it has epoch {epoch}, and was succeeded by one with epoch {}",
+            self.epoch
+        );
+        self.epoch = epoch;
+        worker.set_token_key(token_key);
+        let expiry = Duration::from_millis(expiry_ms);
+        Ok(Session { worker, incoming, expiry, clean_ups: JoinSet::new() })
     }
 }
 
 struct Session {
-    outgoing: mpsc::Sender<FromNode>,
+    worker: Arc<Worker>,
     incoming: Streaming<ToNode>,
     expiry: Duration,
+    /// Each ends when its order may be confirmed. The work itself goes on without the session.
+    clean_ups: JoinSet<ApplicationId>,
 }
 
 impl Session {
-    async fn join_eventually(worker: &Worker, resourcemanager: &Endpoint) -> Self {
-        let (mut backoff, mut last_complaint) = (Backoff::default(), String::new());
-        loop {
-            // A new connection each time, since the last may lead to a machine that is gone.
-            let channel = resourcemanager.connect_lazy();
-            let joined = tokio::time::timeout(JOIN_TIMEOUT, Self::join(worker, channel)).await;
-            match joined.unwrap_or_else(|_| Err(anyhow!("no answer"))) {
-                Ok(session) => {
-                    let node = &worker.settings.node;
-                    tracing::info!(node = %node.id, capacity = %node.capacity, "joined the cluster");
-                    return session;
-                }
-                Err(error) if error.to_string() == last_complaint => {}
-                Err(error) => {
-                    last_complaint = error.to_string();
-                    tracing::info!("waiting for the ResourceManager: {last_complaint}");
-                }
-            }
-            backoff.pause().await;
-        }
-    }
-
-    async fn join(worker: &Worker, channel: Channel) -> anyhow::Result<Self> {
-        let (outgoing, queued) = mpsc::channel(OUTGOING_MESSAGES);
-        outgoing.try_send(FromNode {
-            message: Some(from_node::Message::Hello(worker.settings.node.clone())),
-        })?;
-        let mut incoming = NodesClient::new(channel)
-            .join(ReceiverStream::new(queued))
-            .await
-            .map_err(brief)?
-            .into_inner();
-        match incoming.message().await.map_err(brief)?.and_then(|received| received.message) {
-            Some(to_node::Message::Welcome(welcome)) if welcome.expiry_ms > 0 => {
-                Ok(Self { outgoing, incoming, expiry: Duration::from_millis(welcome.expiry_ms) })
-            }
-            _ => bail!("it sent no welcome"),
-        }
-    }
-
-    async fn serve(mut self, containers: &mut Containers) -> anyhow::Result<Infallible> {
+    async fn serve(mut self) -> anyhow::Result<Infallible> {
         let mut heartbeats = tokio::time::interval(self.expiry / HEARTBEATS_PER_EXPIRY);
         heartbeats.set_missed_tick_behavior(MissedTickBehavior::Delay);
-        // The node gives up first, so that a master is dead before its successor starts.
-        let patience = self.expiry / 5 * 4;
         let mut last_answer = Instant::now();
         loop {
             tokio::select! {
                 biased;
+                _ = heartbeats.tick() => self.send(Message::Heartbeat(Heartbeat {}))?,
                 received = self.incoming.message() => {
+                    last_answer = Instant::now();
                     match received.map_err(brief)?.context("it closed the session")?.message {
-                        Some(to_node::Message::Heartbeat(_)) => last_answer = Instant::now(),
-                        Some(to_node::Message::Start(assignment)) => containers.start(assignment),
-                        Some(to_node::Message::Stop(stop)) => containers.stop(stop),
-                        Some(to_node::Message::CleanUp(application)) => containers.clean_up(application),
-                        Some(to_node::Message::Welcome(_)) | None => {}
+                        Some(to_node::Message::Start(assignment)) => self.start(assignment),
+                        Some(to_node::Message::Stop(stop)) => self.worker.stop(stop),
+                        Some(to_node::Message::CleanUp(application)) => self.clean_up(application),
+                        Some(to_node::Message::Heartbeat(_) | to_node::Message::Welcome(_)) | None => {}
                     }
                 }
-                Some(ended) = containers.running.join_next() => {
-                    let completion = ended?;
-                    containers.note_end(&completion);
-                    self.send(from_node::Message::Completed(completion))?;
-                }
-                _ = heartbeats.tick() => self.send(from_node::Message::Heartbeat(Heartbeat {}))?,
-                () = tokio::time::sleep_until(last_answer + patience) => bail!("it has not answered for {patience:?}"),
+                Some(done) = self.clean_ups.join_next() => self.send(Message::CleanedUp(done?))?,
+                () = sleep_until(last_answer + self.expiry) => bail!("it has not answered for {:?}", self.expiry),
             }
         }
     }
 
-    fn send(&self, message: from_node::Message) -> anyhow::Result<()> {
-        self.outgoing
-            .try_send(FromNode { message: Some(message) })
-            .context("it has stopped reading")
+    fn send(&self, message: Message) -> anyhow::Result<()> {
+        ensure!(self.worker.ledger.lock().send(message), "it has stopped reading");
+        Ok(())
+    }
+
+    fn start(&self, assignment: Assignment) {
+        let container = assignment.container;
+        let Err(reason) = self.worker.start(assignment, false) else { return };
+        let mut ledger = self.worker.ledger.lock();
+        match ledger.status(container) {
+            None => ledger.stop(Stop { container, exit_status: exit_status::NOT_STARTED, reason }),
+            Some(ContainerState::Completed(earlier)) => {
+                _ = ledger.send(Message::Completed(earlier))
+            }
+            Some(ContainerState::Running(_)) => {}
+        }
+    }
+
+    fn clean_up(&mut self, id: ApplicationId) {
+        let status = exit_status::STOPPED_BY_RESOURCE_MANAGER;
+        let leaving = self.worker.dismiss(id, status, "Its application is over on this node");
+        self.clean_ups.spawn(async move {
+            if let Some(application) = leaving {
+                application.departure.complete.cancelled().await;
+            }
+            id
+        });
     }
 }
 
 fn brief(status: tonic::Status) -> anyhow::Error {
     anyhow!("{}", status.message())
-}
-
-struct Containers {
-    worker: Arc<Worker>,
-    stops: HashMap<ContainerId, oneshot::Sender<Stop>>,
-    running: JoinSet<Completion>,
-}
-
-impl Containers {
-    fn start(&mut self, assignment: Assignment) {
-        let container = assignment.container;
-        tracing::debug!(%container, user = assignment.user, "starting a container");
-        METRICS.containers.inc();
-        if let Err(invalid) = check_user(&assignment.user) {
-            let diagnostics = invalid.to_string();
-            self.running.spawn(async move {
-                Completion { container, exit_status: exit_status::NOT_STARTED, diagnostics }
-            });
-            return;
-        }
-        let application = self.worker.applications.get_or_insert(container.application(), || {
-            let folders =
-                self.worker.folders.of_application(&assignment.user, container.application());
-            Application::new(
-                assignment.user.clone(),
-                ShuffleKey::new(assignment.shuffle_key.clone()),
-                folders,
-            )
-        });
-        let (stop, stopped) = oneshot::channel();
-        self.stops.insert(container, stop);
-        self.running
-            .spawn(Container::new(self.worker.clone(), application, assignment).run(stopped));
-    }
-
-    fn stop(&mut self, stop: Stop) {
-        if let Some(sender) = self.stops.remove(&stop.container) {
-            // A container that has just ended reports its own status.
-            let _ = sender.send(stop);
-        }
-    }
-
-    fn note_end(&mut self, completion: &Completion) {
-        let Completion { container, exit_status: status, .. } = completion;
-        tracing::debug!(%container, status, "a container ended");
-        self.stops.remove(container);
-        let outcome = match *status {
-            0 => "succeeded",
-            exit_status::OVER_MEMORY => "over_memory",
-            exit_status::STOPPED_BY_MASTER | exit_status::STOPPED_BY_RESOURCE_MANAGER => "stopped",
-            _ => "failed",
-        };
-        METRICS.containers.dec();
-        METRICS.containers_ended.with_label_values(&[outcome]).inc();
-    }
-
-    fn clean_up(&self, id: ApplicationId) {
-        if let Some(application) = self.worker.applications.remove(id) {
-            let worker = self.worker.clone();
-            tokio::task::spawn_blocking(move || {
-                worker.folders.remove_application(&application.user, id)
-            });
-        }
-    }
-
-    async fn destroy(mut self) {
-        self.stops.clear();
-        while self.running.join_next().await.is_some() {}
-        METRICS.containers.set(0);
-        let applications = self.worker.applications.remove_all();
-        blocking(move || {
-            applications
-                .iter()
-                .for_each(|(&id, ended)| self.worker.folders.remove_application(&ended.user, id));
-        })
-        .await;
-    }
 }

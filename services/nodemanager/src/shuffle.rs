@@ -62,13 +62,16 @@ async fn answer(
         ));
     };
     let url_hash = header(shuffle::URL_HASH);
-    if !application.shuffle_key.verify_request(port, &format!("{}?{query}", uri.path()), url_hash) {
+    let signed = format!("{}?{query}", uri.path());
+    let Some(key) =
+        application.shuffle_key().filter(|key| key.verify_request(port, &signed, url_hash))
+    else {
         return Err((
             StatusCode::UNAUTHORIZED,
             "the request is not signed with the application's key".into(),
         ));
-    }
-    let reply_hash = application.shuffle_key.sign(url_hash);
+    };
+    let reply_hash = key.sign(url_hash);
 
     // Every map is found before the first byte is sent, while a failure can still have a status.
     let find = move |map| Part::find(&application.folders, map, request.reducer);

@@ -3,9 +3,10 @@
 use std::net::SocketAddr;
 
 use howdah_yarn_client::ShuffleClient;
-use howdah_yarn_wire::ApplicationId;
 use howdah_yarn_wire::shuffle::{Segment, ShuffleKey};
+use howdah_yarn_wire::{ApplicationId, Assignment};
 use tempfile::TempDir;
+use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
 
 use super::*;
 use crate::application::Application;
@@ -31,7 +32,11 @@ impl Node {
         let folders = disks.iter().map(|disk| disk.path().to_owned()).collect();
         let applications = Arc::new(Applications::default());
         applications
-            .get_or_insert(APPLICATION, || Application::new("ann".into(), key("secret"), folders));
+            .get_or_insert(APPLICATION, || Application::new(APPLICATION, "ann".into(), folders))
+            .learn_shuffle_key(&Assignment {
+                shuffle_key: "secret".into(),
+                ..Assignment::default()
+            });
         let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
         let address = listener.local_addr().unwrap();
         tokio::spawn(serve(listener, applications));
@@ -113,4 +118,32 @@ async fn damaged_output_is_never_served() {
     );
     fs::write(map(0).index_file(node.disks[0].path()), [1; 32]).unwrap();
     assert!(node.fetch("secret", 0, 0..1).await.unwrap_err().to_string().contains("checksum"));
+}
+
+#[tokio::test]
+async fn javas_requests_are_answered_one_after_another_on_one_connection() {
+    let node = Node::start().await;
+    node.write(0, &[b"first", b"other"]);
+    let mut stream = BufReader::new(tokio::net::TcpStream::connect(node.address).await.unwrap());
+    for (reducer, data) in [(0, b"first"), (1, b"other")] {
+        let target =
+            format!("/mapOutput?job=job_17_0001&reduce={reducer}&map={}&keepAlive=true", map(0));
+        let hash = key("secret").sign_request(node.address.port(), &target);
+        let request = format!(
+            "GET {target} HTTP/1.1\r\nUrlHash: {hash}\r\nname: mapreduce\r\nversion: 1.0.0\r\n\
+             Host: node\r\nConnection: keep-alive\r\n\r\n"
+        );
+        stream.write_all(request.as_bytes()).await.unwrap();
+        let mut head = String::new();
+        while stream.read_line(&mut head).await.unwrap() > "\r\n".len() {}
+        let header = SegmentHeader { map: map(0), stored_length: 5, raw_length: 5, reducer };
+        let expected = [&header.encode()[..], data].concat();
+        let length = format!("content-length: {}\r\n", expected.len());
+        for part in ["200 OK", "name: mapreduce", &length, &key("secret").sign(&hash)] {
+            assert!(head.contains(part), "no {part:?} in {head}");
+        }
+        let mut body = vec![0; expected.len()];
+        stream.read_exact(&mut body).await.unwrap();
+        assert_eq!(body, expected);
+    }
 }

@@ -1,0 +1,184 @@
+//! Containers' logs. They lie on their nodes until the application ends, and then in HDFS, as one
+//! [`bundle`] from each node in `ROOT/USER/APPLICATION`.
+
+pub mod bundle;
+mod print;
+mod query;
+
+use std::collections::BTreeSet;
+use std::io::{self, ErrorKind};
+use std::net::SocketAddr;
+use std::pin::pin;
+use std::time::Duration;
+
+use bytes::Bytes;
+use futures::{StreamExt, stream};
+use howdah_config::Configuration;
+use howdah_hdfs_client::{FileSystem, Path};
+use howdah_yarn_wire::{ContainerStatus, Node, Report};
+use http::StatusCode;
+use http_body_util::{BodyExt, Empty};
+use hyper::body::Incoming;
+use hyper_util::client::legacy::Client;
+use hyper_util::client::legacy::connect::HttpConnector;
+use hyper_util::rt::TokioExecutor;
+use tokio::io::AsyncWrite;
+use tokio::time::timeout;
+use tokio_util::io::StreamReader;
+
+use self::print::{Failure, Printer};
+pub use self::query::{Filter, Query};
+use crate::Fleet;
+use crate::error::with_causes;
+
+const ROOT: &str = "yarn.nodemanager.remote-app-log-dir";
+const NODE_PATIENCE: Duration = Duration::from_secs(20);
+const NODES_AT_ONCE: usize = 32;
+
+/// The folder in HDFS that holds all gathered logs.
+pub fn root(conf: &Configuration) -> howdah_config::Result<Path> {
+    let text = conf.trimmed(ROOT).unwrap_or_else(|| "/tmp/logs".into());
+    let path = Path::new(&text).ok().filter(Path::is_absolute);
+    path.ok_or_else(|| {
+        howdah_config::Error::invalid(ROOT, text, "it must be an absolute path in HDFS")
+    })
+}
+
+/// Prints an application's logs, wherever they are. `live` are containers known to be running.
+///
+/// A node or a file that cannot be read is an error only after all the rest has been printed.
+pub async fn read(
+    conf: &Configuration,
+    report: &Report,
+    live: &[ContainerStatus],
+    filter: Filter,
+    out: &mut (impl AsyncWrite + Unpin),
+) -> io::Result<()> {
+    let mut reading = Reading { report, printer: Printer::new(&filter, out), faults: Vec::new() };
+    // Nodes first: they drop a log only once HDFS has it, so in this order none slips between the two.
+    let nodes = reading.nodes(conf, live).await;
+    reading.print_from_nodes(nodes, &filter).await?;
+    reading.print_from_hdfs(conf).await?;
+    let Reading { printer, faults, .. } = reading;
+    let id = report.attempt.application;
+    if !faults.is_empty() {
+        Err(io::Error::other(format!("cannot read all logs of {id}: {}", faults.join("; "))))
+    } else if printer.has_printed() {
+        Ok(())
+    } else {
+        let reason = format!("{id} has no such logs: none was written, or they have expired");
+        Err(io::Error::new(ErrorKind::NotFound, reason))
+    }
+}
+
+struct Reading<'a, W> {
+    report: &'a Report,
+    printer: Printer<'a, W>,
+    faults: Vec<String>,
+}
+
+impl<W: AsyncWrite + Unpin> Reading<'_, W> {
+    /// Those that may have some. For an application that has ended, only a node itself knows.
+    async fn nodes(
+        &mut self,
+        conf: &Configuration,
+        live: &[ContainerStatus],
+    ) -> BTreeSet<SocketAddr> {
+        let survey = async { Fleet::new(conf)?.survey().await }.await;
+        let fleet = survey.map(|fleet| fleet.nodes).unwrap_or_else(|error| {
+            self.faults.push(error.to_string());
+            Vec::new()
+        });
+        let (id, has_ended) = (self.report.attempt.application, self.report.state().is_final());
+        let likely = fleet.iter().filter(|status| has_ended || status.applications.contains(&id));
+        let nodes = likely.map(|status| &status.node).chain(live.iter().map(|status| &status.node));
+        let address = |node: &Node| {
+            Some(SocketAddr::new(node.ip.parse().ok()?, node.http_port.try_into().ok()?))
+        };
+        nodes.filter_map(address).collect()
+    }
+
+    async fn print_from_nodes(
+        &mut self,
+        nodes: BTreeSet<SocketAddr>,
+        filter: &Filter,
+    ) -> io::Result<()> {
+        let client = Client::builder(TokioExecutor::new()).build(HttpConnector::new());
+        let query = Query { user: howdah_rpc::current_user(), filter: filter.clone() };
+        let target = format!("/logs/{}?{query}", self.report.attempt.application);
+        // In tasks of their own, so that a slow reader of the output does not make them time out.
+        let ask =
+            |node| (node, tokio::spawn(get(client.clone(), format!("http://{node}{target}"))));
+        let answers =
+            nodes.into_iter().map(ask).map(|(node, answer)| async move { (node, answer.await) });
+        let mut answers = pin!(stream::iter(answers).buffered(NODES_AT_ONCE));
+        while let Some((node, answer)) = answers.next().await {
+            let outcome = match answer? {
+                Ok(None) => Ok(()),
+                Ok(Some(body)) => {
+                    let chunks = pin!(stream::try_unfold(body, next_chunk));
+                    self.printer.print(StreamReader::new(chunks), "LOCAL").await
+                }
+                Err(error) => Err(Failure::Source(error)),
+            };
+            self.note(format!("the node {node}"), outcome)?;
+        }
+        Ok(())
+    }
+
+    async fn print_from_hdfs(&mut self, conf: &Configuration) -> io::Result<()> {
+        let root = root(conf).map_err(io::Error::other)?;
+        let hdfs = FileSystem::for_path(conf, &root)?;
+        let folder =
+            root.join(&self.report.user).join(&self.report.attempt.application.to_string());
+        let files = match hdfs.list(&folder).await {
+            Err(error) if error.kind() == howdah_hdfs_client::ErrorKind::NotFound => Vec::new(),
+            listed => listed?,
+        };
+        for file in files.iter().filter(|file| !file.path.name().starts_with('.')) {
+            let outcome = match hdfs.open(&file.path).await {
+                Ok(reader) => {
+                    let chunks = pin!(stream::try_unfold(reader, |mut reader| async move {
+                        io::Result::Ok(reader.next_chunk().await?.map(|chunk| (chunk, reader)))
+                    }));
+                    self.printer.print(StreamReader::new(chunks), "AGGREGATED").await
+                }
+                Err(error) => Err(Failure::Source(error.into())),
+            };
+            self.note(file.path.to_string(), outcome)?;
+        }
+        Ok(())
+    }
+
+    fn note(&mut self, source: String, outcome: Result<(), Failure>) -> io::Result<()> {
+        match outcome {
+            Err(Failure::Output(error)) => return Err(error),
+            Err(Failure::Source(error)) => self.faults.push(format!("{source}: {error}")),
+            Ok(()) => {}
+        }
+        Ok(())
+    }
+}
+
+/// `None` if the node has no log of the application.
+async fn get(
+    client: Client<HttpConnector, Empty<Bytes>>,
+    url: String,
+) -> io::Result<Option<Incoming>> {
+    let reply = timeout(NODE_PATIENCE, client.get(url.parse().map_err(io::Error::other)?)).await?;
+    let reply = reply.map_err(|error| io::Error::other(with_causes(&error)))?;
+    match reply.status() {
+        StatusCode::OK => Ok(Some(reply.into_body())),
+        StatusCode::NOT_FOUND => Ok(None),
+        StatusCode::FORBIDDEN => {
+            Err(io::Error::other("Permission denied: the logs are another user's"))
+        }
+        other => Err(io::Error::other(format!("it answered {other}"))),
+    }
+}
+
+async fn next_chunk(mut body: Incoming) -> io::Result<Option<(Bytes, Incoming)>> {
+    let frame =
+        timeout(NODE_PATIENCE, body.frame()).await?.transpose().map_err(io::Error::other)?;
+    Ok(frame.map(|frame| (frame.into_data().unwrap_or_default(), body)))
+}

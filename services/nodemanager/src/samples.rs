@@ -1,0 +1,45 @@
+//! Files that earlier builds wrote must stay readable. `howdah_samples` says how to add one.
+
+use std::fs;
+
+use howdah_yarn_client::logs::bundle::{self, Entry, Frame, Reader};
+
+use crate::logs;
+
+#[test]
+fn the_owner_of_logs_is_read_back() {
+    let folder = tempfile::tempdir().unwrap();
+    let path = folder.path().join("owner");
+    logs::write_owner(folder.path(), "ann").unwrap();
+    howdah_samples::check(
+        env!("CARGO_MANIFEST_DIR"),
+        "owner",
+        &fs::read(&path).unwrap(),
+        |sample| {
+            fs::write(&path, sample).unwrap();
+            assert_eq!(logs::owner(folder.path()).unwrap(), "ann");
+        },
+    );
+}
+
+#[test]
+fn gathered_logs_open_with_all_their_contents() {
+    let entry = Entry {
+        container: "container_e02_17_0001_01_000003".parse().unwrap(),
+        node: "worker-0:8041".into(),
+        name: "stderr".into(),
+        skipped: 7,
+        length: 4,
+        modified_ms: 1_700_000_000_000,
+    };
+    let written =
+        [bundle::start(), bundle::entry(&entry), bundle::data(b"oops"), bundle::end()].concat();
+    howdah_samples::check(env!("CARGO_MANIFEST_DIR"), "logs.bundle", &written, |sample| {
+        futures::executor::block_on(async {
+            let mut reader = Reader::open(sample).await.unwrap();
+            assert_eq!(reader.next().await.unwrap(), Some(Frame::Entry(entry.clone())));
+            assert_eq!(reader.next().await.unwrap(), Some(Frame::Data("oops".into())));
+            assert_eq!(reader.next().await.unwrap(), None);
+        });
+    });
+}
