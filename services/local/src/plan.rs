@@ -13,7 +13,8 @@ pub const NAMESERVICE: &str = "howdah";
 const MASTER_IP: Ipv4Addr = Ipv4Addr::LOCALHOST;
 /// Each worker has its own address, which is also its host name, so that locality means something.
 const FIRST_WORKER_IP: Ipv4Addr = Ipv4Addr::new(127, 0, 0, 10);
-const MIN_WORKER_CORES: u32 = 2;
+const RESOURCEMANAGER_INDEX: &str = "howdah.resourcemanager.index";
+const NODEMANAGERS_PER_MACHINE: &str = "howdah.nodemanager.per-machine";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Role {
@@ -57,22 +58,27 @@ impl Plan {
     /// `reserve` gives a port for a label on an address. `overrides` are the user's settings.
     pub fn new(
         shape: Shape,
-        cores: u32,
         dir: &str,
         overrides: &Configuration,
         reserve: impl FnMut(String, Ipv4Addr) -> Result<u16>,
     ) -> Result<Self> {
         let mut planner = Planner { dir, reserve, daemons: Vec::new() };
         let (voters, namenodes) = planner.add_voters(shape)?;
-        let resourcemanager = planner.daemon(Role::ResourceManager, 0, MASTER_IP)?;
+        let (active, standby) = (
+            planner.add_resourcemanager(0)?,
+            shape.ha.then(|| planner.add_resourcemanager(1)).transpose()?,
+        );
+        let resourcemanagers = || std::iter::once(&active).chain(&standby);
         let client_site = ClientSite {
             nameservice: NAMESERVICE.to_owned(),
             namenodes_http: planner.http_addresses(Role::NameNode).take(namenodes.len()).collect(),
             namenodes,
-            resourcemanager: planner.address(&resourcemanager, "rpc")?.into(),
-            resourcemanager_control: planner.address(&resourcemanager, "control")?.into(),
+            resourcemanagers: resourcemanagers().map(|found| found.rpc.into()).collect(),
+            resourcemanagers_control: resourcemanagers()
+                .map(|found| found.control.into())
+                .collect(),
+            job_history: active.history.into(),
         };
-        planner.daemons.push(resourcemanager);
         for index in 0..shape.datanodes {
             planner.add_worker(shape, index)?;
         }
@@ -81,8 +87,11 @@ impl Plan {
         if let Some(gateway) = planner.http_addresses(Role::DataNode).next() {
             site.set(keys::WEBHDFS_GATEWAY, gateway);
         }
+        if let Some(first) = planner.http_addresses(Role::ResourceManager).next() {
+            site.set("yarn.resourcemanager.webapp.address", first);
+        }
         // Left alone, each NodeManager would offer the whole machine.
-        site.set(keys::NODEMANAGER_VCORES, cores.div_ceil(shape.datanodes).max(MIN_WORKER_CORES));
+        site.set(NODEMANAGERS_PER_MACHINE, shape.datanodes);
         site.set(
             keys::NAMENODE_VOTERS,
             voters.iter().map(ToString::to_string).collect::<Vec<_>>().join(","),
@@ -107,6 +116,12 @@ impl Plan {
     }
 }
 
+struct ResourceManagerAddresses {
+    rpc: SocketAddr,
+    control: SocketAddr,
+    history: SocketAddr,
+}
+
 struct Planner<'a, F> {
     dir: &'a str,
     reserve: F,
@@ -127,6 +142,18 @@ impl<F: FnMut(String, Ipv4Addr) -> Result<u16>> Planner<'_, F> {
         }
         rpc.truncate(2);
         Ok((control, rpc))
+    }
+
+    fn add_resourcemanager(&mut self, index: u32) -> Result<ResourceManagerAddresses> {
+        let mut daemon = self.daemon(Role::ResourceManager, index, MASTER_IP)?;
+        daemon.settings.set(RESOURCEMANAGER_INDEX, index);
+        let addresses = ResourceManagerAddresses {
+            rpc: self.address(&daemon, "rpc")?,
+            control: self.address(&daemon, "control")?,
+            history: self.listen(&mut daemon, keys::JOB_HISTORY_PORT)?,
+        };
+        self.daemons.push(daemon);
+        Ok(addresses)
     }
 
     fn add_worker(&mut self, shape: Shape, index: u32) -> Result<()> {
@@ -196,7 +223,7 @@ mod tests {
     fn plan(overrides: &[(&str, &str)]) -> Result<Plan> {
         let mut ports = 1000..;
         let shape = Shape { datanodes: 4, racks: 3, ha: true };
-        Plan::new(shape, 16, "/d", &overrides.iter().copied().collect(), |_, _| {
+        Plan::new(shape, "/d", &overrides.iter().copied().collect(), |_, _| {
             Ok(ports.next().unwrap())
         })
     }
@@ -218,8 +245,17 @@ mod tests {
     }
 
     #[test]
-    fn workers_share_the_cores() {
-        assert_eq!(plan(&[]).unwrap().site.get(keys::NODEMANAGER_VCORES).unwrap(), "4");
+    fn workers_share_the_machine() {
+        assert_eq!(plan(&[]).unwrap().site.get(NODEMANAGERS_PER_MACHINE).unwrap(), "4");
+    }
+
+    #[test]
+    fn high_availability_brings_a_second_resourcemanager() {
+        let plan = plan(&[]).unwrap();
+        let indexes =
+            plan.daemons.iter().filter_map(|found| found.settings.get(RESOURCEMANAGER_INDEX));
+        assert_eq!(indexes.collect::<Vec<_>>(), ["0", "1"]);
+        assert_eq!(plan.site.list(keys::RESOURCEMANAGER_CONTROL_ADDRESS).len(), 2);
     }
 
     #[test]

@@ -5,14 +5,14 @@ use std::io;
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, bail};
-use futures::future::try_join_all;
+use futures::future::{join_all, try_join_all};
 use howdah_admin_client::{Nameservice, Voter};
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::TcpStream;
 use tokio::time::{sleep, timeout};
 
 use crate::log::Log;
-use crate::plan::{Daemon, Plan};
+use crate::plan::{Daemon, Plan, Role};
 use crate::tell;
 
 const PATIENCE: Duration = Duration::from_secs(120);
@@ -26,15 +26,33 @@ const MAX_PAUSE: Duration = Duration::from_millis(200);
 pub async fn wait_until_serving(plan: &Plan, logs: &HashMap<String, Log>) -> Result<()> {
     let nameservice = &Nameservice::new(&plan.site)?;
     let wait = Wait { began: Instant::now(), logs, nameservice };
-    for daemon in &plan.daemons {
-        wait.until(daemon, "is not ready", async || is_ready(daemon).await.unwrap_or(false))
-            .await?;
+    let of = |role| plan.daemons.iter().filter(move |daemon| daemon.role == role);
+    for daemon in of(Role::NameNode).chain(of(Role::DataNode)) {
+        wait.until(daemon, "is not ready", async || is_ready(daemon).await).await?;
     }
     let has_everyone = async || {
         let Ok((_, status)) = nameservice.active().await else { return false };
         status.datanodes.iter().filter(|node| node.live).count() >= plan.shape.datanodes as usize
     };
-    wait.until(&plan.daemons[0], "does not have every DataNode's report", has_everyone).await
+    wait.until(&plan.daemons[0], "does not have every DataNode's report", has_everyone).await?;
+
+    // A ResourceManager takes office by writing to HDFS, and safe mode outlasts a restart.
+    let is_read_only =
+        async || nameservice.active().await.is_ok_and(|(_, status)| status.safe_mode);
+    let has_active =
+        async || join_all(of(Role::ResourceManager).map(is_ready)).await.contains(&true);
+    for daemon in of(Role::ResourceManager).take(1) {
+        wait.until(daemon, "is not ready", async || has_active().await || is_read_only().await)
+            .await?;
+    }
+    for daemon in of(Role::NodeManager) {
+        wait.until(daemon, "is not ready", async || is_ready(daemon).await || is_read_only().await)
+            .await?;
+    }
+    if !has_active().await {
+        tell("YARN starts once HDFS leaves safe mode");
+    }
+    Ok(())
 }
 
 struct Wait<'a> {
@@ -82,7 +100,11 @@ async fn sole_survivor(nameservice: &Nameservice) -> Option<usize> {
     }
 }
 
-async fn is_ready(daemon: &Daemon) -> io::Result<bool> {
+async fn is_ready(daemon: &Daemon) -> bool {
+    probe(daemon).await.unwrap_or(false)
+}
+
+async fn probe(daemon: &Daemon) -> io::Result<bool> {
     let mut stream = TcpStream::connect((daemon.ip, daemon.http_port)).await?;
     stream.write_all(b"GET /readyz HTTP/1.0\r\n\r\n").await?;
     let mut status_line = [0; "HTTP/1.0 200".len()];

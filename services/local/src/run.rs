@@ -49,10 +49,8 @@ async fn run(mut options: Options) -> Result<ExitCode> {
     let previous = folder.load_state()?;
     let shape = options.shape.resolve(previous.as_ref().map(|state| state.shape))?;
     let mut ports = Ports::new(previous.map(|state| state.ports).unwrap_or_default());
-    let cores = std::thread::available_parallelism().map_or(1, |cores| cores.get() as u32);
-    let plan = Plan::new(shape, cores, folder.root(), &options.overrides, |label, ip| {
-        ports.reserve(label, ip)
-    })?;
+    let plan =
+        Plan::new(shape, folder.root(), &options.overrides, |label, ip| ports.reserve(label, ip))?;
 
     // Stored before any daemon can take a block, so that no later run leaves that daemon out.
     folder.store_state(&State { shape, ports: ports.numbers().clone() })?;

@@ -22,7 +22,7 @@ impl StoppedCluster {
         let folder = Folder::lock(dir, "stop it first")?;
         let state = folder.load_state()?.with_context(stranger)?;
         let last_port = |label, _| state.ports.get(&label).copied().with_context(stranger);
-        let plan = Plan::new(state.shape, 1, folder.root(), &Configuration::new(), last_port)?;
+        let plan = Plan::new(state.shape, folder.root(), &Configuration::new(), last_port)?;
         let namenodes = plan.daemons.iter().filter(|daemon| daemon.role == Role::NameNode);
         let voters = namenodes.map(|daemon| {
             let mut conf = plan.site.clone();

@@ -9,6 +9,7 @@ use std::time::Duration;
 use anyhow::{Context, Result, anyhow};
 use futures::future::{join_all, select_all};
 use howdah_config::CONF_DIR_VARIABLE;
+use howdah_yarn_client::java::Installation;
 use tokio::process::{Child, Command};
 
 use crate::folder::Folder;
@@ -122,6 +123,10 @@ fn spawn(daemon: &Daemon, folder: &Folder, program: &Path) -> io::Result<(Child,
         .stderr(log_file)
         // Out of reach of Ctrl-C, so that the daemons stop in order.
         .process_group(0);
+    if daemon.role == Role::NodeManager {
+        // As absolute paths, since the daemon starts in another folder than the user's.
+        command.envs(Installation::find().variables());
+    }
     let child = process::spawn_bound(&mut command)?;
     if let Some(pid) = child.id() {
         folder.write_pid(daemon, pid)?;
