@@ -5,8 +5,10 @@ mod harness;
 
 mod admin;
 mod backup;
+mod containers;
 mod dfs;
 mod dfs_commands;
+mod examples;
 mod hdfs_client;
 mod mapreduce;
 mod namenode;
