@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::fmt;
 
 use anyhow::{Result, ensure};
+use howdah_job_history::{Group, Label};
 use serde::{Deserialize, Serialize};
 
 use crate::progress::head;
@@ -15,70 +16,81 @@ pub const MAX_USER_COUNTERS: usize = 500;
 const MAX_GROUP_BYTES: usize = 128;
 const MAX_NAME_BYTES: usize = 64;
 
-/// The built-in counters, in the order in which they are printed.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-pub enum Counter {
-    FailedMaps,
-    FailedReduces,
-    KilledMaps,
-    KilledReduces,
-    LaunchedMaps,
-    LaunchedReduces,
-    OtherLocalMaps,
-    DataLocalMaps,
-    MapMillis,
-    ReduceMillis,
-    MapInputRecords,
-    MapOutputRecords,
-    MapOutputBytes,
-    MapOutputMaterializedBytes,
-    CombineInputRecords,
-    CombineOutputRecords,
-    ReduceInputGroups,
-    ReduceShuffleBytes,
-    ReduceInputRecords,
-    ReduceOutputRecords,
-    SpilledRecords,
-    MapSpills,
-    ShuffledMaps,
-    FailedShuffles,
-    BytesRead,
-    BytesWritten,
+/// What Hadoop's Java calls something, and what it prints.
+type Names<'a> = (&'a str, &'a str);
+
+const FILE_SYSTEM: Names<'_> =
+    ("org.apache.hadoop.mapreduce.FileSystemCounter", "File System Counters");
+const JOB: Names<'_> = ("org.apache.hadoop.mapreduce.JobCounter", "Job Counters");
+const FRAMEWORK: Names<'_> = ("org.apache.hadoop.mapreduce.TaskCounter", "Map-Reduce Framework");
+const SHUFFLE_ERRORS: Names<'_> = ("Shuffle Errors", "Shuffle Errors");
+const INPUT: Names<'_> =
+    ("org.apache.hadoop.mapreduce.lib.input.FileInputFormatCounter", "File Input Format Counters");
+const OUTPUT: Names<'_> = (
+    "org.apache.hadoop.mapreduce.lib.output.FileOutputFormatCounter",
+    "File Output Format Counters",
+);
+
+macro_rules! built_in_counters {
+    ($($counter:ident: $group:ident $id:ident $name:literal,)*) => {
+        /// The built-in counters, in the order in which they are printed.
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+        pub enum Counter {
+            $(#[doc = $name] $counter,)*
+        }
+
+        impl Counter {
+            #[cfg(test)]
+            pub(crate) const ALL: &[Self] = &[$(Self::$counter,)*];
+
+            /// Those of its group, and its own.
+            fn names<'a>(self) -> (Names<'a>, Names<'a>) {
+                match self {
+                    $(Self::$counter => ($group, (stringify!($id), $name)),)*
+                }
+            }
+        }
+    };
 }
 
-impl Counter {
-    fn group_and_name(self) -> (&'static str, &'static str) {
-        const JOB: &str = "Job Counters";
-        const FRAMEWORK: &str = "Map-Reduce Framework";
-        match self {
-            Self::FailedMaps => (JOB, "Failed map tasks"),
-            Self::FailedReduces => (JOB, "Failed reduce tasks"),
-            Self::KilledMaps => (JOB, "Killed map tasks"),
-            Self::KilledReduces => (JOB, "Killed reduce tasks"),
-            Self::LaunchedMaps => (JOB, "Launched map tasks"),
-            Self::LaunchedReduces => (JOB, "Launched reduce tasks"),
-            Self::OtherLocalMaps => (JOB, "Other local map tasks"),
-            Self::DataLocalMaps => (JOB, "Data-local map tasks"),
-            Self::MapMillis => (JOB, "Total time spent by all map tasks (ms)"),
-            Self::ReduceMillis => (JOB, "Total time spent by all reduce tasks (ms)"),
-            Self::MapInputRecords => (FRAMEWORK, "Map input records"),
-            Self::MapOutputRecords => (FRAMEWORK, "Map output records"),
-            Self::MapOutputBytes => (FRAMEWORK, "Map output bytes"),
-            Self::MapOutputMaterializedBytes => (FRAMEWORK, "Map output materialized bytes"),
-            Self::CombineInputRecords => (FRAMEWORK, "Combine input records"),
-            Self::CombineOutputRecords => (FRAMEWORK, "Combine output records"),
-            Self::ReduceInputGroups => (FRAMEWORK, "Reduce input groups"),
-            Self::ReduceShuffleBytes => (FRAMEWORK, "Reduce shuffle bytes"),
-            Self::ReduceInputRecords => (FRAMEWORK, "Reduce input records"),
-            Self::ReduceOutputRecords => (FRAMEWORK, "Reduce output records"),
-            Self::SpilledRecords => (FRAMEWORK, "Spilled Records"),
-            Self::MapSpills => (FRAMEWORK, "Map spills"),
-            Self::ShuffledMaps => (FRAMEWORK, "Shuffled Maps "),
-            Self::FailedShuffles => (FRAMEWORK, "Failed Shuffles"),
-            Self::BytesRead => ("File Input Format Counters", "Bytes Read"),
-            Self::BytesWritten => ("File Output Format Counters", "Bytes Written"),
-        }
-    }
+built_in_counters! {
+    HdfsBytesRead: FILE_SYSTEM HDFS_BYTES_READ "HDFS: Number of bytes read",
+    HdfsBytesWritten: FILE_SYSTEM HDFS_BYTES_WRITTEN "HDFS: Number of bytes written",
+    FailedMaps: JOB NUM_FAILED_MAPS "Failed map tasks",
+    FailedReduces: JOB NUM_FAILED_REDUCES "Failed reduce tasks",
+    KilledMaps: JOB NUM_KILLED_MAPS "Killed map tasks",
+    KilledReduces: JOB NUM_KILLED_REDUCES "Killed reduce tasks",
+    LaunchedMaps: JOB TOTAL_LAUNCHED_MAPS "Launched map tasks",
+    LaunchedReduces: JOB TOTAL_LAUNCHED_REDUCES "Launched reduce tasks",
+    OtherLocalMaps: JOB OTHER_LOCAL_MAPS "Other local map tasks",
+    DataLocalMaps: JOB DATA_LOCAL_MAPS "Data-local map tasks",
+    RackLocalMaps: JOB RACK_LOCAL_MAPS "Rack-local map tasks",
+    MapMillis: JOB MILLIS_MAPS "Total time spent by all map tasks (ms)",
+    ReduceMillis: JOB MILLIS_REDUCES "Total time spent by all reduce tasks (ms)",
+    MapVcoreMillis: JOB VCORES_MILLIS_MAPS "Total vcore-milliseconds taken by all map tasks",
+    ReduceVcoreMillis: JOB VCORES_MILLIS_REDUCES "Total vcore-milliseconds taken by all reduce tasks",
+    MapMegabyteMillis: JOB MB_MILLIS_MAPS "Total megabyte-milliseconds taken by all map tasks",
+    ReduceMegabyteMillis: JOB MB_MILLIS_REDUCES "Total megabyte-milliseconds taken by all reduce tasks",
+    MapInputRecords: FRAMEWORK MAP_INPUT_RECORDS "Map input records",
+    MapOutputRecords: FRAMEWORK MAP_OUTPUT_RECORDS "Map output records",
+    MapOutputBytes: FRAMEWORK MAP_OUTPUT_BYTES "Map output bytes",
+    MapOutputMaterializedBytes: FRAMEWORK MAP_OUTPUT_MATERIALIZED_BYTES "Map output materialized bytes",
+    CombineInputRecords: FRAMEWORK COMBINE_INPUT_RECORDS "Combine input records",
+    CombineOutputRecords: FRAMEWORK COMBINE_OUTPUT_RECORDS "Combine output records",
+    ReduceInputGroups: FRAMEWORK REDUCE_INPUT_GROUPS "Reduce input groups",
+    ReduceShuffleBytes: FRAMEWORK REDUCE_SHUFFLE_BYTES "Reduce shuffle bytes",
+    ReduceInputRecords: FRAMEWORK REDUCE_INPUT_RECORDS "Reduce input records",
+    ReduceOutputRecords: FRAMEWORK REDUCE_OUTPUT_RECORDS "Reduce output records",
+    SpilledRecords: FRAMEWORK SPILLED_RECORDS "Spilled Records",
+    MapSpills: FRAMEWORK MAP_SPILLS "Map spills",
+    ShuffledMaps: FRAMEWORK SHUFFLED_MAPS "Shuffled Maps ",
+    FailedShuffles: FRAMEWORK FAILED_SHUFFLE "Failed Shuffles",
+    MergedMapOutputs: FRAMEWORK MERGED_MAP_OUTPUTS "Merged Map outputs",
+    CpuMillis: FRAMEWORK CPU_MILLISECONDS "CPU time spent (ms)",
+    ShuffleConnectionErrors: SHUFFLE_ERRORS CONNECTION "CONNECTION",
+    ShuffleIoErrors: SHUFFLE_ERRORS IO_ERROR "IO_ERROR",
+    BytesRead: INPUT BYTES_READ "Bytes Read",
+    BytesWritten: OUTPUT BYTES_WRITTEN "Bytes Written",
 }
 
 /// Only counters that something has added to, if only zero, are held and printed.
@@ -95,13 +107,39 @@ impl Counters {
         *total = total.saturating_add(amount);
     }
 
-    #[cfg(test)]
+    /// Zero if nothing has added to it.
     pub fn get(&self, counter: Counter) -> u64 {
         self.built_in.get(&counter).copied().unwrap_or_default()
     }
 
+    /// One of the job's own counters. Zero if nothing has added to it.
+    pub fn user(&self, group: &str, name: &str) -> i64 {
+        self.user.get(&user_key(group, name)).copied().unwrap_or_default()
+    }
+
+    /// Group by group, the built-in ones first.
+    pub(crate) fn labelled(&self) -> howdah_job_history::Counters {
+        let built_in = self.built_in.iter().map(|(counter, &sum)| {
+            let (group, own) = counter.names();
+            (group, own, sum.try_into().unwrap_or(i64::MAX))
+        });
+        let user = self.user.iter().map(|((group, name), &sum)| {
+            ((group.as_str(), group.as_str()), (name.as_str(), name.as_str()), sum)
+        });
+        let mut groups: Vec<Group> = Vec::new();
+        for ((group, group_title), (name, title), sum) in built_in.chain(user) {
+            let counter = (Label::new(name, title), sum);
+            match groups.last_mut().filter(|last| last.label.name == group) {
+                Some(last) => last.counters.push(counter),
+                None => groups
+                    .push(Group { label: Label::new(group, group_title), counters: vec![counter] }),
+            }
+        }
+        howdah_job_history::Counters(groups)
+    }
+
     pub fn add_user(&mut self, group: &str, name: &str, amount: i64) -> Result<()> {
-        let key = (head(group, MAX_GROUP_BYTES).to_owned(), head(name, MAX_NAME_BYTES).to_owned());
+        let key = user_key(group, name);
         ensure!(
             self.user.len() < MAX_USER_COUNTERS || self.user.contains_key(&key),
             "the job has more than the limit of {MAX_USER_COUNTERS} counters"
@@ -119,19 +157,13 @@ impl Counters {
     }
 }
 
+fn user_key(group: &str, name: &str) -> (String, String) {
+    (head(group, MAX_GROUP_BYTES).to_owned(), head(name, MAX_NAME_BYTES).to_owned())
+}
+
 impl fmt::Display for Counters {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "Counters: {}", self.built_in.len() + self.user.len())?;
-        let built_in = self.built_in.iter().map(|(c, &sum)| (c.group_and_name(), i128::from(sum)));
-        let user = self.user.iter().map(|((g, n), &sum)| ((&g[..], &n[..]), i128::from(sum)));
-        let mut open_group = None;
-        for ((group, name), sum) in built_in.chain(user) {
-            if open_group.replace(group) != Some(group) {
-                write!(f, "\n\t{group}")?;
-            }
-            write!(f, "\n\t\t{name}={sum}")?;
-        }
-        Ok(())
+        self.labelled().fmt(f)
     }
 }
 
@@ -153,6 +185,8 @@ mod tests {
             "Counters: 4\n\tJob Counters\n\t\tData-local map tasks=2\n\tMap-Reduce Framework\n\
              \t\tMap input records=4\n\t\tSpilled Records=0\n\tMine\n\t\tdebt=-6"
         );
+        assert_eq!(job.labelled().get(FRAMEWORK.0, "MAP_INPUT_RECORDS"), Some(4));
+        assert_eq!((job.user("Mine", "debt"), job.user("Mine", "credit")), (-6, 0));
     }
 
     #[test]

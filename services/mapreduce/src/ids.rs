@@ -1,53 +1,39 @@
-//! Tasks and their attempts, and Hadoop's names for them.
+//! Tasks, their attempts and their two kinds.
 
-use howdah_yarn_client::wire::ApplicationId;
+use std::ops::{Index, IndexMut};
+
+pub use howdah_job_history::{AttemptId, Kind, TaskId};
 use serde::{Deserialize, Serialize};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
-pub enum Kind {
-    Map,
-    Reduce,
+/// One value for a job's maps and one for its reducers.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct ByKind<T> {
+    pub map: T,
+    pub reduce: T,
 }
 
-impl Kind {
-    pub fn letter(self) -> char {
-        match self {
-            Self::Map => 'm',
-            Self::Reduce => 'r',
+impl<T> ByKind<T> {
+    pub fn from_fn(mut value: impl FnMut(Kind) -> T) -> Self {
+        Self { map: value(Kind::Map), reduce: value(Kind::Reduce) }
+    }
+}
+
+impl<T> Index<Kind> for ByKind<T> {
+    type Output = T;
+
+    fn index(&self, kind: Kind) -> &T {
+        match kind {
+            Kind::Map => &self.map,
+            Kind::Reduce => &self.reduce,
         }
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
-pub struct TaskId {
-    pub kind: Kind,
-    pub index: u32,
-}
-
-impl TaskId {
-    /// Such as `task_1700000000000_0001_m_000003`.
-    pub fn name(self, job: ApplicationId) -> String {
-        format!("task_{}", self.digits(job))
-    }
-
-    fn digits(self, job: ApplicationId) -> String {
-        let ApplicationId { cluster_timestamp, sequence } = job;
-        format!("{cluster_timestamp}_{sequence:04}_{}_{:06}", self.kind.letter(), self.index)
-    }
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
-pub struct AttemptId {
-    pub task: TaskId,
-    pub number: u32,
-}
-
-impl AttemptId {
-    /// Each master numbers attempts from its own multiple of this, so that no name is used twice.
-    pub const NUMBERS_PER_MASTER: u32 = 1000;
-
-    /// Such as `attempt_1700000000000_0001_m_000003_0`.
-    pub fn name(self, job: ApplicationId) -> String {
-        format!("attempt_{}_{}", self.task.digits(job), self.number)
+impl<T> IndexMut<Kind> for ByKind<T> {
+    fn index_mut(&mut self, kind: Kind) -> &mut T {
+        match kind {
+            Kind::Map => &mut self.map,
+            Kind::Reduce => &mut self.reduce,
+        }
     }
 }

@@ -1,34 +1,39 @@
-//! A job as the client hands it to the master, and the status that comes back.
+//! A job as the client hands it to the master, and the master to its workers.
 
-use std::collections::{BTreeMap, VecDeque};
+use std::collections::BTreeMap;
 use std::net::SocketAddr;
 use std::ops::Range;
 
 use howdah_config::Configuration;
-use howdah_yarn_client::wire::{Launch, LocalFile};
+use howdah_yarn_client::wire::{Launch, LocalFile, Unpack};
 use serde::{Deserialize, Serialize};
 
-use crate::counters::Counters;
-use crate::ids::AttemptId;
+use crate::io::{InputFormat, OutputFormat};
+use crate::keys::Keys;
 use crate::programs::Program;
 use crate::protocol::SECRET_VARIABLE;
 use crate::settings::Settings;
 
 /// What the master reads when it starts.
-#[derive(Serialize, Deserialize)]
+#[derive(Debug, Serialize, Deserialize)]
 pub struct JobFile {
     pub job: Job,
     pub splits: Vec<Split>,
+    pub submitted_ms: u64,
 }
 
 /// What every task needs to know. The client has checked all of it.
-#[derive(Clone, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Job {
     pub program: Program,
     pub settings: Settings,
     /// The client's whole configuration, expanded.
     pub properties: BTreeMap<String, String>,
     pub files: Vec<ShippedFile>,
+    /// Each [`Split`] names one of these.
+    pub inputs: Vec<InputFormat>,
+    pub keys: Keys,
+    pub output_format: OutputFormat,
     /// The absolute path of the output folder.
     pub output: String,
 }
@@ -40,11 +45,20 @@ impl Job {
             name: file.name.clone(),
             path: file.path.clone(),
             modified_ms: Some(file.modified_ms),
+            unpack: if file.is_archive { Unpack::All } else { Unpack::Nothing }.into(),
+            ..LocalFile::default()
         };
+        let mut command = container_command(&["worker", &master.to_string()]);
+        if let Some(executable) = self.program.executable() {
+            command[0] = format!("./{executable}");
+        }
+        let mut environment = self.settings.worker_environment.clone();
+        environment.insert(SECRET_VARIABLE.to_owned(), secret.to_string());
         Launch {
-            command: container_command(&["worker", &master.to_string()]),
-            environment: [(SECRET_VARIABLE.to_owned(), secret.to_string())].into(),
+            command,
+            environment: environment.into_iter().collect(),
             files: self.files.iter().map(local).collect(),
+            ..Launch::default()
         }
     }
 
@@ -73,30 +87,42 @@ pub struct ShippedFile {
     pub path: String,
     /// Tasks fail if the file changes under the job.
     pub modified_ms: u64,
+    /// It appears as a folder of its entries. The suffix of `path` gives the kind of archive.
+    pub is_archive: bool,
 }
 
 /// The input of one map.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Split {
-    pub path: String,
-    pub range: Range<u64>,
-    /// The hosts that store most of the range.
+    /// An index into [`Job::inputs`]. It also picks the mapper.
+    pub input: u32,
+    pub source: Source,
+    /// The hosts that store most of it.
     pub hosts: Vec<String>,
 }
 
-/// What the master tells the client, by way of the ResourceManager.
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub struct Status {
-    pub map_percent: u8,
-    pub reduce_percent: u8,
-    /// The latest failed attempts, oldest first.
-    pub failures: VecDeque<Failure>,
-    /// Only once the job has ended.
-    pub counters: Option<Counters>,
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Source {
+    /// Read one after another.
+    Files(Vec<Piece>),
+    /// Input that the map makes up, as for teragen and pi.
+    Numbers(Range<u64>),
 }
 
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Failure {
-    pub attempt: AttemptId,
-    pub diagnostics: String,
+/// A range of bytes in one file.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Piece {
+    pub path: String,
+    pub range: Range<u64>,
+}
+
+impl Source {
+    /// In bytes or in numbers.
+    pub fn size(&self) -> u64 {
+        let length = |range: &Range<u64>| range.end.saturating_sub(range.start);
+        match self {
+            Self::Files(pieces) => pieces.iter().map(|piece| length(&piece.range)).sum(),
+            Self::Numbers(numbers) => length(numbers),
+        }
+    }
 }

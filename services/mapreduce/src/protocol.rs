@@ -11,6 +11,7 @@ use crate::counters::Counters;
 use crate::encoding;
 use crate::ids::AttemptId;
 use crate::job::Split;
+use crate::status::OutputFile;
 
 /// The variable through which a master gives its workers the secret for their [`Hello`].
 pub const SECRET_VARIABLE: &str = "HOWDAH_WORKER_SECRET";
@@ -18,13 +19,20 @@ pub const SECRET_VARIABLE: &str = "HOWDAH_WORKER_SECRET";
 pub const MAX_HELLO_BYTES: u32 = 256;
 pub const MAX_MESSAGE_BYTES: u32 = 64 << 20;
 
-/// A worker's first message. The master answers with the [`crate::job::Job`], and from then on
-/// with an [`Assignment`] whenever the worker is idle and there is work.
+/// A worker's first message. The master answers with the [`crate::job::Job`], and then with [`Order`]s.
 #[derive(Serialize, Deserialize)]
 pub struct Hello {
     /// The sequence number of the worker's container.
     pub container: u64,
     pub secret: u128,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub enum Order {
+    /// Only when the worker is idle.
+    Run(Assignment),
+    /// A reducer hears all the news of the job, from its beginning and in order.
+    News(Vec<MapNews>),
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -36,8 +44,16 @@ pub struct Assignment {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Input {
     Split(Split),
-    /// The output of every map, by the shuffle server that has it.
-    MapOutputs(Vec<(SocketAddr, Vec<AttemptId>)>),
+    /// The output of this many maps.
+    MapOutputs(u32),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub enum MapNews {
+    /// The attempt's output is with this shuffle server.
+    Ready(AttemptId, SocketAddr),
+    /// It is there no more. If a reducer still needs it, another attempt will follow.
+    Lost(AttemptId),
 }
 
 /// About the worker's current assignment.
@@ -47,15 +63,23 @@ pub enum Update {
     Progress {
         fraction: f32,
         last_words: String,
+        counters: Counters,
     },
-    Succeeded(Counters),
-    Failed {
-        diagnostics: String,
-    },
-    /// A reducer gave up through no fault of its own.
+    /// A reducer has given up on these outputs, and waits for others.
     Unfetchable {
         maps: Vec<AttemptId>,
         cause: String,
+    },
+    /// A reducer has all its input, and no longer depends on any map.
+    Fetched {
+        bytes: u64,
+    },
+    Succeeded {
+        counters: Counters,
+        files: Vec<OutputFile>,
+    },
+    Failed {
+        diagnostics: String,
     },
 }
 

@@ -1,12 +1,9 @@
 //! Shared by the unit tests.
 
-use std::io::Read;
-
-use howdah_formats::SplitLines;
 use proptest::test_runner::{Config, RngSeed};
 
 use crate::engine::Sink;
-use crate::programs::Lines;
+use crate::io::Input;
 use crate::progress::Progress;
 
 pub type Record = (Vec<u8>, Vec<u8>);
@@ -23,6 +20,6 @@ pub fn seeded(cases: u32) -> Config {
     Config { cases, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() }
 }
 
-pub fn lines<'a>(text: &'a [u8], progress: &'a Progress) -> Lines<'a> {
-    Lines::new(SplitLines::whole(Box::new(text) as Box<dyn Read>).unwrap(), progress)
+pub fn lines<'a>(text: &'a [u8], progress: &'a Progress) -> Input<'a> {
+    Input::from_text(text, progress)
 }

@@ -2,7 +2,6 @@
 
 mod example;
 mod files;
-mod inputs;
 mod monitor;
 mod splits;
 mod streaming;
@@ -14,24 +13,34 @@ use std::io::Write;
 use howdah_config::Configuration;
 
 pub use self::example::example;
+pub(crate) use self::streaming::split_paths;
 pub use self::streaming::streaming;
+pub(crate) use self::submit::run;
+use crate::io::{InputSpec, OutputFormat};
+use crate::keys::Keys;
 use crate::programs::Program;
 use crate::settings;
 
 /// What a command line asks for.
-struct Request {
-    conf: Configuration,
-    program: Program,
-    /// Paths or globs.
-    inputs: Vec<String>,
-    output: String,
+pub(crate) struct Request {
+    /// It holds the job's name.
+    pub conf: Configuration,
+    pub program: Program,
+    pub inputs: Vec<InputSpec>,
+    pub keys: Keys,
+    pub output_format: OutputFormat,
+    pub output: String,
     /// The items of `-files`.
-    files: Vec<String>,
+    pub files: Vec<String>,
+    /// The items of `-archives`.
+    pub archives: Vec<String>,
+    /// Return once the job is submitted, with no counters.
+    pub background: bool,
 }
 
 /// Why a command did not succeed, in the kinds that Hadoop's exit codes tell apart.
 #[derive(Debug, thiserror::Error)]
-enum Refusal {
+pub(crate) enum Refusal {
     #[error("{0}")]
     Usage(String),
     #[error("{0}")]
@@ -61,7 +70,7 @@ impl From<howdah_yarn_client::Error> for Refusal {
 }
 
 /// Applies the generic options at the front of `args`.
-fn apply_generic_options(conf: &mut Configuration, args: &mut Vec<String>) -> Result<(), Refusal> {
+pub(crate) fn apply_generic_options(conf: &mut Configuration, args: &mut Vec<String>) -> Result<(), Refusal> {
     howdah_config::take_generic_options(conf, args).map_err(|error| match error {
         howdah_config::Error::Option { .. } => Refusal::Usage(error.to_string()),
         other => other.into(),
@@ -70,17 +79,17 @@ fn apply_generic_options(conf: &mut Configuration, args: &mut Vec<String>) -> Re
     Ok(())
 }
 
-fn is_help(arg: &str) -> bool {
+pub(crate) fn is_help(arg: &str) -> bool {
     matches!(arg, "-h" | "-help" | "--help" | "-info")
 }
 
 /// A closed stream is no reason to abandon a job, so write errors are dropped here and in [`log`].
-fn print(mut stream: impl Write, text: &str) {
+pub(crate) fn print(mut stream: impl Write, text: &str) {
     _ = stream.write_all(format!("{text}\n").as_bytes());
 }
 
 /// One line in the layout of Hadoop's console log, which scripts parse.
-fn log(level_and_source: &str, message: impl Display) {
+pub(crate) fn log(level_and_source: &str, message: impl Display) {
     let time = jiff::Zoned::now().strftime("%Y-%m-%d %H:%M:%S,%3f");
     print(std::io::stderr(), &format!("{time} {level_and_source}: {message}"));
 }

@@ -8,9 +8,10 @@ use howdah_yarn_client::Watch;
 use howdah_yarn_client::wire::{ApplicationId, Report, State};
 
 use super::log;
+use crate::counters::Counters;
 use crate::encoding;
 use crate::ids::AttemptId;
-use crate::job::Status;
+use crate::status::Status;
 
 /// How long a job may wait to start before the user is told why.
 const QUIET_WAIT: Duration = Duration::from_secs(3);
@@ -29,7 +30,6 @@ pub struct Monitor {
 
 impl Monitor {
     pub fn start(watch: Watch, id: ApplicationId) -> Self {
-        log("INFO impl.YarnClientImpl", format!("Submitted application {id}"));
         say(format!("Running job: {}", id.job_id()));
         Self { watch, id, master_number: 1, percents: None, shown_failures: HashSet::new() }
     }
@@ -56,7 +56,7 @@ impl Monitor {
         }
     }
 
-    pub fn finish(mut self, report: &Report) {
+    pub fn finish(mut self, report: &Report) -> Counters {
         let (status, job) = (self.show(report), self.id.job_id());
         match report.state() {
             State::Succeeded => say(format!("Job {job} completed successfully")),
@@ -64,9 +64,8 @@ impl Monitor {
                 say(format!("Job {job} failed with state {state} due to: {}", report.diagnostics))
             }
         }
-        if let Some(counters) = status.counters {
-            say(counters);
-        }
+        say(&status.counters);
+        status.counters
     }
 
     fn show(&mut self, report: &Report) -> Status {
@@ -84,7 +83,7 @@ impl Monitor {
                 ));
             }
         }
-        let (maps, reduces) = (status.map_percent, status.reduce_percent);
+        let (maps, reduces) = (status.tasks.map.percent(), status.tasks.reduce.percent());
         if self.percents.replace((maps, reduces)) != Some((maps, reduces)) {
             say(format!(" map {maps}% reduce {reduces}%"));
         }

@@ -13,14 +13,16 @@ use howdah_yarn_client::wire::{ApplicationId, Launch, Report, Resources, State, 
 
 use super::files::Shipment;
 use super::monitor::{Monitor, say};
-use super::splits::SplitRules;
-use super::{Refusal, Request, inputs, log};
+use super::{Refusal, Request, log, splits};
+use crate::counters::Counters;
 use crate::job::{Job, JobFile, container_command};
-use crate::settings::{self, JOB_NAME, MAPS, REDUCERS, Settings};
+use crate::settings::{self, JOB_NAME, MAPS, QUEUE, REDUCERS, Settings, USER};
 use crate::staging::Staging;
+use crate::{encoding, history};
 
 /// A job that has passed every check. Nothing has been written yet.
 struct Checked {
+    conf: Configuration,
     fs: FileSystem,
     yarn: Client,
     job_file: JobFile,
@@ -28,9 +30,11 @@ struct Checked {
     submission: Submission,
 }
 
-pub async fn run(request: Request) -> Result<(), Refusal> {
+/// Submits the job and shows its progress. Returns its counters once it has succeeded.
+pub async fn run(request: Request) -> Result<Counters, Refusal> {
+    let background = request.background;
     let mut interrupt = pin!(shutdown_signal());
-    let Checked { fs, yarn, job_file, shipment, submission } = tokio::select! {
+    let Checked { conf, fs, yarn, job_file, shipment, submission } = tokio::select! {
         checked = check(request) => checked?,
         () = &mut interrupt => return Err(Refusal::Interrupted),
     };
@@ -44,22 +48,27 @@ pub async fn run(request: Request) -> Result<(), Refusal> {
         submitted = submitting => submitted,
         () = &mut interrupt => Err(Refusal::Interrupted),
     };
-    if submitted.is_err() {
+    if let Err(refusal) = submitted {
         // Should the submission have gone through after all, the job fails without its folder.
         clean_up(&staging).await;
-        return submitted;
+        return Err(refusal);
+    }
+    log("INFO impl.YarnClientImpl", format!("Submitted application {id}"));
+    if background {
+        say(format!("Job {} is running in the background", id.job_id()));
+        return Ok(Counters::default());
     }
 
     let mut monitor = Monitor::start(yarn.watch(id), id);
     tokio::select! {
-        report = monitor.follow() => return conclude(monitor, report?, &staging).await,
+        report = monitor.follow() => return conclude(monitor, report?, &conf, &staging).await,
         () = interrupt => {}
     }
     say(format!("Killing job {}", id.job_id()));
     let killing = async {
         yarn.kill(id).await?;
         let report = monitor.follow().await?;
-        conclude(monitor, report, &staging).await
+        conclude(monitor, report, &conf, &staging).await
     };
     tokio::select! {
         ended = killing => match ended {
@@ -78,31 +87,29 @@ async fn insistence() {
 }
 
 async fn check(request: Request) -> Result<Checked, Refusal> {
-    let Request { mut conf, program, inputs, output, files } = request;
+    let Request {
+        mut conf, program, inputs, mut keys, output_format, output, files, archives, ..
+    } = request;
     let settings = Settings::read(&conf)?;
-    let rules = SplitRules::read(&conf, program.api())?;
-    let recursive = conf.bool_or(inputs::RECURSIVE, false)?;
     let fs = FileSystem::new(&conf)?;
     let yarn = Client::new(&conf)?;
 
-    let shipment = Shipment::find(&fs, &files).await?;
+    let shipment = Shipment::find(&fs, &files, &archives).await?;
+    keys.settle(&fs, &files, settings.reducers).await?;
     let output = fs.qualify(&Path::new(&output)?)?;
     if fs.exists(&output).await? {
         return Err(Refusal::OutputExists(output.to_string()));
     }
-    let input_files = inputs::list(&fs, &inputs, recursive).await?;
-    let splits = rules.cut(&input_files)?;
+    let splits = splits::plan(&fs, &conf, program.api(), &inputs).await?;
     let submission = submission(&conf, yarn.new_application().await?, &output)?;
-    log(
-        "INFO input.FileInputFormat",
-        format!("Total input files to process : {}", input_files.len()),
-    );
     log("INFO mapreduce.JobSubmitter", format!("number of splits:{}", splits.len()));
 
+    let patterns: Vec<_> = inputs.iter().flat_map(|input| input.patterns()).cloned().collect();
     conf.set(MAPS, splits.len());
     conf.set(REDUCERS, settings.reducers);
-    conf.set("mapreduce.job.user.name", fs.user());
-    conf.set("mapreduce.input.fileinputformat.inputdir", inputs.join(","));
+    conf.set(USER, fs.user());
+    conf.set(QUEUE, &submission.queue);
+    conf.set("mapreduce.input.fileinputformat.inputdir", patterns.join(","));
     conf.set("mapreduce.output.fileoutputformat.outputdir", &output);
     let properties =
         conf.iter().filter_map(|(key, _)| Some((key.to_owned(), conf.get(key)?))).collect();
@@ -111,9 +118,13 @@ async fn check(request: Request) -> Result<Checked, Refusal> {
         settings,
         properties,
         files: Vec::new(),
+        inputs: inputs.into_iter().map(|input| input.format).collect(),
+        keys,
+        output_format,
         output: output.as_str().to_owned(),
     };
-    Ok(Checked { fs, yarn, job_file: JobFile { job, splits }, shipment, submission })
+    let job_file = JobFile { job, splits, submitted_ms: history::now().as_millis() as u64 };
+    Ok(Checked { conf, fs, yarn, job_file, shipment, submission })
 }
 
 fn submission(
@@ -127,8 +138,9 @@ fn submission(
         id,
         name: conf.require(JOB_NAME)?,
         kind: "MAPREDUCE".to_owned(),
-        queue: conf.trimmed("mapreduce.job.queuename").unwrap_or_else(|| "default".to_owned()),
-        priority: 0,
+        queue: conf.trimmed(QUEUE).unwrap_or_else(|| "default".to_owned()),
+        priority: settings::priority(conf)?,
+        tags: conf.list("mapreduce.job.tags"),
         max_attempts: settings::number(conf, "mapreduce.am.max-attempts", 1..=1000)?.unwrap_or(0),
         // The master mostly waits, so it takes no core from the tasks.
         master_resources: Resources { memory_mb, vcores: 0 },
@@ -154,17 +166,22 @@ async fn stage(
     staging.write_job(&job_file).await
 }
 
-async fn conclude(monitor: Monitor, mut report: Report, staging: &Staging) -> Result<(), Refusal> {
+async fn conclude(
+    monitor: Monitor,
+    mut report: Report,
+    conf: &Configuration,
+    staging: &Staging,
+) -> Result<Counters, Refusal> {
     // A master that died or was killed may have committed just before. The output decides.
     if !report.ended_by_master
-        && let Some(status) = staging.settle().await?
+        && let Some(status) = history::settle(conf, staging, &report).await?
     {
         report.set_state(State::Succeeded);
-        report.status = crate::encoding::encode(&status).into();
+        report.status = encoding::encode(&status).into();
     }
     clean_up(staging).await;
-    monitor.finish(&report);
-    if report.state() == State::Succeeded { Ok(()) } else { Err(Refusal::JobFailed) }
+    let counters = monitor.finish(&report);
+    if report.state() == State::Succeeded { Ok(counters) } else { Err(Refusal::JobFailed) }
 }
 
 async fn clean_up(staging: &Staging) {

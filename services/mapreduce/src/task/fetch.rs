@@ -1,28 +1,32 @@
-//! The shuffle: copying one reducer's runs from the nodes, into memory while there is room and then
-//! to local disk. Each is verified as it arrives, so damage is held against its map.
+//! The shuffle: copying one reducer's runs from the nodes as the maps finish, into memory while there
+//! is room and then to local disk. Each is verified as it arrives, so damage is held against its map.
 
-use std::cell::Cell;
+use std::cell::{Cell, RefCell};
+use std::collections::btree_map::Entry;
+use std::collections::{BTreeMap, BTreeSet};
 use std::io::{self, Write};
 use std::net::SocketAddr;
 
 use anyhow::{Context, Result};
-use futures::{StreamExt, TryStreamExt, stream};
+use futures::StreamExt;
+use futures::stream::FuturesUnordered;
 use howdah_yarn_client::Segments;
 use howdah_yarn_client::wire::shuffle::{MAX_MAPS_PER_REQUEST, Request};
+use tokio::sync::mpsc;
 
 use super::Attempt;
+use crate::counters::Counter;
 use crate::engine::{Run, ScratchFile};
 use crate::ids::AttemptId;
+use crate::protocol::{MapNews, Update};
 
 const PARALLEL_SERVERS: usize = 8;
 const FETCHING_SHARE: f32 = 1.0 / 3.0;
 
-/// The maps that must run again before this reducer can.
-#[derive(Debug, thiserror::Error)]
-#[error("{cause}")]
-pub struct Unfetchable {
-    pub maps: Vec<AttemptId>,
-    pub cause: String,
+/// What a reducer hears from its master, and says to it, while it fetches.
+pub struct MasterLink {
+    pub news: mpsc::Receiver<Vec<MapNews>>,
+    pub updates: mpsc::Sender<Update>,
 }
 
 /// Trouble with the server or with what it sent, as opposed to trouble with this node's disk.
@@ -31,94 +35,176 @@ pub struct Unfetchable {
 struct Remote(#[from] io::Error);
 
 /// The runs in the order of their maps, which makes the order of a key's values repeatable.
-pub async fn all(
-    attempt: &Attempt<'_>,
-    servers: &[(SocketAddr, Vec<AttemptId>)],
-) -> Result<Vec<Run>> {
+pub async fn all(attempt: &Attempt<'_>, maps: u32, mut master: MasterLink) -> Result<Vec<Run>> {
     let shuffle = Shuffle {
         attempt,
+        maps,
         free_memory: Cell::new(attempt.worker.job.settings.sort.buffer_bytes as u64),
-        fetched: Cell::new(0),
-        total: servers.iter().map(|(_, maps)| maps.len() as u64).sum(),
+        runs: RefCell::default(),
+        spare_files: RefCell::default(),
     };
-    // Each reducer starts at another server, which spreads the load.
-    let (last, first) = servers.split_at(attempt.id.task.index as usize % servers.len().max(1));
-    let copies = stream::iter(first.iter().chain(last))
-        .map(|(server, maps)| shuffle.copy_from(*server, maps));
-    let copies: Vec<Copied> = copies.buffer_unordered(PARALLEL_SERVERS).try_collect().await?;
-
-    let (mut runs, mut maps, mut first_cause) = (Vec::new(), Vec::new(), None);
-    for copied in copies {
-        runs.extend(copied.runs);
-        if let Some(missing) = copied.missing {
-            maps.extend(missing.maps);
-            first_cause.get_or_insert(missing.cause);
+    for counter in [
+        Counter::ShuffledMaps,
+        Counter::FailedShuffles,
+        Counter::ShuffleConnectionErrors,
+        Counter::ShuffleIoErrors,
+        Counter::ReduceShuffleBytes,
+    ] {
+        attempt.count(counter, 0);
+    }
+    let (mut backlog, mut visits) = (Backlog::default(), FuturesUnordered::new());
+    // Each reducer takes the servers in another order, which spreads the load.
+    let turn = attempt.id.task.index as usize;
+    while shuffle.runs.borrow().len() < maps as usize {
+        while visits.len() < PARALLEL_SERVERS
+            && let Some((server, batch)) = backlog.begin_visit(turn)
+        {
+            visits.push(shuffle.visit(server, batch));
+        }
+        tokio::select! {
+            news = master.news.recv() => {
+                news.context("the master is gone")?.into_iter().for_each(|item| backlog.hear(item));
+            }
+            Some(visit) = visits.next() => {
+                let (server, complaint) = visit?;
+                backlog.end_visit(server);
+                if let Some(complaint) = complaint {
+                    master.updates.send(complaint).await?;
+                }
+            }
         }
     }
-    if let Some(cause) = first_cause {
-        return Err(Unfetchable { maps, cause }.into());
+    // Any that are left hang on a server whose output has come from elsewhere.
+    drop(visits);
+    let runs: Vec<_> = shuffle.runs.take().into_values().collect();
+    master
+        .updates
+        .send(Update::Fetched { bytes: runs.iter().map(Run::stored_bytes).sum() })
+        .await?;
+    Ok(runs)
+}
+
+/// The output that is ready and has not been asked for.
+#[derive(Default)]
+struct Backlog {
+    /// None of the sets is empty.
+    by_server: BTreeMap<SocketAddr, BTreeSet<AttemptId>>,
+    visiting: BTreeSet<SocketAddr>,
+}
+
+impl Backlog {
+    fn hear(&mut self, news: MapNews) {
+        match news {
+            MapNews::Ready(map, server) => {
+                self.by_server.entry(server).or_default().insert(map);
+            }
+            MapNews::Lost(map) => self.by_server.retain(|_, maps| {
+                maps.remove(&map);
+                !maps.is_empty()
+            }),
+        }
     }
-    runs.sort_unstable_by_key(|(map, _)| *map);
-    Ok(runs.into_iter().map(|(_, run)| run).collect())
+
+    /// A server that is not being visited, and as many of its maps as one request may name.
+    fn begin_visit(&mut self, turn: usize) -> Option<(SocketAddr, Vec<AttemptId>)> {
+        let free = self.by_server.keys().filter(|server| !self.visiting.contains(server));
+        let server = *free.clone().nth(turn.checked_rem(free.count())?)?;
+        let maps = self.by_server.get_mut(&server)?;
+        let batch = std::iter::from_fn(|| maps.pop_first()).take(MAX_MAPS_PER_REQUEST).collect();
+        if maps.is_empty() {
+            self.by_server.remove(&server);
+        }
+        self.visiting.insert(server);
+        Some((server, batch))
+    }
+
+    fn end_visit(&mut self, server: SocketAddr) {
+        self.visiting.remove(&server);
+    }
 }
 
 struct Shuffle<'a> {
     attempt: &'a Attempt<'a>,
+    maps: u32,
     free_memory: Cell<u64>,
-    fetched: Cell<u64>,
-    total: u64,
-}
-
-/// What one server has given.
-#[derive(Default)]
-struct Copied {
-    runs: Vec<(AttemptId, Run)>,
-    file: Option<ScratchFile>,
-    missing: Option<Unfetchable>,
+    /// By the index of the map.
+    runs: RefCell<BTreeMap<u32, Run>>,
+    /// A visit has a file to itself, and leaves it for the next one.
+    spare_files: RefCell<Vec<ScratchFile>>,
 }
 
 impl Shuffle<'_> {
-    async fn copy_from(&self, server: SocketAddr, maps: &[AttemptId]) -> Result<Copied> {
-        let mut copied = Copied::default();
-        // A reused connection may have been closed at the far end, so one failure proves nothing.
-        let mut may_retry = true;
-        while let rest @ [_, ..] = &maps[copied.runs.len()..] {
-            let batch = &rest[..rest.len().min(MAX_MAPS_PER_REQUEST)];
-            let Err(error) = self.copy_batch(server, batch, &mut copied).await else {
-                may_retry = true;
-                continue;
-            };
-            let Remote(error) = error.downcast()?;
-            if !std::mem::take(&mut may_retry) || error.kind() == io::ErrorKind::TimedOut {
-                let maps = maps[copied.runs.len()..].to_vec();
-                copied.missing = Some(Unfetchable { maps, cause: format!("{server}: {error}") });
-                break;
+    /// Returns the server, and what to tell the master if it would not give all of `maps`.
+    async fn visit(
+        &self,
+        server: SocketAddr,
+        mut maps: Vec<AttemptId>,
+    ) -> Result<(SocketAddr, Option<Update>)> {
+        let mut file = self.spare_files.borrow_mut().pop();
+        let (mut errors, mut trouble) = (0, None::<io::Error>);
+        let complaint = loop {
+            maps.retain(|map| !self.runs.borrow().contains_key(&map.task.index));
+            if maps.is_empty() {
+                break None;
             }
-        }
-        Ok(copied)
+            // A reused connection may have been closed at the far end, so one error proves nothing.
+            if let Some(error) =
+                trouble.filter(|e| errors > 1 || e.kind() == io::ErrorKind::TimedOut)
+            {
+                self.attempt.count(Counter::FailedShuffles, maps.len() as u64);
+                break Some(Update::Unfetchable { maps, cause: format!("{server}: {error}") });
+            }
+            trouble = match self.copy(server, &maps, &mut file).await {
+                Ok(()) => None,
+                Err(error) => Some(error.downcast::<Remote>()?.0),
+            };
+            errors += 1;
+        };
+        self.spare_files.borrow_mut().extend(file);
+        Ok((server, complaint))
     }
 
-    async fn copy_batch(
+    async fn copy(
         &self,
         server: SocketAddr,
         maps: &[AttemptId],
-        copied: &mut Copied,
+        file: &mut Option<ScratchFile>,
     ) -> Result<()> {
-        let Attempt { id, worker, progress, .. } = *self.attempt;
+        let Attempt { id, worker, .. } = *self.attempt;
         let names = maps.iter().map(|&map| worker.map_id(map)).collect::<Result<_>>()?;
         let request =
             Request { application: worker.application(), reducer: id.task.index, maps: names };
-        let mut segments = worker.shuffle.fetch(server, request).await.map_err(Remote)?;
+        let connected = worker.shuffle.fetch(server, request).await;
+        self.attempt.count(Counter::ShuffleConnectionErrors, connected.is_err().into());
+        let mut segments = connected.map_err(Remote)?;
         for &map in maps {
-            let header =
-                segments.next_segment().await.map_err(Remote)?.context("a segment is missing")?;
-            let run = self.store(&mut segments, header.stored_length, &mut copied.file).await?;
-            run.verify().map_err(|error| Remote(io::Error::other(error)))?;
-            copied.runs.push((map, run));
-            self.fetched.update(|count| count + 1);
-            progress.set(0.0..FETCHING_SHARE, self.fetched.get(), self.total);
+            let run = self.next_run(&mut segments, file).await;
+            self.keep(map, run.inspect_err(|_| self.attempt.count(Counter::ShuffleIoErrors, 1))?);
         }
         Ok(())
+    }
+
+    /// Two attempts at one map may arrive at once, and only one of them counts.
+    fn keep(&self, map: AttemptId, run: Run) {
+        let (mut runs, bytes) = (self.runs.borrow_mut(), run.stored_bytes());
+        if let Entry::Vacant(place) = runs.entry(map.task.index) {
+            place.insert(run);
+            self.attempt.count(Counter::ShuffledMaps, 1);
+            self.attempt.count(Counter::ReduceShuffleBytes, bytes);
+        }
+        self.attempt.progress.set(0.0..FETCHING_SHARE, runs.len() as u64, self.maps.into());
+    }
+
+    async fn next_run(
+        &self,
+        segments: &mut Segments,
+        file: &mut Option<ScratchFile>,
+    ) -> Result<Run> {
+        let header =
+            segments.next_segment().await.map_err(Remote)?.context("a segment is missing")?;
+        let run = self.store(segments, header.stored_length, file).await?;
+        run.verify().map_err(|error| Remote(io::Error::other(error)))?;
+        Ok(run)
     }
 
     async fn store(
@@ -150,5 +236,31 @@ impl Shuffle<'_> {
             self.attempt.progress.note_activity();
         }
         Ok(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::ids::{Kind, TaskId};
+
+    fn map(index: u32) -> AttemptId {
+        AttemptId { task: TaskId { kind: Kind::Map, index }, number: 0 }
+    }
+
+    #[test]
+    fn each_server_has_one_visit_at_a_time_for_the_output_that_still_stands() {
+        let [first, second] = [1, 2].map(|port| SocketAddr::from(([127, 0, 0, 1], port)));
+        let mut backlog = Backlog::default();
+        for (index, server) in (0..).zip([first, second, first, first]) {
+            backlog.hear(MapNews::Ready(map(index), server));
+        }
+        backlog.hear(MapNews::Lost(map(2)));
+        assert_eq!(backlog.begin_visit(3), Some((second, vec![map(1)])));
+        assert_eq!(backlog.begin_visit(3), Some((first, vec![map(0), map(3)])));
+        backlog.hear(MapNews::Ready(map(2), second));
+        assert_eq!(backlog.begin_visit(3), None);
+        backlog.end_visit(second);
+        assert_eq!(backlog.begin_visit(3), Some((second, vec![map(2)])));
     }
 }

@@ -5,32 +5,29 @@ mod fetch;
 mod map;
 mod output;
 mod reduce;
+mod serve;
 
 use std::collections::BTreeMap;
-use std::net::SocketAddr;
 use std::path::Path;
-use std::sync::Arc;
-use std::time::Duration;
 
-use anyhow::{Context, Result, bail};
-use howdah_config::Configuration;
-use howdah_hdfs_client::FileSystem;
+use anyhow::{Context, Result};
+use howdah_hdfs_client::{FileSystem, Writer};
 use howdah_yarn_client::wire::ApplicationId;
 use howdah_yarn_client::wire::shuffle::MapId;
 use howdah_yarn_client::{Container, ShuffleClient};
-use tokio::net::TcpStream;
 use tokio::runtime::Handle;
 
-use self::fetch::Unfetchable;
-use crate::counters::{Counter, Counters};
+use self::fetch::MasterLink;
+pub use self::serve::serve;
+use crate::counters::Counter;
 use crate::ids::{AttemptId, Kind};
-use crate::job::Job;
-use crate::programs::Surroundings;
+use crate::io::Outputs;
+use crate::job::{Job, Source};
+use crate::programs::{Hdfs, Surroundings};
 use crate::progress::Progress;
-use crate::protocol::{self, Assignment, Hello, Input, MAX_MESSAGE_BYTES, SECRET_VARIABLE, Update};
+use crate::protocol::{Assignment, Input};
 use crate::staging::Staging;
-
-const PROGRESS_INTERVAL: Duration = Duration::from_millis(500);
+use crate::status::OutputFile;
 
 /// What lasts from one attempt to the next, connections above all.
 struct Worker {
@@ -51,90 +48,49 @@ struct Attempt<'a> {
     folder: &'a Path,
 }
 
-/// Returns when the master has no more work, or is gone.
-pub async fn serve(container: Container, conf: Configuration, master: SocketAddr) -> Result<()> {
-    let secret = std::env::var(SECRET_VARIABLE).context(SECRET_VARIABLE)?.parse()?;
-    let mut stream = TcpStream::connect(master)
-        .await
-        .with_context(|| format!("cannot reach the master at {master}"))?;
-    stream.set_nodelay(true)?;
-    protocol::send(&mut stream, &Hello { container: container.id.sequence, secret }).await?;
-    let job: Job = protocol::receive(&mut stream, MAX_MESSAGE_BYTES)
-        .await
-        .context("the master sent no job")?;
-
-    let fs = FileSystem::new(&job.configuration(conf))?;
-    let worker = Arc::new(Worker {
-        staging: Staging::new(fs.clone(), container.id.application(), &job.output)?,
-        shuffle: ShuffleClient::new(container.shuffle_key.clone()),
-        runtime: Handle::current(),
-        container,
-        job,
-        fs,
-    });
-    while stream.peek(&mut [0]).await? > 0 {
-        let assignment = protocol::receive(&mut stream, MAX_MESSAGE_BYTES).await?;
-        let last_update = supervise(Arc::clone(&worker), assignment, &mut stream).await?;
-        protocol::send(&mut stream, &last_update).await?;
-    }
-    Ok(())
-}
-
-/// Runs an attempt and reports its progress. Returns how it ended.
-async fn supervise(
-    worker: Arc<Worker>,
-    assignment: Assignment,
-    master: &mut TcpStream,
-) -> Result<Update> {
-    let progress = Arc::new(Progress::default());
-    let shared = Arc::clone(&progress);
-    let mut running = tokio::task::spawn_blocking(move || worker.run(assignment, &shared));
-    let mut unexpected = [0];
-    let ended = loop {
-        tokio::select! {
-            ended = &mut running => break ended?,
-            _ = master.peek(&mut unexpected) => bail!("the master is gone"),
-            () = tokio::time::sleep(PROGRESS_INTERVAL) => {
-                if progress.take_activity() {
-                    let update = Update::Progress { fraction: progress.fraction(), last_words: progress.last_words() };
-                    protocol::send(master, &update).await?;
-                }
-            }
-        }
-    };
-    Ok(match ended.map_err(anyhow::Error::downcast) {
-        Ok(counters) => Update::Succeeded(counters),
-        Err(Ok(Unfetchable { maps, cause })) => Update::Unfetchable { maps, cause },
-        Err(Err(error)) => {
-            Update::Failed { diagnostics: format!("Error: {error:#}{}", progress.last_words()) }
-        }
-    })
-}
-
 impl Worker {
-    fn run(&self, assignment: Assignment, progress: &Progress) -> Result<Counters> {
+    /// Returns the files that the attempt has left for the output folder.
+    fn run(
+        &self,
+        assignment: &Assignment,
+        master: MasterLink,
+        progress: &Progress,
+    ) -> Result<Vec<OutputFile>> {
+        let cpu_before = cpu_millis();
         let folder = tempfile::TempDir::with_prefix_in("attempt-", std::env::current_dir()?)?;
-        let (folder, files) = (folder.path(), &self.job.files);
-        let properties = self.properties(&assignment);
-        let is_map_only = self.job.settings.reducers == 0;
+        let attempt =
+            Attempt { id: assignment.attempt, worker: self, progress, folder: folder.path() };
+        let outputs = Outputs::new(&attempt, attempt.id.task, progress);
         let functions = self.job.program.load(Surroundings {
             progress,
-            is_map_only,
-            folder,
-            files,
-            properties,
+            is_map_only: self.job.settings.reducers == 0,
+            folder: attempt.folder,
+            files: &self.job.files,
+            properties: self.properties(assignment),
+            hdfs: Some(Hdfs { fs: &self.fs, runtime: &self.runtime }),
+            outputs: Some(&outputs),
         })?;
-        let attempt = Attempt { id: assignment.attempt, worker: self, progress, folder };
         match &assignment.input {
             Input::Split(split) => map::run(&attempt, &*functions, split)?,
-            Input::MapOutputs(servers) => reduce::run(&attempt, &*functions, servers)?,
+            Input::MapOutputs(maps) => reduce::run(&attempt, &*functions, *maps, master)?,
         }
-        Ok(progress.counters.lock().clone())
+        outputs.close()?;
+
+        let (files, bytes) = self.runtime.block_on(self.staging.attempt_files(attempt.id))?;
+        let mut counters = progress.counters.lock();
+        let bytes_read = counters.get(Counter::BytesRead);
+        counters.add(Counter::HdfsBytesRead, bytes_read);
+        counters.add(Counter::HdfsBytesWritten, bytes);
+        if let Some((before, after)) = cpu_before.zip(cpu_millis()) {
+            counters.add(Counter::CpuMillis, after.saturating_sub(before));
+        }
+        Ok(files)
     }
 
     /// The job's properties, and those that Hadoop adds for an attempt.
     fn properties(&self, assignment: &Assignment) -> BTreeMap<String, String> {
         let (attempt, id) = (assignment.attempt, self.application());
+        let in_full = |path: &str| self.fs.root().join(path).to_string();
         let mut properties = self.job.properties.clone();
         let mut set = |key: &str, value| properties.insert(key.to_owned(), value);
         set("mapreduce.job.id", id.job_id());
@@ -142,10 +98,14 @@ impl Worker {
         set("mapreduce.task.attempt.id", attempt.name(id));
         set("mapreduce.task.partition", attempt.task.index.to_string());
         set("mapreduce.task.ismap", (attempt.task.kind == Kind::Map).to_string());
-        if let Input::Split(split) = &assignment.input {
-            set("mapreduce.map.input.file", self.fs.root().join(&split.path).to_string());
-            set("mapreduce.map.input.start", split.range.start.to_string());
-            set("mapreduce.map.input.length", (split.range.end - split.range.start).to_string());
+        set("mapreduce.task.output.dir", in_full(self.staging.attempt_folder(attempt).as_str()));
+        if let Input::Split(split) = &assignment.input
+            && let Source::Files(pieces) = &split.source
+            && let Some(piece) = pieces.first()
+        {
+            set("mapreduce.map.input.file", in_full(&piece.path));
+            set("mapreduce.map.input.start", piece.range.start.to_string());
+            set("mapreduce.map.input.length", (piece.range.end - piece.range.start).to_string());
         }
         properties
     }
@@ -163,4 +123,20 @@ impl Attempt<'_> {
     fn count(&self, counter: Counter, amount: u64) {
         self.progress.counters.lock().add(counter, amount);
     }
+
+    /// A file that appears as `name`, which may have folders, in the output folder if this attempt
+    /// wins. The caller closes it.
+    fn create_file(&self, name: &str) -> Result<Writer> {
+        let creating = self.worker.staging.create_attempt_file(self.id, name);
+        self.worker.runtime.block_on(creating).with_context(|| format!("cannot create {name}"))
+    }
+}
+
+/// The processor time of this process and of the children that it has waited for.
+fn cpu_millis() -> Option<u64> {
+    let stat = std::fs::read_to_string("/proc/self/stat").ok()?;
+    // Fields 14 to 17. The second is the name in brackets, which may hold anything.
+    let fields = stat.rsplit_once(')')?.1.split_whitespace().skip(11).take(4);
+    let ticks: u64 = fields.map(|field| field.parse::<u64>().ok()).sum::<Option<_>>()?;
+    (ticks * 1000).checked_div(rustix::param::clock_ticks_per_second())
 }

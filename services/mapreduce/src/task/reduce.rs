@@ -1,14 +1,12 @@
 //! A reduce attempt: fetch this reducer's run from every map, merge them, and reduce into a part file.
 
-use std::net::SocketAddr;
-
 use anyhow::Result;
 
-use super::output::PartFile;
-use super::{Attempt, fetch};
+use super::Attempt;
+use super::fetch::{self, MasterLink};
+use super::output::create_part;
 use crate::counters::Counter;
-use crate::engine::{Groups, Merge, Merger, Records, Reducer, Run};
-use crate::ids::AttemptId;
+use crate::engine::{Groups, Merge, Merger, Records, Reducer};
 use crate::progress::Progress;
 
 /// Progress is in thirds, as in Hadoop: fetching, merging, reducing.
@@ -19,24 +17,24 @@ const RECORDS_PER_PROGRESS: u64 = 1024;
 pub fn run(
     attempt: &Attempt<'_>,
     reducer: &dyn Reducer,
-    servers: &[(SocketAddr, Vec<AttemptId>)],
+    maps: u32,
+    master: MasterLink,
 ) -> Result<()> {
     let Attempt { worker, progress, folder, .. } = *attempt;
-    let runs = worker.runtime.block_on(fetch::all(attempt, servers))?;
-    attempt.count(Counter::ShuffledMaps, runs.len() as u64);
-    attempt.count(Counter::ReduceShuffleBytes, runs.iter().map(Run::stored_bytes).sum());
+    let runs = worker.runtime.block_on(fetch::all(attempt, maps, master))?;
+    attempt.count(Counter::MergedMapOutputs, runs.len() as u64);
 
     let mut merger = Merger::new(worker.job.settings.sort.fan_in, folder, progress);
     let merge = merger.open(runs)?;
     attempt.count(Counter::SpilledRecords, merger.spilled_records);
 
     let mut records = Metered { total_bytes: merge.unread_bytes(), merge, count: 0, progress };
-    let mut groups = Groups::new(&mut records, progress)?;
-    let mut part = PartFile::create(attempt)?;
+    let mut groups = Groups::new(&mut records, &worker.job.keys, progress)?;
+    let mut part = create_part(attempt)?;
     reducer.reduce(&mut groups, &mut part)?;
     attempt.count(Counter::ReduceInputGroups, groups.key_count());
     attempt.count(Counter::ReduceInputRecords, groups.record_count());
-    part.close(attempt, Counter::ReduceOutputRecords)
+    part.close()
 }
 
 /// Turns the bytes merged into progress.

@@ -1,34 +1,35 @@
 //! Every decision of the master, as a state machine with no I/O and no clock: [`Event`]s go in and
-//! [`Action`]s come out.
+//! [`Action`]s come out. This file handles the events.
 //!
-//! A worker is a container that runs one attempt after another. Each runnable task has an ask with
-//! the ResourceManager, and goes to whichever comes first: its grant or a worker that falls idle.
-//!
-//! A reducer starts only when every map's output exists, and gives its worker up as soon as some of
-//! that output cannot be fetched. So no worker ever waits for another, and reducers that hold the
-//! whole cluster cannot starve the maps that they need.
+//! - `tasks` knows which tasks wait, run or are done, and `ledger` keeps the record of each attempt.
+//! - `hosts` knows the nodes, and which of them to avoid.
+//! - `placement` matches tasks with workers, and `speculation` picks those that need a backup.
 
+mod hosts;
+mod ledger;
+mod placement;
+mod speculation;
 mod tasks;
 #[cfg(test)]
 mod tests;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::net::SocketAddr;
-use std::sync::Arc;
 use std::time::Duration;
 
+use howdah_job_history::State;
+
+use self::hosts::Hosts;
+use self::ledger::Ledger;
+use self::placement::Want;
+use self::speculation::Pace;
 use self::tasks::Tasks;
-use crate::counters::{Counter, Counters};
-use crate::ids::{AttemptId, Kind, TaskId};
-use crate::job::{Failure, Split};
-use crate::protocol::{Assignment, Input, Update};
+use crate::counters::Counters;
+use crate::ids::{AttemptId, ByKind, Kind, TaskId};
+use crate::job::Split;
+use crate::protocol::{Assignment, MapNews, Update};
 use crate::settings::Settings;
-
-/// More asks than this would tell the ResourceManager nothing new.
-const MAX_WAITING_ASKS: usize = 512;
-
-/// How many other hosts a retry names, to get away from where it failed.
-const MAX_RETRY_HOSTS: usize = 8;
+use crate::status::{Account, AttemptRecord, NodeName, OutputFile, Status, TaskTotals};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct WorkerId(pub u64);
@@ -36,11 +37,10 @@ pub struct WorkerId(pub u64);
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct AskId(pub u64);
 
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Node {
-    pub host: String,
-    /// With the host, the NodeManager's name.
-    pub port: u32,
+    pub name: NodeName,
+    pub rack: String,
     pub shuffle: SocketAddr,
 }
 
@@ -51,11 +51,17 @@ pub enum Event {
         host: String,
         port: u32,
     },
+    NodeDraining {
+        host: String,
+        port: u32,
+    },
     Granted {
         ask: AskId,
         worker: WorkerId,
         node: Node,
     },
+    /// Another queue needs the worker's room, and will soon take it.
+    WantedBack(WorkerId),
     Update(WorkerId, Update),
     /// The container is gone. It is `blameless` if the cluster took it away.
     Exited {
@@ -72,80 +78,134 @@ pub enum Action {
     Ask {
         ask: AskId,
         hosts: Vec<String>,
+        avoid_hosts: Vec<String>,
     },
     Cancel(AskId),
     Start(WorkerId),
     /// To be delivered once the worker has connected.
     Assign(WorkerId, Assignment),
     Stop(WorkerId),
-    Report(Failure),
+    /// For every reducer, now and later.
+    Announce(MapNews),
 }
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Outcome {
-    /// Holds, for each part file, the attempt that wrote it.
-    Succeeded(Vec<AttemptId>),
+    Succeeded,
     Failed(TaskId),
 }
 
+/// A container that runs one attempt after another.
 struct Worker {
-    node: Arc<Node>,
+    node: Node,
+    granted: Duration,
+    /// The ResourceManager gave it to a map whose data is elsewhere, so it may run more of those.
+    roams: bool,
+    /// It gets no further attempt.
+    is_leaving: bool,
     running: Option<Running>,
 }
 
 struct Running {
     attempt: AttemptId,
-    started: Duration,
+    /// A reducer's time counts only from the end of the maps.
+    working_since: Duration,
     last_activity: Duration,
+    /// When `fraction` last grew.
+    last_advance: Duration,
     fraction: f32,
+    /// Of its input, once that is known.
+    size: Option<u64>,
     last_words: String,
+    counters: Counters,
 }
 
 pub struct Plan {
+    settings: Settings,
     tasks: Tasks,
-    timeout: Option<Duration>,
-    nodes: BTreeSet<Node>,
+    ledger: Ledger,
+    hosts: Hosts,
     workers: BTreeMap<WorkerId, Worker>,
-    idle: BTreeSet<WorkerId>,
-    asks: BTreeMap<TaskId, AskId>,
+    /// With the time at which each became so.
+    idle: BTreeMap<WorkerId, Duration>,
+    /// The workers whose reducers still depend on the maps.
+    fetching: BTreeSet<WorkerId>,
+    asks: BTreeMap<Want, AskId>,
     next_ask: u64,
-    job_counters: Counters,
+    /// The hosts that the waiting asks avoid.
+    avoided: Vec<String>,
+    /// Running tasks that should have a second attempt.
+    stragglers: ByKind<BTreeSet<u32>>,
+    pace: ByKind<Pace>,
+    /// Since when maps have waited while reducers held room.
+    starved_since: Option<Duration>,
     now: Duration,
     actions: Vec<Action>,
 }
 
 impl Plan {
-    /// `master_number` counts the job's masters from 1.
-    pub fn new(splits: Vec<Split>, settings: &Settings, master_number: u32) -> Self {
-        Self {
+    /// `master_number` counts the job's masters from 1, and `earlier` is what the others recorded,
+    /// in the order of the ids. The first event sets the plan going.
+    pub fn new(
+        splits: Vec<Split>,
+        settings: &Settings,
+        master_number: u32,
+        nodes: Vec<Node>,
+        earlier: Vec<AttemptRecord>,
+    ) -> Self {
+        let mut plan = Self {
+            settings: settings.clone(),
             tasks: Tasks::new(splits, settings, master_number),
-            timeout: settings.task_timeout,
-            nodes: BTreeSet::new(),
+            ledger: Ledger::new(settings),
+            hosts: Hosts::new(settings.max_host_failures),
             workers: BTreeMap::new(),
-            idle: BTreeSet::new(),
+            idle: BTreeMap::new(),
+            fetching: BTreeSet::new(),
             asks: BTreeMap::new(),
             next_ask: 0,
-            job_counters: Counters::default(),
+            avoided: Vec::new(),
+            stragglers: ByKind::default(),
+            pace: ByKind::default(),
+            starved_since: None,
             now: Duration::ZERO,
             actions: Vec::new(),
-        }
+        };
+        nodes.into_iter().for_each(|node| plan.hosts.add(node));
+        plan.resume(earlier);
+        plan
     }
 
-    /// `now` is the time since any fixed moment.
+    /// `now` is the time since 1970.
     pub fn handle(&mut self, event: Event, now: Duration) -> Vec<Action> {
         self.now = now;
+        let changes_nothing = matches!(event, Event::Update(_, Update::Progress { .. }));
         match event {
-            Event::NodeAdded(node) => drop(self.nodes.insert(node)),
+            Event::NodeAdded(node) => self.add_node(node),
             Event::NodeLost { host, port } => self.lose_node(&host, port),
-            Event::Granted { ask, worker, node } => self.take_grant(ask, worker, Arc::new(node)),
+            Event::NodeDraining { host, port } => {
+                self.hosts.drain(&host, port);
+                self.workers_on(&host, port).into_iter().for_each(|id| self.give_back_soon(id));
+            }
+            Event::Granted { ask, worker, node } => {
+                self.add_node(node.clone());
+                self.take_grant(ask, worker, node);
+            }
+            Event::WantedBack(worker) => self.give_back_soon(worker),
             Event::Update(worker, update) => self.take_update(worker, update),
-            Event::Exited { worker, blameless: true, .. } => self.lose_worker(worker),
-            Event::Exited { worker, diagnostics, .. } => self.fail_worker(worker, diagnostics),
-            Event::Tick => self.stop_stuck_workers(),
+            Event::Exited { worker, blameless, diagnostics } => {
+                let state = if blameless { State::Killed } else { State::Failed };
+                self.drop_worker(worker, state, &diagnostics);
+            }
+            Event::Tick => {
+                if !self.tasks.is_done(Kind::Map) {
+                    self.restart_reducer_clocks();
+                }
+                self.stop_stuck_workers();
+                self.find_stragglers();
+            }
         }
-        if !self.tasks.is_over() {
-            self.use_idle_workers();
-            self.update_asks();
+        if !changes_nothing && self.outcome().is_none() {
+            self.place();
         }
         std::mem::take(&mut self.actions)
     }
@@ -154,78 +214,207 @@ impl Plan {
         self.tasks.outcome()
     }
 
-    /// How much of the tasks of one kind is done, from 0 to 1.
-    pub fn progress(&self, kind: Kind) -> f32 {
-        let running = self.workers.values().filter_map(|worker| worker.running.as_ref());
-        let partial = running.filter(|running| running.attempt.task.kind == kind);
-        self.tasks.progress(kind, partial.map(|running| running.fraction).sum())
+    /// The records that are new or different since the last call.
+    pub fn take_changes(&mut self) -> Vec<AttemptRecord> {
+        self.ledger.take_changes()
     }
 
-    /// What the master counted, and what the last successful attempt of each task did.
-    pub fn counters(&self) -> anyhow::Result<Counters> {
-        let mut total = self.job_counters.clone();
-        self.tasks.counters().try_for_each(|counters| total.merge(counters))?;
-        Ok(total)
-    }
-
-    fn take_grant(&mut self, ask: AskId, worker: WorkerId, node: Arc<Node>) {
-        let asked_for = self.asks.iter().find(|(_, id)| **id == ask).map(|(&task, _)| task);
-        if let Some(task) = asked_for {
-            self.asks.remove(&task);
+    /// A task counts with its furthest attempt. The output folder is left for the caller.
+    pub fn status(&self) -> Status {
+        let mut furthest = BTreeMap::<TaskId, &Running>::new();
+        for running in self.workers.values().filter_map(|worker| worker.running.as_ref()) {
+            let best = furthest.entry(running.attempt.task).or_insert(running);
+            if running.fraction > best.fraction {
+                *best = running;
+            }
         }
-        // The task that was asked for runs even where it has failed: there may be no other node.
-        let task = match asked_for {
-            Some(task) if self.tasks.is_local(task, &node) => Some(task),
-            _ => self.tasks.best_for(&node).or(asked_for),
-        };
-        let Some(task) = task else { return self.actions.push(Action::Stop(worker)) };
-        self.workers.insert(worker, Worker { node, running: None });
-        self.actions.push(Action::Start(worker));
-        self.assign(worker, task);
+        let (mut counters, mut partial) = (self.ledger.running_totals(), ByKind::<f32>::default());
+        for (&task, running) in &furthest {
+            partial[task.kind] += running.fraction;
+            if self.tasks.finished(task).is_none() {
+                // Too many counters fail the job at its end, where they are added up exactly.
+                _ = counters.merge(&running.counters);
+            }
+        }
+        let tasks = ByKind::from_fn(|kind| self.tasks.totals(kind, partial[kind]));
+        Status { output: String::new(), tasks, failures: self.ledger.failures(), counters }
+    }
+
+    /// Ends what still runs. Returns the job's account, and the files for its output folder unless
+    /// its counters are over their limit.
+    pub fn close(mut self) -> (Account, anyhow::Result<Vec<(AttemptId, OutputFile)>>) {
+        while let Some((&id, _)) = self.workers.first_key_value() {
+            self.drop_worker(id, State::Killed, "The job has ended");
+        }
+        let mut status = self.status();
+        if self.outcome() == Some(Outcome::Succeeded) {
+            // Output that was lost after the reducers had fetched it is not made again.
+            let total = status.tasks.map.total;
+            let progress = if total == 0 { 0.0 } else { 1.0 };
+            status.tasks.map = TaskTotals { total, done: total, running: 0, progress };
+        }
+        status.counters = self.ledger.job_counters();
+        let mut files = Vec::new();
+        let added = self.tasks.all_finished().try_for_each(|attempt| {
+            let record = self.ledger.record(attempt);
+            files.extend(record.files.iter().flatten().map(|file| (attempt, file.clone())));
+            status.counters.merge(&record.counters)
+        });
+        (Account { status, attempts: self.ledger.into_records() }, added.map(|()| files))
+    }
+
+    fn resume(&mut self, earlier: Vec<AttemptRecord>) {
+        let mut finished_maps = BTreeSet::new();
+        for record in earlier {
+            let (attempt, node) = (record.id, record.node.clone());
+            // A journal with a gap could leave a reducer without the counters and files of its maps.
+            let has_gap = attempt.task.kind == Kind::Reduce
+                && finished_maps.len() < self.tasks.count(Kind::Map);
+            if !self.tasks.contains(attempt.task) || has_gap {
+                continue;
+            }
+            let (state, has_finished) = (record.state, record.files.is_some());
+            self.ledger.restore(record);
+            if has_finished {
+                if attempt.task.kind == Kind::Map {
+                    finished_maps.insert(attempt.task.index);
+                }
+                self.accept(attempt);
+                if state != State::Succeeded {
+                    self.tasks.undo(attempt.task);
+                } else if self.tasks.is_shuffled(attempt.task) {
+                    match self.hosts.shuffle_server(&node) {
+                        Some(server) => self.announce(MapNews::Ready(attempt, server)),
+                        None => self.discard(attempt, State::Killed, "Its node was lost"),
+                    }
+                }
+            } else if state == State::Failed {
+                self.tasks.note_failure(attempt.task, &node.host);
+                self.hosts.note_failure(&node.host);
+            }
+        }
     }
 
     fn take_update(&mut self, id: WorkerId, update: Update) {
+        let worker = self.workers.get_mut(&id);
+        let Some(running) = worker.and_then(|worker| worker.running.as_mut()) else { return };
+        running.last_activity = self.now;
         match update {
-            Update::Progress { fraction, last_words } => {
-                let worker = self.workers.get_mut(&id);
-                if let Some(running) = worker.and_then(|worker| worker.running.as_mut()) {
-                    running.last_activity = self.now;
-                    running.fraction = fraction;
-                    running.last_words = last_words;
+            Update::Progress { fraction, last_words, counters } => {
+                if fraction > running.fraction {
+                    running.last_advance = self.now;
+                    running.fraction = fraction.min(1.0);
                 }
+                running.last_words = last_words;
+                running.counters = counters;
             }
-            Update::Succeeded(counters) => {
-                if let Some((attempt, node)) = self.end_attempt(id) {
-                    self.tasks.succeed(attempt, node, counters);
-                }
+            Update::Fetched { bytes } => {
+                running.size = Some(bytes);
+                self.fetching.remove(&id);
             }
-            Update::Failed { diagnostics } => self.stop_failed_worker(id, diagnostics),
             Update::Unfetchable { maps, cause } => {
-                self.abandon_attempt(id);
-                self.job_counters.add(Counter::FailedShuffles, maps.len() as u64);
+                let diagnostics = format!("A reducer could not fetch its output: {cause}");
                 for attempt in maps {
-                    if self.tasks.discard_unfetchable(attempt) {
-                        let diagnostics = format!("A reducer could not fetch its output: {cause}");
-                        self.report(attempt, diagnostics);
+                    if self.tasks.note_unfetchable(attempt) {
+                        self.discard(attempt, State::Failed, &diagnostics);
                     }
                 }
+            }
+            Update::Succeeded { counters, files } => self.succeed(id, counters, files),
+            // It may have left processes behind, and only ending the container ends them.
+            Update::Failed { diagnostics } => self.stop(id, State::Failed, &diagnostics),
+        }
+    }
+
+    fn succeed(&mut self, id: WorkerId, counters: Counters, files: Vec<OutputFile>) {
+        let Some((running, node)) = self.take_attempt(id) else { return };
+        let (attempt, task) = (running.attempt, running.attempt.task);
+        self.idle.insert(id, self.now);
+        self.ledger.succeed(attempt, self.now, counters, files);
+        self.accept(attempt);
+        let time = self.now.saturating_sub(running.working_since);
+        self.pace[task.kind].note(time, running.size);
+        for rival in self.tasks.workers(task).to_vec() {
+            self.note_overtaken(rival, time);
+            self.stop(rival, State::Killed, "Another attempt finished first");
+        }
+        if self.tasks.is_shuffled(task) {
+            self.announce(MapNews::Ready(attempt, node.shuffle));
+            if self.tasks.is_done(Kind::Map) {
+                self.restart_reducer_clocks();
             }
         }
     }
 
+    /// Makes the attempt the one whose results count.
+    fn accept(&mut self, attempt: AttemptId) {
+        if self.tasks.finished(attempt.task).is_none() {
+            self.ledger.add_to_running_totals(attempt);
+        }
+        self.tasks.finish(attempt);
+    }
+
+    /// Gives up the output that a map has left on its node.
+    fn discard(&mut self, attempt: AttemptId, state: State, diagnostics: &str) {
+        self.ledger.revoke(attempt, state, diagnostics);
+        self.tasks.undo(attempt.task);
+        self.announce(MapNews::Lost(attempt));
+    }
+
+    fn announce(&mut self, news: MapNews) {
+        self.actions.push(Action::Announce(news));
+    }
+
+    fn add_node(&mut self, node: Node) {
+        if self.hosts.has_other_incarnation(&node.name) {
+            self.lose_node(&node.name.host, node.name.port);
+        }
+        self.hosts.add(node);
+    }
+
     fn lose_node(&mut self, host: &str, port: u32) {
-        let is_lost = |node: &Node| node.host == host && node.port == port;
-        self.nodes.retain(|node| !is_lost(node));
-        self.tasks.discard_outputs_on(is_lost);
+        self.hosts.remove(host, port);
         // At once, or they would be given the maps that must now run again.
-        let lost = self.workers.iter().filter(|(_, worker)| is_lost(&worker.node));
-        for id in lost.map(|(&id, _)| id).collect::<Vec<_>>() {
-            self.lose_worker(id);
+        for id in self.workers_on(host, port) {
+            self.drop_worker(id, State::Killed, "Its node was lost");
+        }
+        let is_there = |&attempt: &AttemptId| {
+            let node = &self.ledger.record(attempt).node;
+            node.host == host && node.port == port
+        };
+        for attempt in self.tasks.shuffled_outputs().filter(is_there).collect::<Vec<_>>() {
+            self.discard(attempt, State::Killed, "Its node was lost");
+        }
+    }
+
+    fn workers_on(&self, host: &str, port: u32) -> Vec<WorkerId> {
+        let is_there = |name: &NodeName| name.host == host && name.port == port;
+        let there = self.workers.iter().filter(|(_, worker)| is_there(&worker.node.name));
+        there.map(|(&id, _)| id).collect()
+    }
+
+    /// Work in hand may finish first, but a reducer that waits for maps could take any time.
+    fn give_back_soon(&mut self, id: WorkerId) {
+        if self.fetching.contains(&id) && !self.tasks.is_done(Kind::Map) {
+            self.stop(id, State::Killed, "The cluster wanted its container back");
+        } else if let Some(worker) = self.workers.get_mut(&id) {
+            worker.is_leaving = true;
+        }
+    }
+
+    /// Waiting for maps is neither slow nor stuck.
+    fn restart_reducer_clocks(&mut self) {
+        for id in &self.fetching {
+            if let Some(running) = self.workers.get_mut(id).and_then(|w| w.running.as_mut()) {
+                running.working_since = self.now;
+                running.last_activity = self.now;
+                running.last_advance = self.now;
+            }
         }
     }
 
     fn stop_stuck_workers(&mut self) {
-        let Some(timeout) = self.timeout else { return };
+        let Some(timeout) = self.settings.task_timeout else { return };
         let stuck = self.workers.iter().filter_map(|(&id, worker)| {
             let running = worker.running.as_ref()?;
             let is_stuck = self.now.saturating_sub(running.last_activity) > timeout;
@@ -233,124 +422,37 @@ impl Plan {
         });
         for (id, last_words) in stuck.collect::<Vec<_>>() {
             let seconds = timeout.as_secs_f64();
-            self.stop_failed_worker(id, format!("Timed out after {seconds} secs{last_words}"));
+            self.stop(id, State::Failed, &format!("Timed out after {seconds} secs{last_words}"));
         }
     }
 
-    /// A failed attempt may have left processes behind, and only ending the container ends them.
-    fn stop_failed_worker(&mut self, id: WorkerId, diagnostics: String) {
-        if self.workers.contains_key(&id) {
-            self.fail_worker(id, diagnostics);
-            self.actions.push(Action::Stop(id));
+    /// Gives the container back. Its attempt, if it has one, ends in `state`.
+    fn stop(&mut self, id: WorkerId, state: State, diagnostics: &str) {
+        self.drop_worker(id, state, diagnostics);
+        self.actions.push(Action::Stop(id));
+    }
+
+    /// Only a failure is held against the task and the host.
+    fn drop_worker(&mut self, id: WorkerId, state: State, diagnostics: &str) {
+        if let Some((Running { attempt, counters, .. }, node)) = self.take_attempt(id) {
+            self.ledger.end(attempt, self.now, state, diagnostics, counters);
+            if state == State::Failed {
+                self.tasks.note_failure(attempt.task, &node.name.host);
+                self.hosts.note_failure(&node.name.host);
+            }
+            self.tasks.requeue_if_unattended(attempt.task);
         }
-    }
-
-    fn fail_worker(&mut self, id: WorkerId, diagnostics: String) {
-        if let Some((attempt, node)) = self.end_attempt(id) {
-            self.tasks.fail(attempt.task, node);
-            self.report(attempt, diagnostics);
-        }
-        self.forget(id);
-    }
-
-    fn lose_worker(&mut self, id: WorkerId) {
-        self.abandon_attempt(id);
-        self.forget(id);
-    }
-
-    fn forget(&mut self, id: WorkerId) {
         self.workers.remove(&id);
         self.idle.remove(&id);
     }
 
-    /// Ends the worker's attempt without holding that against the task.
-    fn abandon_attempt(&mut self, id: WorkerId) {
-        if let Some((attempt, _)) = self.end_attempt(id) {
-            self.count(attempt, Counter::KilledMaps, Counter::KilledReduces, 1);
-            self.tasks.requeue(attempt.task);
-        }
-    }
-
-    /// Makes the worker idle, and returns what it was running and where.
-    fn end_attempt(&mut self, id: WorkerId) -> Option<(AttemptId, Arc<Node>)> {
+    fn take_attempt(&mut self, id: WorkerId) -> Option<(Running, Node)> {
         let worker = self.workers.get_mut(&id)?;
-        let (running, node) = (worker.running.take()?, Arc::clone(&worker.node));
-        self.idle.insert(id);
-        let millis = self.now.saturating_sub(running.started).as_millis() as u64;
-        self.count(running.attempt, Counter::MapMillis, Counter::ReduceMillis, millis);
-        Some((running.attempt, node))
-    }
-
-    fn report(&mut self, attempt: AttemptId, diagnostics: String) {
-        self.count(attempt, Counter::FailedMaps, Counter::FailedReduces, 1);
-        self.actions.push(Action::Report(Failure { attempt, diagnostics }));
-    }
-
-    fn count(&mut self, attempt: AttemptId, for_map: Counter, for_reduce: Counter, amount: u64) {
-        let counter = if attempt.task.kind == Kind::Map { for_map } else { for_reduce };
-        self.job_counters.add(counter, amount);
-    }
-
-    fn use_idle_workers(&mut self) {
-        if self.tasks.runnable().next().is_some() {
-            for id in std::mem::take(&mut self.idle) {
-                match self.tasks.best_for(&self.workers[&id].node) {
-                    Some(task) => self.assign(id, task),
-                    None => drop(self.idle.insert(id)),
-                }
-            }
-        }
-        // Idle workers wait for the reducers, unless a task that they cannot run needs their room.
-        let is_room_needed = self.tasks.runnable().next().is_some();
-        let wanted = if is_room_needed { 0 } else { self.tasks.waiting_reducers() };
-        while self.idle.len() > wanted
-            && let Some(id) = self.idle.pop_last()
-        {
-            self.workers.remove(&id);
-            self.actions.push(Action::Stop(id));
-        }
-    }
-
-    fn assign(&mut self, id: WorkerId, task: TaskId) {
-        let Some(worker) = self.workers.get_mut(&id) else { return };
-        let assignment = self.tasks.start(task);
-        let (attempt, now) = (assignment.attempt, self.now);
-        let last_words = String::new();
-        worker.running =
-            Some(Running { attempt, started: now, last_activity: now, fraction: 0.0, last_words });
-        if let Input::Split(split) = &assignment.input {
-            let is_local = split.hosts.contains(&worker.node.host);
-            let counter = if is_local { Counter::DataLocalMaps } else { Counter::OtherLocalMaps };
-            self.job_counters.add(counter, 1);
-        }
-        self.count(attempt, Counter::LaunchedMaps, Counter::LaunchedReduces, 1);
-        self.actions.push(Action::Assign(id, assignment));
-    }
-
-    fn update_asks(&mut self) {
-        let obsolete = self.asks.extract_if(.., |&task, _| !self.tasks.is_runnable(task));
-        self.actions.extend(obsolete.map(|(_, ask)| Action::Cancel(ask)));
-        for task in self.tasks.runnable() {
-            if self.asks.len() == MAX_WAITING_ASKS {
-                break;
-            }
-            if !self.asks.contains_key(&task) {
-                let ask = AskId(self.next_ask);
-                self.next_ask += 1;
-                self.asks.insert(task, ask);
-                self.actions.push(Action::Ask { ask, hosts: self.preferred_hosts(task) });
-            }
-        }
-    }
-
-    fn preferred_hosts(&self, task: TaskId) -> Vec<String> {
-        let (data_hosts, failed_on) = (self.tasks.hosts(task), self.tasks.failed_on(task));
-        let is_fresh = |host: &&String| failed_on.iter().all(|node| node.host != **host);
-        let hosts: Vec<String> = data_hosts.iter().filter(is_fresh).cloned().collect();
-        if !hosts.is_empty() || failed_on.is_empty() {
-            return hosts;
-        }
-        let others = self.nodes.iter().map(|node| &node.host).filter(is_fresh);
-        others.take(MAX_RETRY_HOSTS).cloned().collect()
+        let running = worker.running.take()?;
+        let task = running.attempt.task;
+        self.tasks.detach(task, id);
+        self.stragglers[task.kind].remove(&task.index);
+        self.fetching.remove(&id);
+        Some((running, worker.node.clone()))
     }
 }

@@ -1,58 +1,44 @@
-//! The state of a job's tasks: which may run, which are done, and when to give up.
+//! The state of a job's tasks: which wait, which are done, and when to give up.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap};
-use std::sync::Arc;
+use std::collections::{BTreeSet, HashMap};
 
-use super::{Node, Outcome};
-use crate::counters::Counters;
-use crate::ids::{AttemptId, Kind, TaskId};
+use super::{Outcome, WorkerId};
+use crate::ids::{AttemptId, ByKind, Kind, TaskId};
 use crate::job::Split;
-use crate::protocol::{Assignment, Input};
 use crate::settings::Settings;
+use crate::status::TaskTotals;
 
 /// How often a map's output may prove unfetchable before the job fails. It is apart from the map's
 /// own attempts, because a reducer often notices a dead node before the ResourceManager does.
 const MAX_UNFETCHABLE: u32 = 4;
 
+/// It is done, or it has workers, or it waits.
 #[derive(Default)]
 struct Task {
     attempts_started: u32,
-    /// The node of each failed attempt.
-    failed_on: Vec<Arc<Node>>,
+    /// The host of each failed attempt.
+    failed_on: Vec<String>,
     unfetchable: u32,
-    /// The attempt whose output stands, and where it ran.
-    output: Option<(AttemptId, Arc<Node>)>,
-    /// Of the last successful attempt. They stay when its output is lost: reducers may have read it.
-    counters: Counters,
+    workers: Vec<WorkerId>,
+    /// The last attempt that ran to its end. Its counters and files stand even if its output for
+    /// the reducers is lost, since they may have read it.
+    finished: Option<AttemptId>,
+    is_done: bool,
 }
 
-/// The tasks of one kind. Each is waiting, running or done.
+/// The tasks of one kind.
 struct Phase {
     tasks: Vec<Task>,
     waiting: BTreeSet<u32>,
+    /// Attempts, not tasks.
+    running: usize,
     done: usize,
     max_failures: u32,
 }
 
-impl Phase {
-    fn new(count: u32, max_failures: u32) -> Self {
-        let tasks = (0..count).map(|_| Task::default()).collect();
-        Self { tasks, waiting: (0..count).collect(), done: 0, max_failures }
-    }
-
-    fn is_done(&self) -> bool {
-        self.done == self.tasks.len()
-    }
-
-    fn outputs(&self) -> impl Iterator<Item = &(AttemptId, Arc<Node>)> {
-        self.tasks.iter().filter_map(|task| task.output.as_ref())
-    }
-}
-
 pub struct Tasks {
     splits: Vec<Split>,
-    maps: Phase,
-    reducers: Phase,
+    phases: ByKind<Phase>,
     waiting_maps_by_host: HashMap<String, BTreeSet<u32>>,
     first_attempt_number: u32,
     /// The task that used up its attempts.
@@ -61,198 +47,191 @@ pub struct Tasks {
 
 impl Tasks {
     pub fn new(splits: Vec<Split>, settings: &Settings, master_number: u32) -> Self {
+        let counts = ByKind { map: splits.len() as u32, reduce: settings.reducers };
+        let phases = ByKind::from_fn(|kind| Phase {
+            tasks: (0..counts[kind]).map(|_| Task::default()).collect(),
+            waiting: BTreeSet::new(),
+            running: 0,
+            done: 0,
+            max_failures: settings.tasks[kind].max_failures,
+        });
         let mut tasks = Self {
-            maps: Phase::new(splits.len() as u32, settings.map_attempts),
-            reducers: Phase::new(settings.reducers, settings.reduce_attempts),
             splits,
+            phases,
             waiting_maps_by_host: HashMap::new(),
             first_attempt_number: master_number.saturating_sub(1) * AttemptId::NUMBERS_PER_MASTER,
             hopeless: None,
         };
-        for index in 0..tasks.splits.len() as u32 {
-            tasks.requeue(TaskId { kind: Kind::Map, index });
+        for kind in Kind::BOTH {
+            (0..counts[kind]).for_each(|index| tasks.set_waiting(TaskId { kind, index }, true));
         }
         tasks
     }
 
-    pub fn is_over(&self) -> bool {
-        self.hopeless.is_some() || self.last_phase().is_done()
-    }
-
     pub fn outcome(&self) -> Option<Outcome> {
-        if self.last_phase().is_done() {
-            return Some(Outcome::Succeeded(self.last_phase().outputs().map(|o| o.0).collect()));
-        }
-        self.hopeless.map(Outcome::Failed)
-    }
-
-    /// `partial` is the sum of the running attempts' fractions.
-    pub fn progress(&self, kind: Kind, partial: f32) -> f32 {
-        let phase = self.phase(kind);
-        match phase.tasks.len() {
-            0 => 0.0,
-            count => (phase.done as f32 + partial) / count as f32,
+        let last = if self.count(Kind::Reduce) == 0 { Kind::Map } else { Kind::Reduce };
+        if self.is_done(last) {
+            Some(Outcome::Succeeded)
+        } else {
+            self.hopeless.map(Outcome::Failed)
         }
     }
 
-    pub fn counters(&self) -> impl Iterator<Item = &Counters> {
-        self.maps.tasks.iter().chain(&self.reducers.tasks).map(|task| &task.counters)
-    }
-
-    pub fn waiting_reducers(&self) -> usize {
-        self.reducers.waiting.len()
-    }
-
-    /// The tasks that should start now, most urgent first.
-    pub fn runnable(&self) -> impl Iterator<Item = TaskId> {
-        self.runnable_kind().into_iter().flat_map(|kind| {
-            self.phase(kind).waiting.iter().map(move |&index| TaskId { kind, index })
-        })
-    }
-
-    pub fn is_runnable(&self, task: TaskId) -> bool {
-        self.runnable_kind() == Some(task.kind)
-            && self.phase(task.kind).waiting.contains(&task.index)
-    }
-
-    /// A runnable task that has not failed on `node`: one whose data is there, if there is one.
-    pub fn best_for(&self, node: &Node) -> Option<TaskId> {
-        let local = self.waiting_maps_by_host.get(&node.host);
-        let local = local.filter(|_| self.runnable_kind() == Some(Kind::Map)).into_iter().flatten();
-        let local = local.map(|&index| TaskId { kind: Kind::Map, index });
-        local.chain(self.runnable()).find(|&task| !self.has_failed_on(task, node))
-    }
-
-    pub fn is_local(&self, task: TaskId, node: &Node) -> bool {
-        self.hosts(task).contains(&node.host)
-    }
-
-    pub fn hosts(&self, task: TaskId) -> &[String] {
-        match task.kind {
-            Kind::Map => &self.splits[task.index as usize].hosts,
-            Kind::Reduce => &[],
+    /// `partial` is the sum of the running tasks' fractions.
+    pub fn totals(&self, kind: Kind, partial: f32) -> TaskTotals {
+        let Phase { tasks, running, done, .. } = &self.phases[kind];
+        TaskTotals {
+            total: tasks.len() as u32,
+            done: *done as u32,
+            running: *running as u32,
+            progress: (*done as f32 + partial) / tasks.len().max(1) as f32,
         }
     }
 
-    pub fn failed_on(&self, task: TaskId) -> &[Arc<Node>] {
-        &self.phase(task.kind).tasks[task.index as usize].failed_on
+    pub fn count(&self, kind: Kind) -> usize {
+        self.phases[kind].tasks.len()
     }
 
-    /// Begins a new attempt at a runnable task.
-    pub fn start(&mut self, task: TaskId) -> Assignment {
-        self.phase_mut(task.kind).waiting.remove(&task.index);
-        let input = match task.kind {
-            Kind::Map => {
-                let split = &self.splits[task.index as usize];
-                for host in &split.hosts {
-                    if let Some(waiting) = self.waiting_maps_by_host.get_mut(host) {
-                        waiting.remove(&task.index);
-                    }
-                }
-                Input::Split(split.clone())
+    pub fn done(&self, kind: Kind) -> usize {
+        self.phases[kind].done
+    }
+
+    pub fn is_done(&self, kind: Kind) -> bool {
+        self.done(kind) == self.count(kind)
+    }
+
+    pub fn running(&self, kind: Kind) -> usize {
+        self.phases[kind].running
+    }
+
+    pub fn waiting(&self, kind: Kind) -> &BTreeSet<u32> {
+        &self.phases[kind].waiting
+    }
+
+    pub fn waiting_maps_on(&self, host: &str) -> impl Iterator<Item = TaskId> {
+        let indexes = self.waiting_maps_by_host.get(host).into_iter().flatten();
+        indexes.map(|&index| TaskId { kind: Kind::Map, index })
+    }
+
+    pub fn contains(&self, task: TaskId) -> bool {
+        (task.index as usize) < self.count(task.kind)
+    }
+
+    /// Whether it leaves output on its node for reducers.
+    pub fn is_shuffled(&self, task: TaskId) -> bool {
+        task.kind == Kind::Map && self.count(Kind::Reduce) > 0
+    }
+
+    pub fn split(&self, task: TaskId) -> Option<&Split> {
+        (task.kind == Kind::Map).then(|| &self.splits[task.index as usize])
+    }
+
+    pub fn failed_on(&self, task: TaskId) -> &[String] {
+        &self.task(task).failed_on
+    }
+
+    pub fn workers(&self, task: TaskId) -> &[WorkerId] {
+        &self.task(task).workers
+    }
+
+    pub fn finished(&self, task: TaskId) -> Option<AttemptId> {
+        self.task(task).finished
+    }
+
+    pub fn all_finished(&self) -> impl Iterator<Item = AttemptId> {
+        let tasks = self.phases.map.tasks.iter().chain(&self.phases.reduce.tasks);
+        tasks.filter_map(|task| task.finished)
+    }
+
+    /// The attempts whose output the reducers can fetch.
+    pub fn shuffled_outputs(&self) -> impl Iterator<Item = AttemptId> {
+        let done = self.phases.map.tasks.iter().filter(|task| task.is_done);
+        done.filter_map(|task| task.finished).filter(|attempt| self.is_shuffled(attempt.task))
+    }
+
+    pub fn has_attempts_left(&self, task: TaskId) -> bool {
+        self.task(task).attempts_started < AttemptId::NUMBERS_PER_MASTER
+    }
+
+    pub fn start(&mut self, id: TaskId, worker: WorkerId) -> AttemptId {
+        self.set_waiting(id, false);
+        self.phases[id.kind].running += 1;
+        let first = self.first_attempt_number;
+        let task = self.task_mut(id);
+        task.workers.push(worker);
+        task.attempts_started += 1;
+        AttemptId { task: id, number: first + task.attempts_started - 1 }
+    }
+
+    /// The worker's attempt is over, one way or another.
+    pub fn detach(&mut self, task: TaskId, worker: WorkerId) {
+        self.task_mut(task).workers.retain(|&other| other != worker);
+        self.phases[task.kind].running -= 1;
+    }
+
+    pub fn finish(&mut self, attempt: AttemptId) {
+        self.set_waiting(attempt.task, false);
+        self.task_mut(attempt.task).finished = Some(attempt);
+        if !std::mem::replace(&mut self.task_mut(attempt.task).is_done, true) {
+            self.phases[attempt.task.kind].done += 1;
+        }
+    }
+
+    /// Makes a task that is done wait again.
+    pub fn undo(&mut self, task: TaskId) {
+        self.task_mut(task).is_done = false;
+        self.phases[task.kind].done -= 1;
+        self.requeue_if_unattended(task);
+    }
+
+    pub fn requeue_if_unattended(&mut self, task: TaskId) {
+        if !self.task(task).is_done && self.workers(task).is_empty() {
+            if !self.has_attempts_left(task) {
+                self.hopeless.get_or_insert(task);
             }
-            Kind::Reduce => {
-                let mut by_server = BTreeMap::<_, Vec<_>>::new();
-                for (attempt, node) in self.maps.outputs() {
-                    by_server.entry(node.shuffle).or_default().push(*attempt);
-                }
-                Input::MapOutputs(by_server.into_iter().collect())
-            }
-        };
-        let number = self.first_attempt_number + self.task_mut(task).attempts_started;
-        self.task_mut(task).attempts_started += 1;
-        Assignment { attempt: AttemptId { task, number }, input }
+            self.set_waiting(task, true);
+        }
     }
 
-    pub fn succeed(&mut self, attempt: AttemptId, node: Arc<Node>, counters: Counters) {
-        let task = self.task_mut(attempt.task);
-        task.output = Some((attempt, node));
-        task.counters = counters;
-        self.phase_mut(attempt.task.kind).done += 1;
-    }
-
-    pub fn fail(&mut self, task: TaskId, node: Arc<Node>) {
-        self.task_mut(task).failed_on.push(node);
-        if self.failed_on(task).len() >= self.phase(task.kind).max_failures as usize {
+    pub fn note_failure(&mut self, task: TaskId, host: &str) {
+        self.task_mut(task).failed_on.push(host.to_owned());
+        if self.failed_on(task).len() >= self.phases[task.kind].max_failures as usize {
             self.hopeless.get_or_insert(task);
-        }
-        self.requeue(task);
-    }
-
-    /// Makes a task that is running or done wait again.
-    pub fn requeue(&mut self, task: TaskId) {
-        if self.task_mut(task).attempts_started == AttemptId::NUMBERS_PER_MASTER {
-            self.hopeless.get_or_insert(task);
-        }
-        if self.task_mut(task).output.take().is_some() {
-            self.phase_mut(task.kind).done -= 1;
-        }
-        self.phase_mut(task.kind).waiting.insert(task.index);
-        for host in self.hosts(task).to_vec() {
-            self.waiting_maps_by_host.entry(host).or_default().insert(task.index);
         }
     }
 
     /// Returns false if the attempt's output no longer stands anyway.
-    pub fn discard_unfetchable(&mut self, attempt: AttemptId) -> bool {
-        let Some(map) = self.maps.tasks.get_mut(attempt.task.index as usize) else { return false };
-        if map.output.as_ref().is_none_or(|(current, _)| *current != attempt) {
+    pub fn note_unfetchable(&mut self, attempt: AttemptId) -> bool {
+        if !self.is_shuffled(attempt.task) || !self.contains(attempt.task) {
+            return false;
+        }
+        let map = self.task_mut(attempt.task);
+        if !map.is_done || map.finished != Some(attempt) {
             return false;
         }
         map.unfetchable += 1;
         if map.unfetchable == MAX_UNFETCHABLE {
             self.hopeless.get_or_insert(attempt.task);
         }
-        self.requeue(attempt.task);
         true
     }
 
-    pub fn discard_outputs_on(&mut self, is_lost: impl Fn(&Node) -> bool) {
-        // The maps of a map-only job have written to HDFS.
-        if self.reducers.tasks.is_empty() {
-            return;
-        }
-        let lost = self.maps.outputs().filter(|(_, node)| is_lost(node));
-        for task in lost.map(|(attempt, _)| attempt.task).collect::<Vec<_>>() {
-            self.requeue(task);
-        }
-    }
-
-    /// A lost map runs again only once a reducer waits for it. Those running may have its output.
-    fn runnable_kind(&self) -> Option<Kind> {
-        if self.is_over() {
-            None
-        } else if self.maps.is_done() {
-            Some(Kind::Reduce)
-        } else {
-            (self.reducers.tasks.is_empty() || self.waiting_reducers() > 0).then_some(Kind::Map)
+    fn set_waiting(&mut self, TaskId { kind, index }: TaskId, is_waiting: bool) {
+        let set = |indexes: &mut BTreeSet<u32>| {
+            if is_waiting { indexes.insert(index) } else { indexes.remove(&index) }
+        };
+        if set(&mut self.phases[kind].waiting) && kind == Kind::Map {
+            for host in &self.splits[index as usize].hosts {
+                set(self.waiting_maps_by_host.entry(host.clone()).or_default());
+            }
         }
     }
 
-    fn has_failed_on(&self, task: TaskId, node: &Node) -> bool {
-        self.failed_on(task).iter().any(|failed| **failed == *node)
-    }
-
-    /// The phase that writes the job's output.
-    fn last_phase(&self) -> &Phase {
-        if self.reducers.tasks.is_empty() { &self.maps } else { &self.reducers }
-    }
-
-    fn phase(&self, kind: Kind) -> &Phase {
-        match kind {
-            Kind::Map => &self.maps,
-            Kind::Reduce => &self.reducers,
-        }
-    }
-
-    fn phase_mut(&mut self, kind: Kind) -> &mut Phase {
-        match kind {
-            Kind::Map => &mut self.maps,
-            Kind::Reduce => &mut self.reducers,
-        }
+    fn task(&self, task: TaskId) -> &Task {
+        &self.phases[task.kind].tasks[task.index as usize]
     }
 
     fn task_mut(&mut self, task: TaskId) -> &mut Task {
-        &mut self.phase_mut(task.kind).tasks[task.index as usize]
+        &mut self.phases[task.kind].tasks[task.index as usize]
     }
 }

@@ -1,0 +1,118 @@
+//! A worker's end of the connection to its master.
+
+use std::net::SocketAddr;
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::{Context, Result, bail};
+use howdah_config::Configuration;
+use howdah_hdfs_client::FileSystem;
+use howdah_yarn_client::{Container, ShuffleClient};
+use tokio::net::TcpStream;
+use tokio::net::tcp::{OwnedReadHalf, OwnedWriteHalf};
+use tokio::runtime::Handle;
+use tokio::sync::mpsc;
+
+use super::Worker;
+use super::fetch::MasterLink;
+use crate::job::Job;
+use crate::progress::Progress;
+use crate::protocol::{
+    self, Assignment, Hello, MAX_MESSAGE_BYTES, MapNews, Order, SECRET_VARIABLE, Update,
+};
+use crate::staging::Staging;
+
+const PROGRESS_INTERVAL: Duration = Duration::from_millis(500);
+const QUEUED_MESSAGES: usize = 16;
+
+/// An assignment, and the news that comes after it.
+type Work = (Assignment, mpsc::Receiver<Vec<MapNews>>);
+
+/// Returns when the master has no more work, or is gone.
+pub async fn serve(container: Container, conf: Configuration, master: SocketAddr) -> Result<()> {
+    let secret = std::env::var(SECRET_VARIABLE).context(SECRET_VARIABLE)?.parse()?;
+    let mut stream = TcpStream::connect(master)
+        .await
+        .with_context(|| format!("cannot reach the master at {master}"))?;
+    stream.set_nodelay(true)?;
+    protocol::send(&mut stream, &Hello { container: container.id.sequence, secret }).await?;
+    let job: Job = protocol::receive(&mut stream, MAX_MESSAGE_BYTES)
+        .await
+        .context("the master sent no job that this build can read")?;
+
+    let fs = FileSystem::new(&job.configuration(conf))?;
+    let worker = Arc::new(Worker {
+        staging: Staging::new(fs.clone(), container.id.application(), &job.output)?,
+        shuffle: ShuffleClient::new(container.shuffle_key.clone()),
+        runtime: Handle::current(),
+        container,
+        job,
+        fs,
+    });
+    let (incoming, mut outgoing) = stream.into_split();
+    let (sender, mut orders) = mpsc::channel(1);
+    let listening = tokio::spawn(take_orders(incoming, sender));
+    while let Some(work) = orders.recv().await {
+        let last_update = tokio::select! {
+            update = supervise(Arc::clone(&worker), work, &mut outgoing) => update?,
+            _ = orders.recv() => bail!("the master is gone"),
+        };
+        protocol::send(&mut outgoing, &last_update).await?;
+    }
+    listening.await?
+}
+
+async fn take_orders(mut master: OwnedReadHalf, work: mpsc::Sender<Work>) -> Result<()> {
+    let mut reducer = None;
+    while master.peek(&mut [0]).await? > 0 {
+        match protocol::receive(&mut master, MAX_MESSAGE_BYTES).await? {
+            Order::Run(assignment) => {
+                let (sender, news) = mpsc::channel(QUEUED_MESSAGES);
+                reducer = Some(sender);
+                work.send((assignment, news)).await?;
+            }
+            Order::News(news) => {
+                if let Some(reducer) = &reducer {
+                    // It stops listening once it has all its input.
+                    _ = reducer.send(news).await;
+                }
+            }
+        }
+    }
+    Ok(())
+}
+
+/// Runs an attempt and reports its progress. Returns how it ended.
+async fn supervise(
+    worker: Arc<Worker>,
+    (assignment, news): Work,
+    master: &mut OwnedWriteHalf,
+) -> Result<Update> {
+    let progress = Arc::new(Progress::default());
+    let (shared, (updates, mut outbox)) = (Arc::clone(&progress), mpsc::channel(QUEUED_MESSAGES));
+    let mut running = tokio::task::spawn_blocking(move || {
+        worker.run(&assignment, MasterLink { news, updates }, &shared)
+    });
+    let counters = || progress.counters.lock().clone();
+    let ended = loop {
+        let update = tokio::select! {
+            biased;
+            Some(update) = outbox.recv() => update,
+            ended = &mut running => break ended?,
+            () = tokio::time::sleep(PROGRESS_INTERVAL) => {
+                if !progress.take_activity() {
+                    continue;
+                }
+                let (fraction, last_words) = (progress.fraction(), progress.last_words());
+                Update::Progress { fraction, last_words, counters: counters() }
+            }
+        };
+        protocol::send(master, &update).await?;
+    };
+    Ok(match ended {
+        Ok(files) => Update::Succeeded { counters: counters(), files },
+        Err(error) => {
+            Update::Failed { diagnostics: format!("Error: {error:#}{}", progress.last_words()) }
+        }
+    })
+}
