@@ -1,6 +1,6 @@
 //! Reading the parts that binary formats share, without trusting any length that they state.
 
-use std::io::{self, Read};
+use std::io::{self, BufRead, Read};
 
 /// The most that one record or one block may take, stored or decompressed.
 pub const MAX_BLOCK_BYTES: u64 = 256 << 20;
@@ -13,8 +13,12 @@ pub fn unsupported(what: impl std::fmt::Display) -> io::Error {
     io::Error::new(io::ErrorKind::Unsupported, format!("{what} is unsupported"))
 }
 
-fn cut_short() -> io::Error {
+pub fn cut_short() -> io::Error {
     io::Error::new(io::ErrorKind::UnexpectedEof, "the file or one of its records is cut short")
+}
+
+pub fn too_large() -> io::Error {
+    malformed(format!("a record or block is over the limit of {MAX_BLOCK_BYTES} bytes"))
 }
 
 pub fn read_array<const N: usize>(input: &mut impl Read) -> io::Result<[u8; N]> {
@@ -40,9 +44,7 @@ pub fn read_bytes(input: &mut impl Read, length: i64) -> io::Result<Vec<u8>> {
 pub fn read_all(input: impl Read) -> io::Result<Vec<u8>> {
     let mut bytes = Vec::new();
     if input.take(MAX_BLOCK_BYTES + 1).read_to_end(&mut bytes)? as u64 > MAX_BLOCK_BYTES {
-        return Err(malformed(format!(
-            "a record or block is over the limit of {MAX_BLOCK_BYTES} bytes"
-        )));
+        return Err(too_large());
     }
     Ok(bytes)
 }
@@ -52,7 +54,46 @@ pub fn split_off<'a>(bytes: &mut &'a [u8], length: i64) -> io::Result<&'a [u8]> 
     usize::try_from(length).ok().and_then(|length| bytes.split_off(..length)).ok_or_else(cut_short)
 }
 
-/// Both container formats repeat a random marker from their header between blocks.
-pub fn expect_marker(input: &mut impl Read, marker: &[u8; 16]) -> io::Result<()> {
-    if read_array(input)? == *marker { Ok(()) } else { Err(malformed("a sync marker is damaged")) }
+/// Appends `length` bytes to `output`, which may not grow beyond the limit.
+pub fn copy_bytes(input: &mut impl BufRead, length: u32, output: &mut Vec<u8>) -> io::Result<()> {
+    let end = output.len() + length as usize;
+    if end as u64 > MAX_BLOCK_BYTES {
+        return Err(too_large());
+    }
+    while output.len() < end {
+        let available = input.fill_buf()?;
+        let count = available.len().min(end - output.len());
+        if count == 0 {
+            return Err(cut_short());
+        }
+        output.extend_from_slice(&available[..count]);
+        input.consume(count);
+    }
+    Ok(())
+}
+
+/// Appends the bytes that follow a big-endian 32-bit count of them.
+pub fn read_counted(input: &mut impl BufRead, output: &mut Vec<u8>) -> io::Result<()> {
+    let length = read_u32(input)?;
+    copy_bytes(input, length, output)
+}
+
+/// A length as it is written. Nothing is written that could not be read back.
+pub fn checked_length(length: usize) -> io::Result<u32> {
+    if length as u64 > MAX_BLOCK_BYTES { Err(too_large()) } else { Ok(length as u32) }
+}
+
+/// Both container formats repeat these bytes from their header between blocks, which is how a split
+/// finds its first record. They must be random, so that no data holds them.
+#[derive(Clone, Copy)]
+pub struct SyncMarker(pub [u8; 16]);
+
+impl SyncMarker {
+    pub(crate) fn expect(&self, input: &mut impl Read) -> io::Result<()> {
+        if read_array(input)? == self.0 {
+            Ok(())
+        } else {
+            Err(malformed("a sync marker is damaged"))
+        }
+    }
 }

@@ -1,21 +1,16 @@
 //! Lines as Hadoop cuts them: ended by LF, CR or CRLF, or by the end of the stream.
 
 use std::io::{self, Read};
+use std::ops::Range;
+
+use crate::window::Window;
 
 /// A line must fit in memory, so a longer one is an error.
 pub const MAX_LINE_BYTES: usize = 256 << 20;
 
-const READ_BYTES: usize = 128 << 10;
-
 /// Yields the lines of a stream as bytes, without their endings and without copying them.
 pub struct LineReader<R> {
-    source: R,
-    buffer: Vec<u8>,
-    /// `buffer[start..end]` has been read from the source and not yet handed out.
-    start: usize,
-    end: usize,
-    /// How many bytes of the stream came before `buffer[0]`.
-    discarded: u64,
+    pub(crate) window: Window<R>,
     max_line_bytes: usize,
 }
 
@@ -25,25 +20,31 @@ impl<R: Read> LineReader<R> {
     }
 
     fn with_limit(source: R, max_line_bytes: usize) -> Self {
-        Self { source, buffer: Vec::new(), start: 0, end: 0, discarded: 0, max_line_bytes }
+        Self { window: Window::new(source), max_line_bytes }
     }
 
     /// The offset in the stream at which the next line starts.
     pub fn position(&self) -> u64 {
-        self.discarded + self.start as u64
+        self.window.position()
     }
 
     /// The next line, or `None` at the end of the stream.
     #[inline]
     pub fn next_line(&mut self) -> io::Result<Option<&[u8]>> {
+        Ok(self.pass_line()?.map(|line| self.window.get(&line)))
+    }
+
+    /// Where the next line lies in the window.
+    #[inline]
+    pub(crate) fn pass_line(&mut self) -> io::Result<Option<Range<usize>>> {
         let mut searched = 0;
         let length = loop {
-            let unsearched = &self.buffer[self.start + searched..self.end];
-            if let Some(offset) = memchr::memchr2(b'\n', b'\r', unsearched) {
+            let unread = self.window.unread();
+            if let Some(offset) = memchr::memchr2(b'\n', b'\r', &unread[searched..]) {
                 break searched + offset;
             }
-            searched = self.end - self.start;
-            if searched > self.max_line_bytes || !self.fill()? {
+            searched = unread.len();
+            if searched > self.max_line_bytes || !self.window.fill()? {
                 break searched;
             }
         };
@@ -51,71 +52,36 @@ impl<R: Read> LineReader<R> {
             return Err(self.too_long());
         }
         let ending = self.ending_length(length)?;
-        let line = self.start..self.start + length;
-        self.start = line.end + ending;
-        Ok((length + ending > 0).then(|| &self.buffer[line]))
+        let line = self.window.pass(length);
+        self.window.pass(ending);
+        Ok((length + ending > 0).then_some(line))
     }
 
     /// Moves past the next line ending without keeping the line, however long it is. It gives up
-    /// once the position is beyond `limit`, so that each split of a huge line reads only its share.
-    pub(crate) fn skip_line(&mut self, limit: u64) -> io::Result<()> {
+    /// once the position is beyond `limit()`, so that each split of a huge line reads only its share.
+    pub(crate) fn skip_line(&mut self, limit: impl Fn() -> u64) -> io::Result<()> {
         loop {
-            if let Some(offset) = memchr::memchr2(b'\n', b'\r', &self.buffer[self.start..self.end])
-            {
-                self.start += offset;
-                let ending = self.ending_length(0)?;
-                self.start += ending;
+            if let Some(offset) = memchr::memchr2(b'\n', b'\r', self.window.unread()) {
+                let ending = self.ending_length(offset)?;
+                self.window.pass(offset + ending);
                 return Ok(());
             }
-            self.start = self.end;
-            if self.position() > limit || !self.fill()? {
+            self.window.pass(self.window.unread().len());
+            if self.position() > limit() || !self.window.fill()? {
                 return Ok(());
             }
         }
-    }
-
-    /// Moves past `prefix` if the unread stream starts with it.
-    pub(crate) fn skip_prefix(&mut self, prefix: &[u8]) -> io::Result<bool> {
-        while self.end - self.start < prefix.len() && self.fill()? {}
-        let found = self.buffer[self.start..self.end].starts_with(prefix);
-        if found {
-            self.start += prefix.len();
-        }
-        Ok(found)
     }
 
     /// The length of the line ending that lies `offset` bytes into the unread part.
     #[inline]
     fn ending_length(&mut self, offset: usize) -> io::Result<usize> {
-        if self.start + offset == self.end {
-            return Ok(0);
-        }
-        if self.buffer[self.start + offset] == b'\n' {
-            return Ok(1);
-        }
-        let has_next = self.start + offset + 1 < self.end || self.fill()?;
-        Ok(if has_next && self.buffer[self.start + offset + 1] == b'\n' { 2 } else { 1 })
-    }
-
-    /// Reads more, keeping the unread part. Returns false at the end of the stream.
-    fn fill(&mut self) -> io::Result<bool> {
-        if self.start > 0 {
-            self.buffer.copy_within(self.start..self.end, 0);
-            self.discarded += self.start as u64;
-            self.end -= self.start;
-            self.start = 0;
-        }
-        if self.buffer.len() < self.end + READ_BYTES {
-            self.buffer.resize(self.end + READ_BYTES, 0);
-        }
-        loop {
-            match self.source.read(&mut self.buffer[self.end..]) {
-                Ok(count) => {
-                    self.end += count;
-                    return Ok(count > 0);
-                }
-                Err(error) if error.kind() == io::ErrorKind::Interrupted => {}
-                Err(error) => return Err(error),
+        match self.window.unread().get(offset) {
+            None => Ok(0),
+            Some(b'\n') => Ok(1),
+            Some(_) => {
+                let has_next = self.window.has(offset + 2)?;
+                Ok(if has_next && self.window.unread()[offset + 1] == b'\n' { 2 } else { 1 })
             }
         }
     }
@@ -149,7 +115,7 @@ mod tests {
 
     #[test]
     fn a_line_may_be_longer_than_many_reads() {
-        let long = vec![b'x'; 5 * READ_BYTES - 1];
+        let long = vec![b'x'; (640 << 10) - 1];
         let text = [&long, &b"\r\ny"[..]].concat();
         assert_eq!(lines(&text, MAX_LINE_BYTES).unwrap(), [long, b"y".to_vec()]);
     }

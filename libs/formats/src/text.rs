@@ -1,10 +1,10 @@
 //! Any file that Hadoop's `dfs -text` can show, as it shows it.
 
-use std::io::{self, BufRead, BufReader, BufWriter, Read, Write};
+use std::io::{self, BufReader, BufWriter, Read, Write};
 
-use crate::sequence_file::{self, SequenceFile};
-use crate::writable::Writable;
-use crate::{Codec, avro};
+use crate::{
+    AvroReader, Codec, JsonStyle, Records, SequenceReader, WritableType, avro, is_sequence_file,
+};
 
 const GZIP_MAGIC: &[u8] = b"\x1f\x8b";
 const BUFFER_BYTES: usize = 128 << 10;
@@ -16,11 +16,10 @@ pub fn copy_as_text(name: &str, mut input: impl Read, output: &mut impl Write) -
     input.by_ref().take(4).read_to_end(&mut start)?;
     let input = BufReader::with_capacity(BUFFER_BYTES, start.as_slice().chain(input));
     let mut output = BufWriter::with_capacity(BUFFER_BYTES, output);
-    // The version is a control character, which tells a SequenceFile from text that starts "SEQ".
-    if matches!(start.strip_prefix(sequence_file::MAGIC), Some([0..b'\t'])) {
+    if is_sequence_file(&start) {
         print_sequence_file(input, &mut output)?;
     } else if start == avro::MAGIC {
-        avro::print(input, &mut output)?;
+        print_avro(input, &mut output)?;
     } else {
         let codec =
             if start.starts_with(GZIP_MAGIC) { Codec::Gzip } else { Codec::for_path(name)? };
@@ -29,16 +28,27 @@ pub fn copy_as_text(name: &str, mut input: impl Read, output: &mut impl Write) -
     output.flush()
 }
 
-fn print_sequence_file(input: impl BufRead, output: &mut impl Write) -> io::Result<()> {
-    let file = SequenceFile::open(input)?;
-    let (keys, values) =
-        (Writable::for_class(&file.key_class)?, Writable::for_class(&file.value_class)?);
-    file.for_each(|key, value| {
-        keys.print(key, output)?;
+fn print_sequence_file(input: impl Read, output: &mut impl Write) -> io::Result<()> {
+    let mut file = SequenceReader::open(input)?;
+    let keys = WritableType::for_known_class(&file.key_class)?;
+    let values = WritableType::for_known_class(&file.value_class)?;
+    while file.advance()? {
+        let (key, value) = file.current();
+        keys.print(keys.bare(key)?, output)?;
         output.write_all(b"\t")?;
-        values.print(value, output)?;
-        output.write_all(b"\n")
-    })
+        values.print(values.bare(value)?, output)?;
+        output.write_all(b"\n")?;
+    }
+    Ok(())
+}
+
+fn print_avro(input: impl Read, output: &mut impl Write) -> io::Result<()> {
+    let mut file = AvroReader::open(input, JsonStyle::Tagged)?;
+    while file.advance()? {
+        output.write_all(file.current().1)?;
+        output.write_all(b"\n")?;
+    }
+    Ok(())
 }
 
 #[cfg(test)]
@@ -155,11 +165,7 @@ mod tests {
             for missing in 1..9 {
                 assert!(text(&file[..file.len() - missing]).is_err(), "without {missing} bytes");
             }
-            let refusals = (0..file.len() * 8).filter(|bit| {
-                let mut damaged = file.clone();
-                damaged[bit / 8] ^= 1 << (bit % 8);
-                text(&damaged).is_err()
-            });
+            let refusals = crate::testing::damaged(&file).filter(|copy| text(copy).is_err());
             assert!(refusals.count() > file.len() * 4);
         }
     }

@@ -1,71 +1,136 @@
 //! Hadoop's common `Writable` types, and the text that Java makes of them.
+//!
+//! A value is *serialized* as Java writes it. Its *bare* form is the same, but without the length in
+//! front of text and bytes.
 
 use std::fmt::{Debug, LowerExp};
 use std::io::{self, Read, Write};
 
-use crate::binary::{self, malformed, read_array, unsupported};
+use serde::{Deserialize, Serialize};
 
-#[derive(Clone, Copy, Debug)]
-pub enum Writable {
+use crate::binary::{self, malformed, read_array, unsupported};
+use crate::typed_bytes;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum WritableType {
     Null,
     Boolean,
     Byte,
     Short,
     Int,
     Long,
-    VariableLength,
+    VInt,
+    VLong,
     Float,
     Double,
     Text,
     Bytes,
+    /// Bytes that hold one value in the encoding of [`typed_bytes`].
+    TypedBytes,
+    /// A class of the user's, whose values can only be passed on.
+    Other,
 }
 
-impl Writable {
-    pub fn for_class(class: &str) -> io::Result<Self> {
-        Ok(match class.strip_prefix("org.apache.hadoop.io.").unwrap_or_default() {
-            "NullWritable" => Self::Null,
-            "BooleanWritable" => Self::Boolean,
-            "ByteWritable" => Self::Byte,
-            "ShortWritable" => Self::Short,
-            "IntWritable" => Self::Int,
-            "LongWritable" => Self::Long,
-            "VIntWritable" | "VLongWritable" => Self::VariableLength,
-            "FloatWritable" => Self::Float,
-            "DoubleWritable" => Self::Double,
-            "Text" => Self::Text,
-            "BytesWritable" => Self::Bytes,
-            _ => return Err(unsupported(format_args!("the Java class {class}"))),
-        })
+const CLASSES: [(WritableType, &str); 13] = [
+    (WritableType::Null, "org.apache.hadoop.io.NullWritable"),
+    (WritableType::Boolean, "org.apache.hadoop.io.BooleanWritable"),
+    (WritableType::Byte, "org.apache.hadoop.io.ByteWritable"),
+    (WritableType::Short, "org.apache.hadoop.io.ShortWritable"),
+    (WritableType::Int, "org.apache.hadoop.io.IntWritable"),
+    (WritableType::Long, "org.apache.hadoop.io.LongWritable"),
+    (WritableType::VInt, "org.apache.hadoop.io.VIntWritable"),
+    (WritableType::VLong, "org.apache.hadoop.io.VLongWritable"),
+    (WritableType::Float, "org.apache.hadoop.io.FloatWritable"),
+    (WritableType::Double, "org.apache.hadoop.io.DoubleWritable"),
+    (WritableType::Text, "org.apache.hadoop.io.Text"),
+    (WritableType::Bytes, "org.apache.hadoop.io.BytesWritable"),
+    (WritableType::TypedBytes, "org.apache.hadoop.typedbytes.TypedBytesWritable"),
+];
+
+impl WritableType {
+    pub fn for_class(class: &str) -> Self {
+        CLASSES.iter().find(|known| known.1 == class).map_or(Self::Other, |known| known.0)
     }
 
-    /// Writes the value that `bytes` holds as its `toString` would. Text is not checked for UTF-8.
-    pub fn print(self, mut bytes: &[u8], output: &mut impl Write) -> io::Result<()> {
-        let input = &mut bytes;
+    /// Like [`Self::for_class`], for values that must be understood.
+    pub fn for_known_class(class: &str) -> io::Result<Self> {
+        match Self::for_class(class) {
+            Self::Other => Err(unsupported(format_args!("the Java class {class}"))),
+            known => Ok(known),
+        }
+    }
+
+    pub fn class(self) -> Option<&'static str> {
+        CLASSES.iter().find(|known| known.0 == self).map(|known| known.1)
+    }
+
+    #[inline]
+    pub fn bare(self, mut serialized: &[u8]) -> io::Result<&[u8]> {
+        let length = match self {
+            Self::Text => read_vlong(&mut serialized)?,
+            Self::Bytes | Self::TypedBytes => binary::read_u32(&mut serialized)?.into(),
+            _ => return self.check(serialized).map(|()| serialized),
+        };
+        if length == serialized.len() as i64 { Ok(serialized) } else { Err(self.misfit()) }
+    }
+
+    /// Appends the serialized form of a value.
+    #[inline]
+    pub fn serialize(self, bare: &[u8], output: &mut Vec<u8>) -> io::Result<()> {
         match self {
+            Self::Text => write_vlong(bare.len() as i64, output),
+            Self::Bytes | Self::TypedBytes => {
+                output.extend(binary::checked_length(bare.len())?.to_be_bytes());
+            }
+            _ => self.check(bare)?,
+        }
+        output.extend_from_slice(bare);
+        Ok(())
+    }
+
+    /// Writes a value as its `toString` would. Text is not checked for UTF-8.
+    #[inline]
+    pub fn print(self, mut bare: &[u8], output: &mut impl Write) -> io::Result<()> {
+        self.check(bare)?;
+        let input = &mut bare;
+        match self {
+            Self::Text => output.write_all(input),
             Self::Null => write!(output, "(null)"),
             Self::Boolean => write!(output, "{}", read_array(input)? != [0]),
             Self::Byte => write!(output, "{}", i8::from_be_bytes(read_array(input)?)),
             Self::Short => write!(output, "{}", i16::from_be_bytes(read_array(input)?)),
             Self::Int => write!(output, "{}", i32::from_be_bytes(read_array(input)?)),
             Self::Long => write!(output, "{}", i64::from_be_bytes(read_array(input)?)),
-            Self::VariableLength => write!(output, "{}", read_vlong(input)?),
+            Self::VInt | Self::VLong => write!(output, "{}", read_vlong(input)?),
             Self::Float => write!(output, "{}", java_float(f32::from_be_bytes(read_array(input)?))),
             Self::Double => {
                 write!(output, "{}", java_float(f64::from_be_bytes(read_array(input)?)))
             }
-            Self::Text => {
-                let length = read_vlong(input)?;
-                output.write_all(binary::split_off(input, length)?)
-            }
-            Self::Bytes => {
-                let length = binary::read_u32(input)?;
-                let mut bytes = binary::split_off(input, length.into())?.iter().enumerate();
-                bytes.try_for_each(|(index, byte)| {
-                    write!(output, "{}{byte:02x}", if index == 0 { "" } else { " " })
-                })
-            }
-        }?;
-        if bytes.is_empty() { Ok(()) } else { Err(malformed("a record is longer than its type")) }
+            Self::Bytes => input.iter().enumerate().try_for_each(|(index, byte)| {
+                write!(output, "{}{byte:02x}", if index == 0 { "" } else { " " })
+            }),
+            Self::TypedBytes => typed_bytes::print(input, output),
+            Self::Other => Err(unsupported("making text of a Java class other than Hadoop's own")),
+        }
+    }
+
+    #[inline]
+    fn check(self, mut bare: &[u8]) -> io::Result<()> {
+        let length = match self {
+            Self::Text | Self::Bytes | Self::TypedBytes | Self::Other => return Ok(()),
+            Self::VInt | Self::VLong => read_vlong(&mut bare).map(|_| 0)?,
+            Self::Null => 0,
+            Self::Boolean | Self::Byte => 1,
+            Self::Short => 2,
+            Self::Int | Self::Float => 4,
+            Self::Long | Self::Double => 8,
+        };
+        if bare.len() == length { Ok(()) } else { Err(self.misfit()) }
+    }
+
+    #[cold]
+    fn misfit(self) -> io::Error {
+        malformed(format!("a key or value has the wrong length for its type, {self:?}"))
     }
 }
 
@@ -83,6 +148,21 @@ pub fn read_vlong(input: &mut impl Read) -> io::Result<i64> {
         value = value << 8 | i64::from(u8::from_be_bytes(read_array(input)?));
     }
     Ok(if is_negative { !value } else { value })
+}
+
+pub fn write_vlong(number: i64, output: &mut Vec<u8>) {
+    if (-112..=127).contains(&number) {
+        return output.push(number as u8);
+    }
+    let (magnitude, base) = if number < 0 { (!number, -120) } else { (number, -112) };
+    let bytes = &magnitude.to_be_bytes()[magnitude.leading_zeros() as usize / 8..];
+    output.push((base - bytes.len() as i8).cast_unsigned());
+    output.extend_from_slice(bytes);
+}
+
+pub fn write_sized(bytes: &[u8], output: &mut Vec<u8>) {
+    write_vlong(bytes.len() as i64, output);
+    output.extend_from_slice(bytes);
 }
 
 /// A `Text`, or any bytes after their length.
@@ -128,10 +208,30 @@ mod tests {
             ("DoubleWritable", &100f64.to_be_bytes(), "100.0"),
             ("BytesWritable", b"\0\0\0\x02\x0a\xff", "0a ff"),
         ] {
-            let (kind, mut text) =
-                (Writable::for_class(&format!("org.apache.hadoop.io.{class}")), Vec::new());
-            kind.unwrap().print(bytes, &mut text).unwrap();
+            let kind = WritableType::for_class(&format!("org.apache.hadoop.io.{class}"));
+            let (bare, mut text, mut again) = (kind.bare(bytes).unwrap(), Vec::new(), Vec::new());
+            kind.print(bare, &mut text).unwrap();
             assert_eq!(text, expected.as_bytes(), "{class}");
+            kind.serialize(bare, &mut again).unwrap();
+            assert_eq!(again, bytes, "{class}");
+        }
+    }
+
+    #[test]
+    fn a_value_of_the_wrong_length_is_not_written() {
+        for (kind, bare) in [(WritableType::Long, &b"1234"[..]), (WritableType::VInt, b"\x8e\x01")]
+        {
+            assert!(kind.serialize(bare, &mut Vec::new()).is_err(), "{kind:?}");
+        }
+    }
+
+    #[test]
+    fn variable_length_numbers_read_back() {
+        let edges = (0..63).flat_map(|bit| [(1 << bit) - 1, 1 << bit, -(1 << bit), !(1 << bit)]);
+        for number in edges.chain([-113, -112, i64::MIN, i64::MAX]) {
+            let mut bytes = Vec::new();
+            write_vlong(number, &mut bytes);
+            assert_eq!(read_vlong(&mut &bytes[..]).unwrap(), number);
         }
     }
 }

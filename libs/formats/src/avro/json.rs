@@ -1,57 +1,56 @@
-//! Avro's JSON encoding, written as Avro's Java library writes it.
+//! From Avro's binary encoding to JSON, written as Avro's Java library writes it.
 
 use std::fmt::{Debug, LowerExp};
 use std::io::{self, Write};
 
-use super::schema::{Kind, Schema, TypeId};
-use super::{read_item_count, read_long};
-use crate::binary::{self, malformed, read_array};
+use super::schema::{AvroSchema, Kind, TypeId};
+use super::{MAX_DEPTH, read_item_count, read_long};
+use crate::binary::{self, MAX_BLOCK_BYTES, malformed, read_array};
 use crate::writable::java_float;
 
-const MAX_DEPTH: u32 = 500;
-
-/// Nulls and empty records take no bytes, so a tiny file could otherwise print without end.
-const MAX_VALUES: u64 = 1 << 20;
-const MAX_EXTRA_VALUES_PER_BYTE: u64 = 64;
-
-/// Prints the `count` values in `block`, one a line.
-pub fn print_block(
-    schema: &Schema,
-    block: &[u8],
-    count: i64,
-    output: &mut impl Write,
-) -> io::Result<()> {
-    let values_left = MAX_VALUES + block.len() as u64 * MAX_EXTRA_VALUES_PER_BYTE;
-    let mut printer = Printer { schema, input: block, output, values_left };
-    for _ in 0..count {
-        printer.value(schema.root, 0)?;
-        printer.put("\n")?;
-    }
-    if printer.input.is_empty() {
-        Ok(())
-    } else {
-        Err(malformed("an Avro block holds more values than it says"))
-    }
+#[derive(Clone, Copy, PartialEq)]
+pub enum JsonStyle {
+    /// Avro's own JSON encoding, in which a union's value names its branch.
+    Tagged,
+    /// What a Java record's `toString` gives: unions are bare, and a fixed is a list of numbers.
+    Plain,
+    /// The same, but if the whole schema is `bytes`, they come as they are.
+    PlainOrBytes,
 }
 
-struct Printer<'a, W> {
-    schema: &'a Schema,
-    input: &'a [u8],
-    output: W,
-    values_left: u64,
+pub struct Printer<'a> {
+    pub schema: &'a AvroSchema,
+    pub style: JsonStyle,
+    pub input: &'a [u8],
+    pub output: &'a mut Vec<u8>,
+    /// Nulls and empty records take no bytes, so a tiny file could otherwise print without end.
+    pub values_left: &'a mut u64,
 }
 
-impl<'a, W: Write> Printer<'a, W> {
+impl<'a> Printer<'a> {
+    /// Prints one value of the schema.
+    pub fn print(&mut self) -> io::Result<()> {
+        let root = self.schema.root;
+        if self.style == JsonStyle::PlainOrBytes
+            && matches!(self.schema.get(root).kind, Kind::Bytes)
+        {
+            let length = read_long(&mut self.input)?;
+            return self.output.write_all(binary::split_off(&mut self.input, length)?);
+        }
+        self.value(root, 0)
+    }
+
     fn value(&mut self, id: TypeId, depth: u32) -> io::Result<()> {
-        if depth > MAX_DEPTH || self.values_left == 0 {
+        if depth > MAX_DEPTH || *self.values_left == 0 || self.output.len() as u64 > MAX_BLOCK_BYTES
+        {
             return Err(malformed("an Avro block is nested too deeply or holds too many values"));
         }
-        self.values_left -= 1;
+        *self.values_left -= 1;
         let (input, depth) = (&mut self.input, depth + 1);
         match &self.schema.get(id).kind {
             Kind::Null => self.put("null"),
             Kind::Boolean => write!(self.output, "{}", read_array(input)? != [0]),
-            Kind::Integer => write!(self.output, "{}", read_long(input)?),
+            Kind::Int | Kind::Long => write!(self.output, "{}", read_long(input)?),
             Kind::Float => {
                 read_array(input).and_then(|bytes| self.float(f32::from_le_bytes(bytes)))
             }
@@ -59,7 +58,12 @@ impl<'a, W: Write> Printer<'a, W> {
                 read_array(input).and_then(|bytes| self.float(f64::from_le_bytes(bytes)))
             }
             Kind::Bytes => read_long(input).and_then(|length| self.bytes(length)),
-            Kind::Fixed(length) => self.bytes(*length),
+            Kind::Fixed(length) if self.style == JsonStyle::Tagged => self.bytes(*length),
+            Kind::Fixed(length) => {
+                let bytes = binary::split_off(input, *length)?;
+                let numbers: Vec<_> = bytes.iter().map(|byte| byte.cast_signed()).collect();
+                write!(self.output, "{numbers:?}")
+            }
             Kind::String => self.string(),
             Kind::Enum(symbols) => {
                 self.choose(symbols).and_then(|symbol| self.quote(symbol.chars()))
@@ -67,14 +71,17 @@ impl<'a, W: Write> Printer<'a, W> {
             Kind::Array(items) => self.items(["[", "]"], |this| this.value(*items, depth)),
             Kind::Map(values) => self.items(["{", "}"], |this| {
                 this.string()?;
-                this.put(":")?;
+                this.punctuate(":")?;
                 this.value(*values, depth)
             }),
-            Kind::Record(fields) => self.object(fields.iter().map(|(name, id)| (name, *id)), depth),
+            Kind::Record(fields) => {
+                self.object(fields.iter().map(|field| (&field.name, field.id)), depth)
+            }
             Kind::Union(branches) => {
                 let id = *self.choose(branches)?;
                 match self.schema.get(id) {
                     branch if matches!(branch.kind, Kind::Null) => self.put("null"),
+                    _ if self.style != JsonStyle::Tagged => self.value(id, depth),
                     branch => self.object([(&branch.name, id)].into_iter(), depth),
                 }
             }
@@ -88,9 +95,11 @@ impl<'a, W: Write> Printer<'a, W> {
     ) -> io::Result<()> {
         self.put("{")?;
         for (index, (name, id)) in members.enumerate() {
-            self.put(if index == 0 { "" } else { "," })?;
+            if index > 0 {
+                self.punctuate(",")?;
+            }
             self.quote(name.chars())?;
-            self.put(":")?;
+            self.punctuate(":")?;
             self.value(id, depth)?;
         }
         self.put("}")
@@ -102,10 +111,12 @@ impl<'a, W: Write> Printer<'a, W> {
         item: impl Fn(&mut Self) -> io::Result<()>,
     ) -> io::Result<()> {
         self.put(open)?;
-        let mut separator = "";
+        let mut is_first = true;
         while let count @ 1.. = read_item_count(&mut self.input)? {
             for _ in 0..count {
-                self.put(std::mem::replace(&mut separator, ","))?;
+                if !std::mem::take(&mut is_first) {
+                    self.punctuate(",")?;
+                }
                 item(self)?;
             }
         }
@@ -145,7 +156,7 @@ impl<'a, W: Write> Printer<'a, W> {
                 }
                 '\x08' => self.put("\\b")?,
                 '\x0c' => self.put("\\f")?,
-                ' '..='\u{ffff}' => self.put(character.encode_utf8(&mut [0; 4]))?,
+                _ if self.shows(character) => self.put(character.encode_utf8(&mut [0; 4]))?,
                 _ => {
                     for unit in character.encode_utf16(&mut [0; 2]) {
                         write!(self.output, "\\u{unit:04X}")?;
@@ -154,6 +165,19 @@ impl<'a, W: Write> Printer<'a, W> {
             }
         }
         self.put("\"")
+    }
+
+    /// Whether Java writes `character` as it is.
+    fn shows(&self, character: char) -> bool {
+        match self.style {
+            JsonStyle::Tagged => matches!(character, ' '..='\u{ffff}'),
+            _ => !character.is_control() && !matches!(character, '\u{2000}'..='\u{20ff}'),
+        }
+    }
+
+    fn punctuate(&mut self, mark: &str) -> io::Result<()> {
+        self.put(mark)?;
+        self.put(if self.style == JsonStyle::Tagged { "" } else { " " })
     }
 
     fn put(&mut self, text: &str) -> io::Result<()> {

@@ -1,60 +1,52 @@
-//! Avro's object container file, printed as one JSON value a line.
+//! Avro's object container file. Values go in and out as JSON.
+//!
+//! ```text
+//! file  = "Obj" 1 metadata marker block*     the metadata holds the schema and the codec's name
+//! block = count length values marker         the values are compressed together
+//! ```
 
+mod codec;
+mod encode;
 mod json;
+mod reader;
 mod schema;
+#[cfg(test)]
+mod tests;
+mod writer;
 
-use std::io::{self, BufRead, Read, Write};
+use std::io::{self, Read};
 
-use self::schema::Schema;
-use crate::Codec;
-use crate::binary::{self, MAX_BLOCK_BYTES, malformed, read_array, unsupported};
-use crate::codec::expand_snappy;
+pub use self::codec::AvroCodec;
+pub use self::json::JsonStyle;
+pub use self::reader::AvroReader;
+pub use self::schema::AvroSchema;
+pub use self::writer::AvroWriter;
+use crate::binary::{self, malformed, read_array};
 
 pub const MAGIC: &[u8] = b"Obj\x01";
 
-/// `input` starts with [`MAGIC`].
-pub fn print(mut input: impl BufRead, output: &mut impl Write) -> io::Result<()> {
-    read_array::<4>(&mut input)?;
-    let (mut schema, mut codec) = (Vec::new(), b"null".to_vec());
-    while let count @ 1.. = read_item_count(&mut input)? {
-        for _ in 0..count {
-            let (name, value) = (read_sized(&mut input)?, read_sized(&mut input)?);
-            match &name[..] {
-                b"avro.schema" => schema = value,
-                b"avro.codec" => codec = value,
-                _ => {}
-            }
-        }
-    }
-    let schema = Schema::parse(&schema)?;
-    let marker = read_array(&mut input)?;
-    while !input.fill_buf()?.is_empty() {
-        let count = read_long(&mut input)?;
-        let stored = read_sized(&mut input)?;
-        binary::expect_marker(&mut input, &marker)?;
-        json::print_block(&schema, &expand(&codec, stored)?, count, output)?;
-    }
-    Ok(())
+const SCHEMA_KEY: &[u8] = b"avro.schema";
+const CODEC_KEY: &[u8] = b"avro.codec";
+
+const MAX_DEPTH: u32 = 500;
+
+/// How many values a block of `bytes` may hold, or how many may be tried for as much JSON.
+fn max_values(bytes: usize) -> u64 {
+    (1 << 20) + 64 * bytes as u64
 }
 
-fn expand(codec: &[u8], stored: Vec<u8>) -> io::Result<Vec<u8>> {
-    match codec {
-        b"null" => Ok(stored),
-        b"deflate" => binary::read_all(flate2::bufread::DeflateDecoder::new(&stored[..])),
-        b"bzip2" => binary::read_all(Codec::Bzip2.decode_buffered(&stored[..])?),
-        b"zstandard" => binary::read_all(Codec::Zstd.decode_buffered(&stored[..])?),
-        b"snappy" => {
-            let damaged = || malformed("an Avro block fails its checksum");
-            let (compressed, checksum) = stored.split_last_chunk().ok_or_else(damaged)?;
-            let block = expand_snappy(compressed, MAX_BLOCK_BYTES as usize)?;
-            if crc_fast::crc32_iso_hdlc(&block).to_be_bytes() == *checksum {
-                Ok(block)
-            } else {
-                Err(damaged())
-            }
-        }
-        other => Err(unsupported(format_args!("the Avro codec {}", other.escape_ascii()))),
+fn write_long(number: i64, output: &mut Vec<u8>) {
+    let mut bits = ((number << 1) ^ (number >> 63)).cast_unsigned();
+    while bits >= 0x80 {
+        output.push(bits as u8 | 0x80);
+        bits >>= 7;
     }
+    output.push(bits as u8);
+}
+
+fn write_sized(bytes: &[u8], output: &mut Vec<u8>) {
+    write_long(bytes.len() as i64, output);
+    output.extend_from_slice(bytes);
 }
 
 /// Seven bits a byte, low bits first, with the sign in the lowest.

@@ -1,4 +1,4 @@
-//! An Avro schema, with just what it takes to read and print values.
+//! An Avro schema, with just what it takes to read and write values.
 
 use std::collections::HashMap;
 use std::io;
@@ -14,7 +14,8 @@ pub struct TypeId(usize);
 pub enum Kind {
     Null,
     Boolean,
-    Integer,
+    Int,
+    Long,
     Float,
     Double,
     Bytes,
@@ -23,8 +24,15 @@ pub enum Kind {
     Enum(Vec<String>),
     Array(TypeId),
     Map(TypeId),
-    Record(Vec<(String, TypeId)>),
+    Record(Vec<Field>),
     Union(Vec<TypeId>),
+}
+
+pub struct Field {
+    pub name: String,
+    pub id: TypeId,
+    /// As JSON.
+    pub default: Option<String>,
 }
 
 pub struct Type {
@@ -33,22 +41,23 @@ pub struct Type {
     pub kind: Kind,
 }
 
-pub struct Schema {
+pub struct AvroSchema {
     types: Vec<Type>,
-    pub root: TypeId,
+    pub(super) root: TypeId,
+    pub(super) text: Vec<u8>,
 }
 
-impl Schema {
-    pub fn parse(json: &[u8]) -> io::Result<Self> {
+impl AvroSchema {
+    pub fn parse(text: &[u8]) -> io::Result<Self> {
         let invalid = |reason: String| malformed(format!("the Avro schema is invalid: {reason}"));
         // The JSON parser limits nesting, and so the recursion here.
-        let json = serde_json::from_slice(json).map_err(|error| invalid(error.to_string()))?;
+        let json = serde_json::from_slice(text).map_err(|error| invalid(error.to_string()))?;
         let mut parser = Parser::default();
         let root = parser.parse(&json, "").map_err(invalid)?;
-        Ok(Self { types: parser.types, root })
+        Ok(Self { types: parser.types, root, text: text.to_vec() })
     }
 
-    pub fn get(&self, id: TypeId) -> &Type {
+    pub(super) fn get(&self, id: TypeId) -> &Type {
         &self.types[id.0]
     }
 }
@@ -70,7 +79,8 @@ impl Parser {
         let kind = match name {
             "null" => Kind::Null,
             "boolean" => Kind::Boolean,
-            "int" | "long" => Kind::Integer,
+            "int" => Kind::Int,
+            "long" => Kind::Long,
             "float" => Kind::Float,
             "double" => Kind::Double,
             "bytes" => Kind::Bytes,
@@ -107,10 +117,11 @@ impl Parser {
             _ => {
                 let mut fields = Vec::new();
                 for field in list("fields")? {
-                    fields.push((
-                        text(field, "name")?.to_owned(),
-                        self.parse(&field["type"], namespace)?,
-                    ));
+                    fields.push(Field {
+                        name: text(field, "name")?.to_owned(),
+                        id: self.parse(&field["type"], namespace)?,
+                        default: field.get("default").map(Value::to_string),
+                    });
                 }
                 Kind::Record(fields)
             }

@@ -6,12 +6,15 @@
 //! chunk  = stored_length:u32 bytes   numbers are big-endian
 //! ```
 
-use std::io::{self, BufRead, Cursor, Read};
+use std::io::{self, BufRead, Cursor, Read, Write};
 
 use crate::binary::{self, malformed};
 
 /// Hadoop's chunks are 256 KiB unless configured otherwise.
 const MAX_CHUNK_BYTES: usize = 64 << 20;
+
+/// Even if it does not shrink, a chunk of this size fits the buffer of Hadoop's readers.
+const WRITTEN_CHUNK_BYTES: usize = 192 << 10;
 
 /// No LZ4 input expands by more than this.
 const MAX_LZ4_RATIO: usize = 255;
@@ -74,4 +77,53 @@ fn expand_lz4(stored: &[u8], max_bytes: usize) -> io::Result<Vec<u8>> {
     let length = lz4_flex::block::decompress_into(stored, &mut chunk).map_err(malformed)?;
     chunk.truncate(length);
     Ok(chunk)
+}
+
+/// Writes blocks of one chunk each.
+pub struct FrameWriter<W> {
+    stored: W,
+    compress: fn(&[u8]) -> io::Result<Vec<u8>>,
+    chunk: Vec<u8>,
+}
+
+impl<W: Write> FrameWriter<W> {
+    pub fn snappy(stored: W) -> Self {
+        let compress = |chunk: &[u8]| Ok(snap::raw::Encoder::new().compress_vec(chunk)?);
+        Self { stored, compress, chunk: Vec::new() }
+    }
+
+    pub fn lz4(stored: W) -> Self {
+        Self { compress: |chunk| Ok(lz4_flex::block::compress(chunk)), ..Self::snappy(stored) }
+    }
+
+    /// An empty stream is one empty block, as in Hadoop.
+    pub fn finish(mut self) -> io::Result<W> {
+        self.write_block()?;
+        Ok(self.stored)
+    }
+
+    fn write_block(&mut self) -> io::Result<()> {
+        self.stored.write_all(&(self.chunk.len() as u32).to_be_bytes())?;
+        if !self.chunk.is_empty() {
+            let compressed = (self.compress)(&self.chunk)?;
+            self.stored.write_all(&(compressed.len() as u32).to_be_bytes())?;
+            self.stored.write_all(&compressed)?;
+            self.chunk.clear();
+        }
+        Ok(())
+    }
+}
+
+impl<W: Write> Write for FrameWriter<W> {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        if self.chunk.len() == WRITTEN_CHUNK_BYTES && !bytes.is_empty() {
+            self.write_block()?;
+        }
+        self.chunk.write(&bytes[..bytes.len().min(WRITTEN_CHUNK_BYTES - self.chunk.len())])
+    }
+
+    /// Only [`Self::finish`] promises anything.
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
+    }
 }

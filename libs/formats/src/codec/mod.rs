@@ -1,19 +1,26 @@
 //! Compression, chosen by a file's suffix or by a Java class name, as Hadoop does.
 
+mod bzip2_split;
+mod encoder;
 mod framed;
 #[cfg(test)]
 mod tests;
 
 use std::fmt;
-use std::io::{self, BufRead, BufReader, Read};
+use std::io::{self, BufRead, BufReader, Read, Write};
 
 use bzip2::bufread::MultiBzDecoder;
 use flate2::bufread::{MultiGzDecoder, ZlibDecoder};
+use serde::{Deserialize, Serialize};
 
+pub use self::bzip2_split::Bzip2Split;
+pub use self::encoder::Encoder;
 use self::framed::Framed;
 pub(crate) use self::framed::expand_snappy;
 
-/// Each codec's suffix, and its class in `org.apache.hadoop.io.compress`.
+const PACKAGE: &str = "org.apache.hadoop.io.compress.";
+
+/// Each codec's suffix, and its class in [`PACKAGE`].
 const NAMES: [(Codec, &str, &str); 7] = [
     (Codec::Gzip, "gz", "GzipCodec"),
     (Codec::Deflate, "deflate", "DefaultCodec"),
@@ -30,7 +37,7 @@ const UNSUPPORTED_SUFFIXES: [&str; 6] = ["lzo", "lzo_deflate", "xz", "zip", "zst
 const COMPRESSED_BUFFER_BYTES: usize = 64 << 10;
 
 /// How a file's bytes are stored.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Codec {
     Plain,
     Gzip,
@@ -53,15 +60,29 @@ impl Codec {
         Ok(NAMES.iter().find(|names| names.1 == suffix).map_or(Self::Plain, |names| names.0))
     }
 
-    pub(crate) fn for_class(class: &str) -> Result<Self, UnsupportedCodec> {
-        let short = class.strip_prefix("org.apache.hadoop.io.compress.");
+    pub fn for_class(class: &str) -> Result<Self, UnsupportedCodec> {
+        let short = class.strip_prefix(PACKAGE);
         let known = NAMES.iter().find(|names| Some(names.2) == short);
         known.map(|names| names.0).ok_or_else(|| UnsupportedCodec { name: class.to_owned() })
     }
 
-    /// Whether reading can start in the middle of the file.
-    pub fn is_splittable(self) -> bool {
-        self == Self::Plain
+    /// What a file's name ends with, after a dot. A plain file has none.
+    pub fn suffix(self) -> Option<&'static str> {
+        NAMES.iter().find(|names| names.0 == self).map(|names| names.1)
+    }
+
+    pub(crate) fn class(self) -> Option<String> {
+        NAMES.iter().find(|names| names.0 == self).map(|names| format!("{PACKAGE}{}", names.2))
+    }
+
+    pub(crate) fn compress(self, content: &[u8]) -> io::Result<Vec<u8>> {
+        let mut encoder = Encoder::new(self, Vec::new())?;
+        encoder.write_all(content)?;
+        encoder.finish()
+    }
+
+    pub(crate) fn expand(self, stored: &[u8]) -> io::Result<Vec<u8>> {
+        crate::binary::read_all(self.decode_buffered(stored)?)
     }
 
     /// The content of `stored`. Compressed files that were joined end to end read as one.

@@ -1,35 +1,7 @@
-use std::io::Write;
-
 use super::*;
 
 const COMPRESSED: [Codec; 6] =
     [Codec::Gzip, Codec::Deflate, Codec::Bzip2, Codec::Snappy, Codec::Lz4, Codec::Zstd];
-
-fn compress(codec: Codec, text: &[u8]) -> Vec<u8> {
-    let level = flate2::Compression::fast();
-    let mut stored = Vec::new();
-    // One block of many chunks, as Hadoop writes for one large write.
-    let framed = |compress: fn(&[u8]) -> Vec<u8>| {
-        let sized = |chunk: Vec<u8>| [&(chunk.len() as u32).to_be_bytes()[..], &chunk].concat();
-        let chunks = text.chunks(5).map(compress).flat_map(sized);
-        (text.len() as u32).to_be_bytes().into_iter().chain(chunks).collect()
-    };
-    match codec {
-        Codec::Plain => stored.write_all(text),
-        Codec::Gzip => flate2::write::GzEncoder::new(&mut stored, level).write_all(text),
-        Codec::Deflate => flate2::write::ZlibEncoder::new(&mut stored, level).write_all(text),
-        Codec::Bzip2 => {
-            bzip2::write::BzEncoder::new(&mut stored, bzip2::Compression::fast()).write_all(text)
-        }
-        Codec::Zstd => zstd::stream::copy_encode(text, &mut stored, 1),
-        Codec::Snappy => {
-            return framed(|chunk| snap::raw::Encoder::new().compress_vec(chunk).unwrap());
-        }
-        Codec::Lz4 => return framed(lz4_flex::block::compress),
-    }
-    .unwrap();
-    stored
-}
 
 fn expand(codec: Codec, stored: &[u8]) -> io::Result<String> {
     io::read_to_string(codec.decode(stored)?)
@@ -47,8 +19,9 @@ fn the_last_suffix_chooses_the_codec() {
 #[test]
 fn joined_files_are_all_read_and_an_empty_one_is_empty() {
     for codec in COMPRESSED {
-        let joined =
-            [&b"one and two\n"[..], b"", b"three\n"].map(|text| compress(codec, text)).concat();
+        let joined = [&b"one and two\n"[..], b"", b"three\n"]
+            .map(|text| codec.compress(text).unwrap())
+            .concat();
         assert_eq!(expand(codec, &joined).unwrap(), "one and two\nthree\n", "{codec:?}");
         assert_eq!(expand(codec, b"").unwrap(), "", "{codec:?}");
     }
@@ -57,10 +30,30 @@ fn joined_files_are_all_read_and_an_empty_one_is_empty() {
 #[test]
 fn a_cut_or_mislabelled_file_is_an_error() {
     for codec in COMPRESSED {
-        let stored = compress(codec, b"one and two\n");
+        let stored = codec.compress(b"one and two\n").unwrap();
         for length in 1..stored.len() {
             assert!(expand(codec, &stored[..length]).is_err(), "{codec:?} cut at {length}");
         }
         assert!(expand(codec, b"this is plain text\n").is_err(), "{codec:?}");
+    }
+}
+
+#[test]
+fn content_of_many_chunks_reads_back() {
+    let text: String = (0..70_000).map(|number| format!("{number}\n")).collect();
+    for codec in COMPRESSED {
+        assert_eq!(Codec::for_path(&format!("a.{}", codec.suffix().unwrap())), Ok(codec));
+        assert_eq!(Codec::for_class(&codec.class().unwrap()), Ok(codec));
+        assert!(expand(codec, &codec.compress(text.as_bytes()).unwrap()).unwrap() == text);
+    }
+}
+
+/// Hadoop writes this for one large write.
+#[test]
+fn a_framed_block_may_have_many_chunks() {
+    for codec in [Codec::Snappy, Codec::Lz4] {
+        let chunks = [b"one ", b"two\n"].map(|text| codec.compress(text).unwrap().split_off(4));
+        let stored = [&[0, 0, 0, 8], &chunks.concat()[..]].concat();
+        assert_eq!(expand(codec, &stored).unwrap(), "one two\n");
     }
 }
