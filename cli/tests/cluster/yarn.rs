@@ -1,6 +1,8 @@
 //! YARN with real daemons and real container processes. The test itself plays the application
 //! master, on behalf of a master container that only sleeps.
 
+mod resourcemanager;
+
 use std::fs;
 use std::path::{Path, PathBuf};
 
@@ -138,12 +140,13 @@ async fn a_container_gets_its_files_and_words_unchanged_and_the_watcher_gets_the
     let file = |name: &str, path: &str| LocalFile {
         name: name.into(),
         path: path.into(),
-        modified_ms: None,
+        ..LocalFile::default()
     };
     let launch = Launch {
         command: vec!["./run".into(), words.into(), out.display().to_string()],
         environment: [("WORDS".into(), words.into())].into(),
         files: vec![file("run", "/tmp/script"), file("in/put", "/tmp/data")],
+        hadoop: None,
     };
     let Completion { container, exit_status, diagnostics } = application.run(launch).await;
     assert_eq!(exit_status, 0, "{diagnostics}");
@@ -179,7 +182,12 @@ async fn each_way_for_a_container_to_fail_is_explained() {
     cluster.dfs(&["-chmod", "600", "/tmp/private"]);
     cluster.put("/tmp/public", "news");
     let with_file = |name: &str, path: &str, modified_ms| Launch {
-        files: vec![LocalFile { name: name.into(), path: path.into(), modified_ms }],
+        files: vec![LocalFile {
+            name: name.into(),
+            path: path.into(),
+            modified_ms,
+            ..LocalFile::default()
+        }],
         ..shell("true")
     };
     // `tail` holds on to a line until it ends, and this one does not.
@@ -290,7 +298,8 @@ async fn a_killed_nodemanager_leaves_no_process_and_the_master_is_told() {
     assert_eq!(application.event().await, Event::NodeLost(grant.node.id.clone()));
     assert_eq!(application.completion().await.exit_status, exit_status::ABORTED);
     wait_until("the node's processes are gone", || family.living() == 0);
-    assert_eq!(application.event().await, Event::NodeAdded(grant.node));
+    let Event::NodeAdded(back) = application.event().await else { panic!("no node came back") };
+    assert!(back.id == grant.node.id && back.incarnation != grant.node.incarnation);
 
     cluster.kill(&daemon_of(&nodes, with_master[0]));
     application.next_attempt(&cluster).await;
@@ -316,27 +325,4 @@ async fn a_frozen_nodemanager_is_written_off_and_rejoins_empty() {
     assert!(matches!(news, Ok(Event::NodeLost(_))), "{news:?}");
     application.next_attempt(&cluster).await;
     assert_eq!(family.living(), 0);
-}
-
-#[tokio::test(flavor = "multi_thread")]
-async fn a_restarted_resourcemanager_reruns_what_was_unfinished_and_remembers_the_rest() {
-    let cluster = Cluster::start(&ONE_NODE);
-    let finished = Application::start(&cluster).await;
-    finished.master.finish(State::Succeeded, String::new(), "kept".into()).await.unwrap();
-    let mut unfinished = Application::start(&cluster).await;
-    let family = Family::new(&cluster, "family");
-    unfinished.launch_on(Vec::new(), family.launch("wait")).await;
-    assert_eq!(family.living(), 3);
-    assert_eq!(unfinished.watch.next().await.unwrap().state(), State::Running);
-    cluster.put("/system/yarn/application_1_0001", "a damaged record");
-
-    cluster.kill("resourcemanager-0");
-    assert!(unfinished.master.next_event().await.is_err());
-    let Application { master, mut watch, attempt, .. } = unfinished.next_attempt(&cluster).await;
-    assert_eq!(family.living(), 0);
-    master.finish(State::Succeeded, String::new(), "rerun".into()).await.unwrap();
-    let report = watch.end().await.unwrap();
-    assert_eq!((report.attempt, &report.status[..]), (attempt, &b"rerun"[..]));
-    let report = finished.client.watch(finished.attempt.application).next().await.unwrap();
-    assert_eq!((report.attempt, &report.status[..]), (finished.attempt, &b"kept"[..]));
 }

@@ -112,10 +112,10 @@ impl Election {
 
     /// Answers challenges, and returns why this ResourceManager must stop.
     pub async fn defend(&self, tenure: &Tenure) -> anyhow::Error {
-        let mut has_rival = false;
+        let mut looks_without_challenge = u32::MAX;
         loop {
             let asked = Instant::now();
-            let answer = self.answer_challenges(&tenure.seat, &mut has_rival);
+            let answer = self.answer_challenges(&tenure.seat, &mut looks_without_challenge);
             match timeout(self.takeover_time, answer).await {
                 Ok(Ok(true)) => _ = tenure.safe_until.send_replace(asked + self.takeover_time),
                 Ok(Ok(false)) => {
@@ -126,6 +126,7 @@ impl Election {
                 Err(_) => tracing::warn!("cannot check that this is the active: HDFS is silent"),
             }
             let unseen_for = tenure.safe_until.borrow().elapsed() + self.takeover_time;
+            let has_rival = looks_without_challenge <= LOOKS_PER_TAKEOVER;
             if has_rival && unseen_for >= self.takeover_time * TAKEOVERS_BEFORE_GIVING_UP {
                 return anyhow!("HDFS is out of reach, so the standby may have taken over");
             }
@@ -208,14 +209,15 @@ impl Election {
     async fn answer_challenges(
         &self,
         seat: &Seat,
-        has_rival: &mut bool,
+        looks_without_challenge: &mut u32,
     ) -> howdah_hdfs_client::Result<bool> {
         let sight = self.look().await?;
         if sight.seat.as_ref() != Some(seat) {
             return Ok(false);
         }
+        *looks_without_challenge = looks_without_challenge.saturating_add(1);
         for challenge in sight.challenges {
-            *has_rival = true;
+            *looks_without_challenge = 0;
             match self.hdfs.delete(&challenge, false).await {
                 // Nobody can rename the seat either.
                 Err(error) if error.kind() == ErrorKind::SafeMode => break,

@@ -25,6 +25,7 @@ mod sessions;
 mod settings;
 mod store;
 
+use std::convert::Infallible;
 use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
 
@@ -119,9 +120,11 @@ impl Daemon {
     }
 
     async fn serve(&self, tenure: &Tenure, ports: Ports) -> anyhow::Result<()> {
-        // Those who connect while the state loads wait in the backlog.
         let (store, safe_until) = (self.election.store(tenure), tenure.safe_until.subscribe());
-        let manager = Manager::recover(&self.settings, store, tenure.epoch(), safe_until).await;
+        let manager = tokio::select! {
+            manager = Manager::recover(&self.settings, store, tenure.epoch(), safe_until) => manager,
+            Err(error) = turn_away(&ports.control) => return Err(error.into()),
+        };
         let rest = rest::router(manager.clone(), &self.conf)?;
         self.rest.get_or_init(|| rest);
         METRICS.active.set(1);
@@ -134,6 +137,14 @@ impl Daemon {
                 result.context("the gRPC server failed")
             }
         }
+    }
+}
+
+/// Closes each connection. Left in the backlog, a hello that its node has given up on would later be
+/// answered, and the end of that session would write off the node's containers.
+async fn turn_away(listener: &TcpListener) -> std::io::Result<Infallible> {
+    loop {
+        listener.accept().await?;
     }
 }
 
