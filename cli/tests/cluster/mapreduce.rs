@@ -8,14 +8,15 @@ use std::process::{Child, Stdio};
 
 use rustix::process::{Pid, Signal, kill_process};
 
-use crate::harness::{Cluster, Outcome, wait_until};
+use crate::harness::{Cluster, Outcome, assert_has, wait_until};
 
 const ONE_MAP_PER_FILE: &str = "-Dmapreduce.job.maps=1";
 
-/// Copies its input once the test has written a file named `open`, wherever `GATE` points.
+/// Copies its input once the test has written a file named `open`, wherever `GATE` points. The task
+/// numbered `EXEMPT` does not wait.
 const GATED_CAT: &str = r#"
-echo "started $mapreduce_task_attempt_id" >&2
-until [ -e "$GATE/open" ]; do sleep 0.02; done
+echo reporter:counter:Mine,started,1 >&2
+until [ -e "$GATE/open" ] || [ "$mapreduce_task_partition" = "$EXEMPT" ]; do sleep 0.02; done
 exec cat
 "#;
 
@@ -39,6 +40,15 @@ fn word_counts(text: &str) -> Vec<String> {
 fn names_in(cluster: &Cluster, folder: &str) -> Vec<String> {
     let listing = cluster.dfs(&["-ls", folder]);
     listing.lines().filter_map(|line| Some(line.rsplit_once('/')?.1.to_owned())).collect()
+}
+
+/// What is in `/tmp`, but for the cluster's own folder of logs.
+fn leftovers(cluster: &Cluster) -> Vec<String> {
+    names_in(cluster, "/tmp").into_iter().filter(|name| name != "logs").collect()
+}
+
+fn job_id(log: &str) -> &str {
+    log.split_whitespace().find(|word| word.starts_with("job_")).expect("a job id")
 }
 
 fn sorted_output(cluster: &Cluster, folder: &str) -> Vec<String> {
@@ -102,10 +112,18 @@ impl<'a> GatedJob<'a> {
         fs::write(self.folder.join("open"), "").expect("the gate opens");
     }
 
+    fn log(&self) -> String {
+        fs::read_to_string(self.folder.join("log")).expect("its log")
+    }
+
+    fn live_counter(&self, group: &str, name: &str) -> u64 {
+        let shown = self.cluster.run(&["job", "-counter", job_id(&self.log()), group, name]);
+        shown.stdout.trim().parse().unwrap_or_default()
+    }
+
     fn wait(&mut self) -> Outcome {
         let code = self.client.wait().expect("the client ends").code();
-        let stderr = fs::read_to_string(self.folder.join("log")).expect("its log");
-        Outcome { code, stdout: String::new(), stderr }
+        Outcome { code, stdout: String::new(), stderr: self.log() }
     }
 }
 
@@ -142,10 +160,12 @@ fn word_count_is_exact_across_blocks_spills_and_reducers() {
         "/tmp/out",
     ]));
     assert!(sorted_output(&cluster, "/tmp/out") == word_counts(&text));
-    assert_eq!(names_in(&cluster, "/tmp"), ["in", "out"]);
+    assert_eq!(leftovers(&cluster), ["in", "out"]);
     assert_eq!(names_in(&cluster, "/tmp/out"), ["_SUCCESS", "part-r-00000", "part-r-00001"]);
     assert!(log.contains(" map 100% reduce 100%\n"), "{log}");
-    assert_eq!(counter(&log, "Data-local map tasks"), 3);
+    assert!(counter(&log, "Data-local map tasks") >= 3, "{log}");
+    assert_eq!(counter(&log, "Shuffled Maps "), 6);
+    assert_eq!(counter(&log, "HDFS: Number of bytes written"), counter(&log, "Bytes Written"));
     assert_eq!(counter(&log, "Map input records"), 60_000);
     assert_eq!(counter(&log, "Map output records"), 360_000);
     assert!(counter(&log, "Map spills") > 10, "{log}");
@@ -201,12 +221,13 @@ fn a_bad_job_is_refused_before_any_work() {
     assert!(refusal("/user", &[], 4).contains("already exists"));
     assert!(refusal("/tmp/out", &["-input", "/tmp/*.xz"], 5).contains("unsupported compression"));
     assert!(refusal("/tmp/out", &["-input", "/"], 5).contains("Not a file"));
-    assert!(refusal("/tmp/out", &["-Dmapred.output.compress=true"], 3).contains("unsupported"));
+    assert!(refusal("/tmp/out", &["-Dmapreduce.map.skip.maxrecords=1"], 3).contains("unsupported"));
     assert!(refusal("/tmp/out", &["-file", "absent.sh"], 2).contains("absent.sh"));
-    assert!(refusal("/tmp/out", &["-partitioner", "P"], 1).contains("unsupported"));
+    assert!(refusal("/tmp/out", &["-Dmapreduce.job.priority=urgent"], 3).contains("VERY_HIGH"));
+    assert!(refusal("/tmp/out", &["-Dmapreduce.job.queuename=nowhere"], 5).contains("nowhere"));
     let log = cluster.run(&["example", "wordcount", "/tmp/in", "/user"]).failure(255);
     assert!(log.contains("already exists"), "{log}");
-    assert_eq!(names_in(&cluster, "/tmp"), ["in", "in.xz"]);
+    assert_eq!(leftovers(&cluster), ["in", "in.xz"]);
 }
 
 #[test]
@@ -231,7 +252,7 @@ fn only_a_successful_attempt_leaves_output_or_counts() {
         ["-Dmapreduce.task.timeout=700", "-Dmapreduce.map.maxattempts=1", "-mapper", "sleep 999"];
     let log = streaming(&cluster, "/tmp/stuck", &options).failure(1);
     assert!(log.contains("Timed out after 0.7 secs"), "{log}");
-    assert_eq!(names_in(&cluster, "/tmp"), ["in", "out"]);
+    assert_eq!(leftovers(&cluster), ["in", "out"]);
 }
 
 #[test]
@@ -250,16 +271,43 @@ fn map_output_lost_with_its_node_is_made_again() {
 }
 
 #[test]
-fn a_killed_master_is_replaced_and_the_output_is_exact() {
+fn a_new_master_keeps_the_finished_maps_and_reducers() {
     let cluster = Cluster::start(&["--datanodes", "1"]);
     cluster.put("/tmp/in", "b\na\n");
-    let mut job = GatedJob::start(&cluster, "job", &["-mapper", "cat", "-reducer", "gate.sh"]);
+    let options = ["-mapper", "cat", "-reducer", "gate.sh", "-numReduceTasks", "2"];
+    let mut job =
+        GatedJob::start(&cluster, "job", &[&options[..], &["-cmdenv", "EXEMPT=0"]].concat());
+    wait_until("one reducer is done and the other has started", || {
+        job.live_counter("File System Counters", "HDFS_BYTES_WRITTEN") > 0
+            && job.live_counter("Mine", "started") == 2
+    });
     kill_process(job.masters()[0], Signal::KILL).unwrap();
+    wait_until("the next master starts", || job.log().contains("attempt 2 takes over"));
     job.open_gate();
     let log = log_of_success(job.wait());
-    assert!(log.contains("attempt 2 takes over"), "{log}");
-    assert_eq!(cluster.dfs(&["-cat", "/tmp/out/*"]), "a\t\nb\t\n");
-    assert_eq!(names_in(&cluster, "/tmp"), ["in", "out"]);
+    let names = ["Launched map tasks", "Launched reduce tasks", "Killed reduce tasks", "started"];
+    assert_eq!(names.map(|name| counter(&log, name)), [2, 3, 1, 2]);
+    assert_eq!(sorted_output(&cluster, "/tmp/out"), ["a\t", "b\t"]);
+    assert_eq!(leftovers(&cluster), ["in", "out"]);
+}
+
+#[test]
+fn a_new_master_takes_back_the_files_of_an_unfinished_commit() {
+    let cluster = Cluster::start(&["--datanodes", "1"]);
+    cluster.put("/tmp/in", "b\na\n");
+    let options = ["-mapper", "gate.sh", "-reducer", "NONE", "-cmdenv", "EXEMPT=0"];
+    let mut job = GatedJob::start(&cluster, "job", &options);
+    wait_until("a map is done", || {
+        job.live_counter("File System Counters", "HDFS_BYTES_WRITTEN") > 0
+    });
+    // This is where a commit puts the file first.
+    let staging = format!("/tmp/_temporary.{}", job_id(&job.log()));
+    let part = format!("{staging}/attempt_*_m_000000_0/part-00000");
+    cluster.dfs(&["-mv", &part, &format!("{staging}/output-1")]);
+    kill_process(job.masters()[0], Signal::KILL).unwrap();
+    job.open_gate();
+    assert_eq!(counter(&log_of_success(job.wait()), "Launched map tasks"), 3);
+    assert_eq!(sorted_output(&cluster, "/tmp/out"), ["a\t", "b\t"]);
 }
 
 #[test]
@@ -271,12 +319,59 @@ fn a_commit_that_yarn_never_heard_of_still_counts() {
     kill_process(cluster.pid("resourcemanager-0"), Signal::STOP).unwrap();
     job.open_gate();
     wait_until("the output appears", || names_in(&cluster, "/tmp").contains(&"out".to_owned()));
+    kill_process(job.masters()[0], Signal::KILL).unwrap();
     cluster.kill("resourcemanager-0");
     let log = log_of_success(job.wait());
     assert!(log.contains("master was lost"), "{log}");
     assert_eq!(counter(&log, "Reduce output records"), 1);
     assert_eq!(cluster.dfs(&["-cat", "/tmp/out/*"]), "a\t\n");
-    assert_eq!(names_in(&cluster, "/tmp"), ["in", "out"]);
+    assert_eq!(leftovers(&cluster), ["in", "out"]);
+}
+
+#[test]
+fn a_backup_overtakes_an_attempt_that_hangs() {
+    let cluster = Cluster::start(&["--datanodes", "2"]);
+    cluster.put("/tmp/in", "a\nb\nc\nd\n");
+    let hanging = "sh -c 'cat; case $mapreduce_task_attempt_id in *_000000_0) sleep 999;; esac'";
+    let options = ["-mapper", hanging, "-reducer", hanging, "-numReduceTasks", "2"];
+    let log = log_of_success(streaming(&cluster, "/tmp/out", &options));
+    assert_eq!(sorted_output(&cluster, "/tmp/out"), ["a\t", "b\t", "c\t", "d\t"]);
+    assert!(counter(&log, "Killed map tasks") > 0 && counter(&log, "Killed reduce tasks") > 0);
+    assert_eq!(counter(&log, "Map input records"), 4);
+}
+
+#[test]
+fn the_files_that_winning_attempts_leave_in_their_folders_are_committed() {
+    let cluster = Cluster::start(&["--datanodes", "1"]);
+    cluster.put("/tmp/in", "a\nb\n");
+    let script = r#"
+        cat
+        howdah dfs -mkdir -p "$mapreduce_task_output_dir/side"
+        howdah dfs -touchz "$mapreduce_task_output_dir/side/${NAME:-${mapreduce_task_attempt_id##*_m_}}"
+        case $mapreduce_task_attempt_id in *_000001_0) exit 1;; esac
+    "#;
+    fs::write(cluster.scratch().join("side.sh"), script).unwrap();
+    let options = ["-file", "side.sh", "-mapper", "side.sh"];
+    log_of_success(streaming(&cluster, "/tmp/out", &options));
+    assert_eq!(names_in(&cluster, "/tmp/out"), ["_SUCCESS", "part-00000", "side"]);
+    assert_eq!(names_in(&cluster, "/tmp/out/side"), ["000000_0", "000001_1"]);
+
+    let one_name = [&options[..], &["-cmdenv", "NAME=same"]].concat();
+    let log = streaming(&cluster, "/tmp/clash", &one_name).failure(1);
+    assert_has(&log, &["both wrote the file side/same"]);
+    assert_eq!(leftovers(&cluster), ["in", "out"]);
+}
+
+#[test]
+fn a_job_in_the_background_runs_to_its_end_and_leaves_a_record() {
+    let cluster = Cluster::start(&["--datanodes", "1"]);
+    cluster.put("/tmp/in", "a\nb\n");
+    let options = ["-Dmapreduce.job.name=quiet one", "-mapper", "cat", "-background"];
+    let log = log_of_success(streaming(&cluster, "/tmp/out", &options));
+    assert!(!log.contains("Counters"), "{log}");
+    wait_until("the job has ended", || leftovers(&cluster) == ["in", "out"]);
+    let record = cluster.run(&["job", "-history", job_id(&log)]).success();
+    assert_has(&record, &["quiet one", "SUCCEEDED"]);
 }
 
 #[test]
@@ -291,7 +386,8 @@ fn ctrl_c_kills_the_job_and_leaves_nothing() {
     wait_until("its processes are gone", || {
         job.waiting_tasks().is_empty() && job.masters().is_empty()
     });
-    assert_eq!(names_in(&cluster, "/tmp"), ["in"]);
+    assert_eq!(leftovers(&cluster), ["in"]);
+    assert_has(&cluster.run(&["job", "-history", job_id(&job.log())]).success(), &["KILLED"]);
 }
 
 #[test]

@@ -134,9 +134,11 @@ impl Driver<'_> {
 
     async fn perform(&mut self, action: Action) {
         match action {
-            Action::Ask { ask: AskId(id), hosts, avoid_hosts } => {
+            Action::Ask { ask: AskId(id), hosts, is_strict: strict, avoid_hosts } => {
                 let resources = worker_resources(&self.job.settings);
-                self.session.ask(Ask { id, resources, hosts, avoid_hosts, ..Ask::default() }).await;
+                self.session
+                    .ask(Ask { id, resources, hosts, strict, avoid_hosts, ..Ask::default() })
+                    .await;
             }
             Action::Cancel(ask) => self.session.cancel(ask.0).await,
             Action::Start(worker) => {

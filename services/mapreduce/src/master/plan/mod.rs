@@ -78,6 +78,8 @@ pub enum Action {
     Ask {
         ask: AskId,
         hosts: Vec<String>,
+        /// No other host will do.
+        is_strict: bool,
         avoid_hosts: Vec<String>,
     },
     Cancel(AskId),
@@ -137,6 +139,8 @@ pub struct Plan {
     /// Running tasks that should have a second attempt.
     stragglers: ByKind<BTreeSet<u32>>,
     pace: ByKind<Pace>,
+    /// The waiting maps that a worker near their data will soon get to.
+    lined_up: BTreeSet<TaskId>,
     /// Since when maps have waited while reducers held room.
     starved_since: Option<Duration>,
     now: Duration,
@@ -166,6 +170,7 @@ impl Plan {
             avoided: Vec::new(),
             stragglers: ByKind::default(),
             pace: ByKind::default(),
+            lined_up: BTreeSet::new(),
             starved_since: None,
             now: Duration::ZERO,
             actions: Vec::new(),
@@ -202,6 +207,7 @@ impl Plan {
                 }
                 self.stop_stuck_workers();
                 self.find_stragglers();
+                self.line_up_maps();
             }
         }
         if !changes_nothing && self.outcome().is_none() {

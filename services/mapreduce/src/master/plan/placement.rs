@@ -5,10 +5,12 @@
 //! decides to run a map away from its data, and a worker's lease runs out, so reusing workers
 //! overrules neither its locality nor its fairness.
 //!
+//! A map that is next in line for a worker on its own host waits for that, if it will not be long.
+//!
 //! Reducers start only in room that no map wants, and give it up to any map that then waits for
 //! room. So they cannot starve the maps that they need.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
 use howdah_job_history::State;
@@ -33,11 +35,24 @@ const IDLE_LINGER: Duration = Duration::from_secs(1);
 /// How long maps wait for room of their own before reducers give up theirs.
 const STARVATION: Duration = Duration::from_millis(500);
 
+/// A map lines up for a worker near its data if that takes no longer than this, and no more than
+/// this many of the worker's tasks.
+const LONGEST_LINE: Duration = Duration::from_secs(3);
+const MAX_LINE_PER_WORKER: usize = 2;
+
 /// An attempt that should start.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Want {
     task: TaskId,
-    is_backup: bool,
+    role: Role,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+enum Role {
+    Plain,
+    /// It takes nothing but a host with its data.
+    LinedUp,
+    Backup,
 }
 
 impl Plan {
@@ -72,13 +87,33 @@ impl Plan {
     /// Most urgent first. They are all of one kind.
     fn wanted(&self) -> impl Iterator<Item = Want> {
         self.wanted_kind().into_iter().flat_map(|kind| {
-            let want =
-                move |is_backup| move |&index| Want { task: TaskId { kind, index }, is_backup };
-            let first_attempts = self.tasks.waiting(kind).iter().map(want(false));
+            let task = move |&index| TaskId { kind, index };
+            let waiting = self.tasks.waiting(kind).iter().map(task).map(|task| self.want(task));
+            let backups = self.stragglers[kind].iter().map(task);
+            let backups = backups.map(|task| Want { task, role: Role::Backup });
             let limit = self.settings.tasks[kind].max_running.map_or(usize::MAX, |n| n as usize);
             let room = limit.saturating_sub(self.tasks.running(kind)).min(MAX_WAITING_ASKS);
-            first_attempts.chain(self.stragglers[kind].iter().map(want(true))).take(room)
+            waiting.chain(backups).take(room)
         })
+    }
+
+    fn want(&self, task: TaskId) -> Want {
+        let lined_up = Want { task, role: Role::LinedUp };
+        let is_in_line =
+            self.lined_up.contains(&task) && self.data_hosts(lined_up).next().is_some();
+        if is_in_line { lined_up } else { Want { task, role: Role::Plain } }
+    }
+
+    pub(super) fn line_up_maps(&mut self) {
+        let mut places = BTreeMap::<&str, usize>::new();
+        for worker in self.workers.values().filter(|worker| !worker.is_leaving) {
+            let Some(running) = &worker.running else { continue };
+            let age = self.now.saturating_sub(running.working_since);
+            let turns = LONGEST_LINE.div_duration_f32(age.max(self.pace.map.mean())) as usize;
+            *places.entry(&worker.node.name.host).or_default() += turns.min(MAX_LINE_PER_WORKER);
+        }
+        let line = |(host, places)| self.tasks.waiting_maps_on(host).take(places);
+        self.lined_up = places.into_iter().flat_map(line).collect();
     }
 
     fn wanted_kind(&self) -> Option<Kind> {
@@ -102,8 +137,10 @@ impl Plan {
         };
         let wants_maps = self.wanted().next()?.task.kind == Kind::Map;
         let local = self.tasks.waiting_maps_on(host).take_while(|_| wants_maps);
-        let unbound = self.wanted().filter(|&want| roams || self.data_hosts(want).next().is_none());
-        local.map(|task| Want { task, is_backup: false }).chain(unbound).find(fits)
+        let unbound = self.wanted().filter(|&want| {
+            self.data_hosts(want).next().is_none() || (roams && want.role != Role::LinedUp)
+        });
+        local.map(|task| self.want(task)).chain(unbound).find(fits)
     }
 
     fn may_run(&self, want: Want, host: &str) -> bool {
@@ -117,7 +154,7 @@ impl Plan {
 
     /// Where the task is worth waiting for room. A map that others are waiting for has no such place.
     fn data_hosts(&self, want: Want) -> impl Iterator<Item = &String> {
-        let can_wait = !want.is_backup && self.fetching.is_empty();
+        let can_wait = want.role != Role::Backup && self.fetching.is_empty();
         let split = self.tasks.split(want.task).filter(|_| can_wait);
         let hosts = split.into_iter().flat_map(|split| &split.hosts);
         hosts.filter(move |host| self.is_promising(want, host))
@@ -131,7 +168,7 @@ impl Plan {
 
     /// Whether a running task has another host to try.
     pub(super) fn can_back_up(&self, task: TaskId) -> bool {
-        self.hosts.open().any(|host| self.is_promising(Want { task, is_backup: true }, host))
+        self.hosts.open().any(|host| self.is_promising(Want { task, role: Role::Backup }, host))
     }
 
     fn use_idle_workers(&mut self) {
@@ -176,7 +213,7 @@ impl Plan {
             // A backup is only worth room that it can use. Any other map must run, and may be held
             // back by the limit of its queue, wherever the reducers are.
             let helps = |id: &&WorkerId| {
-                !want.is_backup || self.may_run(want, &self.workers[*id].node.name.host)
+                want.role != Role::Backup || self.may_run(want, &self.workers[*id].node.name.host)
             };
             if let Some(&newest) = self.fetching.iter().rfind(helps) {
                 self.stop(newest, State::Killed, "It gave way to a map");
@@ -220,10 +257,12 @@ impl Plan {
                 let ask = AskId(self.next_ask);
                 self.next_ask += 1;
                 self.asks.insert(want, ask);
+                let is_strict = want.role == Role::LinedUp;
                 let avoid_hosts = self.barred_hosts(want).cloned().collect();
                 self.actions.push(Action::Ask {
                     ask,
                     hosts: self.preferred_hosts(want),
+                    is_strict,
                     avoid_hosts,
                 });
             }

@@ -26,11 +26,16 @@ impl Pace {
         self.size = self.size.saturating_add(size.unwrap_or_default());
     }
 
+    /// Zero until a task has finished.
+    pub fn mean(&self) -> Duration {
+        self.time.checked_div(self.count).unwrap_or_default()
+    }
+
     /// The seconds that a new attempt should take: the mean, and more for more input than the mean.
     fn expected_seconds(&self, size: Option<u64>) -> Option<f64> {
-        let (count, seconds) = (f64::from(self.count), self.time.as_secs_f64());
-        let by_size = seconds * size.unwrap_or_default() as f64 / self.size.max(1) as f64;
-        (self.count > 0).then(|| by_size.max(seconds / count))
+        let share = size.unwrap_or_default() as f64 / self.size.max(1) as f64;
+        let by_size = self.time.as_secs_f64() * share;
+        (self.count > 0).then(|| by_size.max(self.mean().as_secs_f64()))
     }
 }
 

@@ -22,7 +22,8 @@ pub fn host(number: usize) -> String {
 pub struct Ask {
     id: AskId,
     pub hosts: Vec<String>,
-    pub avoid_hosts: Vec<String>,
+    is_strict: bool,
+    avoid_hosts: Vec<String>,
 }
 
 pub struct Container {
@@ -43,6 +44,21 @@ pub struct Machine {
     /// How many times as long its tasks take.
     pub slowness: u32,
     pub fails_tasks: bool,
+}
+
+impl Machine {
+    fn new(number: usize, slots: usize) -> Self {
+        Self {
+            node: Node {
+                name: NodeName { host: host(number), port: 1, incarnation: 0 },
+                rack: format!("/r{}", number % 2),
+                shuffle: ([127, 0, 0, 1], number as u16).into(),
+            },
+            slots,
+            slowness: 1,
+            fails_tasks: false,
+        }
+    }
 }
 
 pub struct Cluster {
@@ -78,17 +94,7 @@ impl Cluster {
         let split =
             |i| Split { input: 0, source: Source::Numbers(0..1), hosts: vec![host(i % nodes)] };
         let splits: Vec<_> = (0..maps).map(split).collect();
-        let machine = |number| Machine {
-            node: Node {
-                name: NodeName { host: host(number), port: 1, incarnation: 0 },
-                rack: format!("/r{}", number % 2),
-                shuffle: ([127, 0, 0, 1], number as u16).into(),
-            },
-            slots,
-            slowness: 1,
-            fails_tasks: false,
-        };
-        let machines: Vec<_> = (0..nodes).map(machine).collect();
+        let machines: Vec<_> = (0..nodes).map(|number| Machine::new(number, slots)).collect();
         let known = machines.iter().map(|machine| machine.node.clone()).collect();
         let mut cluster = Self {
             plan: Plan::new(splits.clone(), &settings, 1, known, Vec::new()),
@@ -112,8 +118,8 @@ impl Cluster {
     pub fn send(&mut self, event: Event) {
         for action in self.plan.handle(event, self.now) {
             match action {
-                Action::Ask { ask, hosts, avoid_hosts } => {
-                    self.asks.push_back(Ask { id: ask, hosts, avoid_hosts });
+                Action::Ask { ask, hosts, is_strict, avoid_hosts } => {
+                    self.asks.push_back(Ask { id: ask, hosts, is_strict, avoid_hosts });
                 }
                 Action::Cancel(id) => self.asks.retain(|ask| ask.id != id),
                 Action::Start(worker) => assert!(self.containers.contains_key(&worker)),
@@ -146,7 +152,8 @@ impl Cluster {
             .collect();
         let found = self.asks.iter().enumerate().find_map(|(place, ask)| {
             let suits = |name| {
-                !ask.avoid_hosts.contains(&name) && (!as_preferred || ask.hosts.contains(&name))
+                !ask.avoid_hosts.contains(&name)
+                    && (ask.hosts.contains(&name) || !(as_preferred || ask.is_strict))
             };
             Some((place, *free.iter().find(|&&node| suits(host(node)))?))
         });
@@ -264,6 +271,13 @@ impl Cluster {
     pub fn end_container(&mut self, worker: WorkerId, blameless: bool) {
         self.containers.remove(&worker);
         self.send(Event::Exited { worker, blameless, diagnostics: "it ended".into() });
+    }
+
+    /// It has room for one worker, and no data.
+    pub fn add_node(&mut self) {
+        let machine = Machine::new(self.machines.len(), 1);
+        self.send(Event::NodeAdded(machine.node.clone()));
+        self.machines.push(machine);
     }
 
     /// It comes back at once, with nothing on its disk.

@@ -47,6 +47,18 @@ fn an_idle_worker_is_given_back_rather_than_sent_far_from_the_data() {
 }
 
 #[test]
+fn maps_wait_for_a_busy_host_with_their_data_only_in_a_short_line() {
+    let moved = |maps| {
+        let mut cluster = Cluster::new(maps, 0, 1, 1, &[]);
+        cluster.step();
+        cluster.add_node();
+        cluster.step();
+        cluster.launched(Kind::Map) - 1
+    };
+    assert_eq!((moved(3), moved(4)), (0, 1));
+}
+
+#[test]
 fn a_worker_does_not_wait_long_for_reducers_that_cannot_start() {
     let mut cluster = Cluster::new(2, 1, 2, 1, &[LATE_REDUCERS, NO_SPECULATION[0]]);
     cluster.machines[1].slowness = 10;
