@@ -2,36 +2,38 @@
 
 use std::cell::Cell;
 use std::fs::{self, File};
-use std::io::{self, Read};
+use std::io::{self, Read, Seek, SeekFrom};
+use std::ops::Range;
 
 use anyhow::{Context, Result};
-use howdah_formats::{Codec, SplitLines};
-use howdah_hdfs_client::Path;
+use howdah_hdfs_client::{BlockingReader, Path};
 use howdah_yarn_client::wire::shuffle::{Segment, encode_index};
 
 use super::Attempt;
-use super::output::PartFile;
+use super::output::create_part;
 use crate::counters::Counter;
 use crate::engine::{Collector, Sink};
-use crate::job::Split;
-use crate::programs::{Functions, Lines};
+use crate::io::{Input, Stored};
+use crate::job::{Piece, Source, Split};
+use crate::programs::Functions;
 use crate::progress::Progress;
 
 /// The share of a map's progress that reading stands for. Sorting is the rest.
 const READING_SHARE: f32 = 2.0 / 3.0;
 
-const OVERRUN_READ_BYTES: u64 = 4 << 10;
+const FOREIGN_READ_BYTES: u64 = 4 << 10;
 
 pub fn run(attempt: &Attempt<'_>, functions: &dyn Functions, split: &Split) -> Result<()> {
-    let settings = &attempt.worker.job.settings;
+    let Attempt { worker, folder, progress, .. } = *attempt;
+    let (settings, keys) = (&worker.job.settings, &worker.job.keys);
     if settings.reducers == 0 {
-        let mut part = PartFile::create(attempt)?;
+        let mut part = create_part(attempt)?;
         map_split(attempt, functions, split, &mut part)?;
-        return part.close(attempt, Counter::MapOutputRecords);
+        return part.close();
     }
-    let (combiner, folder) = (functions.combiner(), attempt.folder);
+    let combiner = functions.combiner();
     let mut collector =
-        Collector::new(settings.reducers, settings.sort, combiner, folder, attempt.progress);
+        Collector::new(settings.reducers, keys, settings.sort, combiner, folder, progress);
     map_split(attempt, functions, split, &mut collector)?;
     publish(attempt, collector)
 }
@@ -43,31 +45,23 @@ fn map_split(
     output: &mut dyn Sink,
 ) -> Result<()> {
     let Attempt { worker, progress, .. } = *attempt;
-    let Split { path, range, .. } = split;
-    let mut file = worker.runtime.block_on(worker.fs.open(&Path::new(path)?))?;
-    file.seek(range.start);
-    file.expect_end(range.end);
-
-    let bytes_read = Cell::new(0);
-    let stored = Metered {
-        file: file.blocking(),
-        bytes_read: &bytes_read,
-        length: range.end - range.start,
-        progress,
+    let meter = &Meter { bytes_read: Cell::new(0), total_bytes: split.source.size(), progress };
+    let open = move |piece: &Piece| {
+        let file = worker.runtime.block_on(worker.fs.open(&Path::new(&piece.path)?))?.blocking();
+        Ok(Box::new(Metered { file, piece: piece.range.clone(), meter }) as Box<dyn Stored>)
     };
-    let codec = Codec::for_path(path)?;
-    let content = codec.decode(stored)?;
-    let lines = if codec.is_splittable() {
-        SplitLines::new(content, range.clone())
-    } else {
-        SplitLines::whole(content)
-    };
-    let context = || format!("while mapping {path}:{}+{}", range.start, range.end - range.start);
-    let mut lines = Lines::new(lines.with_context(context)?, progress);
-    functions.map(&mut lines, output).with_context(context)?;
-    attempt.count(Counter::MapInputRecords, lines.count());
-    attempt.count(Counter::BytesRead, bytes_read.get());
-    Ok(())
+    let format = worker.job.inputs.get(split.input as usize).context("the split has no format")?;
+    let mut input = Input::new(format, split.input, split.source.clone(), open, progress)?;
+    let mapped = functions.map(&mut input, output);
+    input.count();
+    mapped.with_context(|| match &split.source {
+        Source::Files(pieces) if pieces.len() == 1 => {
+            let Range { start, end } = pieces[0].range;
+            format!("while mapping {}:{start}+{}", input.path(), end - start)
+        }
+        Source::Files(_) => format!("while mapping combined files, as far as {}", input.path()),
+        Source::Numbers(numbers) => format!("while mapping the numbers {numbers:?}"),
+    })
 }
 
 /// Leaves the output where the node's shuffle server looks for it. It is not synced: a node that
@@ -91,21 +85,46 @@ fn publish(attempt: &Attempt<'_>, collector: Collector<'_>) -> Result<()> {
 }
 
 /// Turns the bytes read from a split into progress.
-struct Metered<'a, R> {
-    file: R,
-    bytes_read: &'a Cell<u64>,
-    length: u64,
+struct Meter<'a> {
+    bytes_read: Cell<u64>,
+    total_bytes: u64,
     progress: &'a Progress,
 }
 
-impl<R: Read> Read for Metered<'_, R> {
+/// A file of which little more than one piece is fetched.
+struct Metered<'a> {
+    file: BlockingReader,
+    piece: Range<u64>,
+    meter: &'a Meter<'a>,
+}
+
+impl Read for Metered<'_> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        // Past its end a split needs only the rest of one line.
-        let left = self.length.saturating_sub(self.bytes_read.get());
-        let wanted = (buffer.len() as u64).min(if left > 0 { left } else { OVERRUN_READ_BYTES });
-        let count = self.file.read(&mut buffer[..wanted as usize])?;
-        self.bytes_read.update(|total| total + count as u64);
-        self.progress.set(0.0..READING_SHARE, self.bytes_read.get(), self.length);
+        // Before the piece only a header is needed, and after it only the rest of one record.
+        let position = self.file.get_mut().position();
+        self.file.get_mut().expect_end(if position < self.piece.start {
+            0
+        } else {
+            self.piece.end
+        });
+        let limit = if self.piece.contains(&position) {
+            self.piece.end - position
+        } else {
+            FOREIGN_READ_BYTES
+        };
+        let wanted = limit.min(buffer.len() as u64) as usize;
+        let count = self.file.read(&mut buffer[..wanted])?;
+
+        let Meter { bytes_read, total_bytes, progress } = self.meter;
+        bytes_read.update(|total| total + count as u64);
+        progress.set(0.0..READING_SHARE, bytes_read.get(), *total_bytes);
+        progress.counters.lock().add(Counter::BytesRead, count as u64);
         Ok(count)
+    }
+}
+
+impl Seek for Metered<'_> {
+    fn seek(&mut self, target: SeekFrom) -> io::Result<u64> {
+        self.file.seek(target)
     }
 }

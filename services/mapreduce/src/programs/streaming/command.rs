@@ -14,7 +14,7 @@ use howdah_formats::SplitLines;
 use rustix::io::Errno;
 use serde::{Deserialize, Serialize};
 
-use super::Launcher;
+use super::launcher::Launcher;
 use crate::protocol::SECRET_VARIABLE;
 
 /// How much of a `#!` line Linux reads.
@@ -52,6 +52,12 @@ impl fmt::Display for CommandLine {
 }
 
 impl CommandLine {
+    pub(super) fn with_arguments(&self, more: impl IntoIterator<Item = String>) -> Self {
+        let mut longer = self.clone();
+        longer.arguments.extend(more);
+        longer
+    }
+
     /// Starts the program, from the working folder if it is there and otherwise from `PATH`.
     pub(super) fn spawn(&self, launcher: &Launcher<'_>) -> Result<Child> {
         let local = Some(launcher.work.join(&self.program)).filter(|path| path.is_file());

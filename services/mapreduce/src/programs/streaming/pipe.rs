@@ -1,19 +1,18 @@
 //! Running one program. Its three pipes each have a thread, so it may read and write in any order
 //! and any amount without either side waiting for ever.
 
-use std::io::Write;
+use std::io::{self, Write};
 use std::os::unix::process::ExitStatusExt;
-use std::process::{Child, ChildStdin, ChildStdout, ExitStatus};
+use std::process::{Child, ChildStdin, ExitStatus};
 use std::thread;
 
 use anyhow::{Context, Result, bail};
-use howdah_formats::LineReader;
 use parking_lot::Mutex;
 
-use super::fields::KeyFields;
-use super::{CommandLine, Launcher, reporter};
+use super::launcher::Launcher;
+use super::protocol::Decoder;
+use super::{CommandLine, reporter};
 use crate::engine::Sink;
-use crate::progress::Progress;
 
 /// The size of Hadoop's buffer, which decides how much input a program may leave unread.
 const STDIN_BUFFER_BYTES: usize = 128 << 10;
@@ -28,12 +27,10 @@ pub struct Stdin {
 }
 
 impl Stdin {
+    /// `encode` appends whole records.
     #[inline]
-    pub fn write_line(&mut self, parts: &[&[u8]]) -> Result<()> {
-        for part in parts {
-            self.buffer.extend_from_slice(part);
-        }
-        self.buffer.push(b'\n');
+    pub fn write(&mut self, encode: impl FnOnce(&mut Vec<u8>) -> io::Result<()>) -> Result<()> {
+        encode(&mut self.buffer)?;
         if self.buffer.len() >= STDIN_BUFFER_BYTES {
             self.pipe.write_all(&self.buffer).map_err(|_| StoppedReading)?;
             self.buffer.clear();
@@ -52,7 +49,7 @@ impl Stdin {
 pub fn run(
     launcher: &Launcher<'_>,
     command: &CommandLine,
-    fields: &KeyFields,
+    decoder: &Decoder,
     sink: &mut dyn Sink,
     feed: impl FnOnce(&mut Stdin) -> Result<()>,
 ) -> Result<()> {
@@ -60,55 +57,49 @@ pub fn run(
     let pipes = child.stdin.take().zip(child.stdout.take()).zip(child.stderr.take());
     let ((pipe, stdout), stderr) = pipes.context("its pipes are missing")?;
     let child = Mutex::new(child);
-    let (progress, prefix) = (launcher.progress, &launcher.commands.reporter_prefix);
 
-    let (fed, read) = thread::scope(|scope| {
-        let readers = [
-            scope.spawn(|| kill_on_error(&child, read_records(stdout, fields, sink, progress))),
-            scope.spawn(|| kill_on_error(&child, reporter::follow(stderr, prefix, progress))),
-        ];
+    let (fed, written, followed) = thread::scope(|scope| {
+        let output =
+            scope.spawn(|| kill_on_error(&child, decoder.read(stdout, sink, launcher.progress)));
+        let log = scope.spawn(|| kill_on_error(&child, reporter::follow(stderr, launcher)));
         let mut stdin = Stdin { pipe, buffer: Vec::new() };
         let fed = kill_on_error(&child, feed(&mut stdin));
         stdin.close();
-        let read = readers.map(|reader| reader.join().expect("a pipe's reader does not panic"));
-        (fed, read)
+        let no_panic = "a pipe's reader does not panic";
+        (fed, output.join().expect(no_panic), log.join().expect(no_panic))
     });
     let status = child.into_inner().wait()?;
 
     // Our own trouble comes first: it is why the program was killed.
-    read.into_iter().collect::<Result<()>>()?;
-    if launcher.commands.nonzero_exit_fails && !is_our_fault(&fed) {
+    followed?;
+    if is_our_fault(&fed) {
+        return fed;
+    }
+    // Output that ends within a record is most likely the result of the program's failure.
+    let is_cut_short = written.as_ref().is_err_and(is_unexpected_end);
+    if launcher.conventions.nonzero_exit_fails
+        && (written.is_ok() || is_cut_short && status.code().is_some())
+    {
         check_exit(status)?;
     }
-    fed
+    if written? >= launcher.conventions.enough_records { Ok(()) } else { fed }
 }
 
-fn is_our_fault(result: &Result<()>) -> bool {
+fn is_unexpected_end(error: &anyhow::Error) -> bool {
+    error.downcast_ref::<io::Error>().is_some_and(|io| io.kind() == io::ErrorKind::UnexpectedEof)
+}
+
+fn is_our_fault<T>(result: &Result<T>) -> bool {
     result.as_ref().is_err_and(|error| !error.is::<StoppedReading>())
 }
 
 /// Once one pipe is no longer served, the program may never end by itself.
-fn kill_on_error(child: &Mutex<Child>, result: Result<()>) -> Result<()> {
+fn kill_on_error<T>(child: &Mutex<Child>, result: Result<T>) -> Result<T> {
     if is_our_fault(&result) {
         // It can only fail if the program has already ended.
         let _ = child.lock().kill();
     }
     result
-}
-
-fn read_records(
-    stdout: ChildStdout,
-    fields: &KeyFields,
-    sink: &mut dyn Sink,
-    progress: &Progress,
-) -> Result<()> {
-    let mut lines = LineReader::new(stdout);
-    while let Some(line) = lines.next_line().context("cannot read its output")? {
-        let (key, value) = fields.split(line);
-        sink.emit(key, value)?;
-        progress.note_activity();
-    }
-    Ok(())
 }
 
 fn check_exit(status: ExitStatus) -> Result<()> {

@@ -5,10 +5,11 @@ use std::io::{self, Read, Write};
 use anyhow::{Context, Result};
 use howdah_formats::LineReader;
 
-use crate::progress::Progress;
+use super::launcher::Launcher;
 
 /// Reads `stderr` to its end. Any line counts as progress.
-pub fn follow(stderr: impl Read, prefix: &str, progress: &Progress) -> Result<()> {
+pub fn follow(stderr: impl Read, launcher: &Launcher<'_>) -> Result<()> {
+    let (progress, prefix) = (launcher.progress, &launcher.conventions.reporter_prefix);
     let mut lines = LineReader::new(stderr);
     while let Some(line) = lines.next_line().context("cannot read its stderr")? {
         let text = String::from_utf8_lossy(line);
@@ -20,7 +21,9 @@ pub fn follow(stderr: impl Read, prefix: &str, progress: &Progress) -> Result<()
         } else {
             progress.note_stderr(&text);
             // A full log disk is no reason to fail the attempt.
-            let _ = io::stderr().write_all(&[line, b"\n"].concat());
+            let line = [line, b"\n"].concat();
+            let _ = io::stderr().write_all(&line);
+            let _ = launcher.stderr_copy.lock().as_mut().map(|copy| copy.write_all(&line));
         }
         progress.note_activity();
     }

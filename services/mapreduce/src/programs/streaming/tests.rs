@@ -3,6 +3,8 @@
 use anyhow::bail;
 
 use super::*;
+use crate::io::InputFormat;
+use crate::progress::Progress;
 use crate::testing::{Record, lines};
 
 /// Runs a mapper and returns what it reported.
@@ -12,17 +14,13 @@ fn run_mapper(
     input: &[u8],
     output: &mut dyn Sink,
 ) -> Result<Progress> {
-    let mut commands = Commands::new(mapper.parse()?, &settings.iter().copied().collect())?;
-    commands.variables.push(("GREETING".into(), "hello world".into()));
+    let conf = settings.iter().copied().collect();
+    let step = MapStep::new(Mapper::Command(mapper.parse()?), &InputFormat::text(&conf)?, &conf)?;
+    let steps = Steps { mappers: vec![step], combiner: None, reducer: None };
+    let commands = Commands::new(steps, vec![("GREETING".into(), "hello world".into())], &conf)?;
     let (folder, progress) = (tempfile::tempdir()?, Progress::default());
     let properties = settings.iter().map(|&(key, value)| (key.into(), value.into())).collect();
-    let surroundings = Surroundings {
-        progress: &progress,
-        folder: folder.path(),
-        files: &[],
-        is_map_only: false,
-        properties,
-    };
+    let surroundings = Surroundings { properties, ..Surroundings::bare(&progress, folder.path()) };
     commands.load(surroundings)?.map(&mut lines(input, &progress), output)?;
     Ok(progress)
 }
@@ -103,4 +101,51 @@ fn a_failing_sink_ends_the_program_and_is_named_as_the_cause() {
     let mapper = "sh -c 'echo one; exec sleep 1000'";
     let error = run_mapper(mapper, &[], &more_than_pipes_hold(), &mut Full).err().unwrap();
     assert_eq!(error.root_cause().to_string(), "disk full");
+}
+
+#[test]
+fn a_program_that_has_written_enough_may_stop_reading() {
+    let enough = |count| {
+        keys("head -n 2", &[("stream.minRecWrittenToEnableSkip_", count)], &more_than_pipes_hold())
+    };
+    assert_eq!(enough("2").unwrap().len(), 2);
+    assert!(enough("3").is_err());
+}
+
+#[test]
+fn each_protocol_carries_keys_and_values() {
+    for (protocol, key, value) in [
+        ("text", &b"3"[..], &b"cd"[..]),
+        ("keyonlytext", b"3", b""),
+        ("rawbytes", b"\0\0\0\0\0\0\0\x03", b"\x02cd"),
+        ("TypedBytes", b"\x04\0\0\0\0\0\0\0\x03", b"\x07\0\0\0\x02cd"),
+    ] {
+        let settings = [
+            ("stream.map.input", protocol),
+            ("stream.map.output", protocol),
+            ("stream.map.input.ignoreKey", "false"),
+        ];
+        let mut records: Vec<Record> = Vec::new();
+        run_mapper("cat", &settings, b"ab\ncd", &mut records).unwrap();
+        assert_eq!(records[1..], [(key.to_vec(), value.to_vec())], "{protocol}");
+    }
+}
+
+#[test]
+fn binary_output_that_stops_within_a_record_is_a_failure() {
+    let error = keys("printf ab", &[("stream.map.output", "rawbytes")], b"").unwrap_err();
+    assert!(format!("{error:#}").contains("cut short"), "{error:#}");
+}
+
+#[test]
+fn a_debug_script_is_shown_the_failure() {
+    let script = r#"sh -c 'cat "$2" "$3"; grep -c debug.script "$4"' script"#;
+    let mapper = "sh -c 'echo oops >&2; exit 3'";
+    let message =
+        keys(mapper, &[("mapreduce.map.debug.script", script)], b"").unwrap_err().to_string();
+    let cause = format!("mapper `{mapper}`: subprocess failed with code 3");
+    assert_eq!(
+        message,
+        format!("{cause}\nOutput of the debug script `{script}`:\noops\n{cause}\n1")
+    );
 }

@@ -1,20 +1,40 @@
 //! From input paths to the files that they name.
 
-use anyhow::{Result, ensure};
+use anyhow::{Result, bail, ensure};
 use futures::{StreamExt, TryStreamExt, stream};
+use howdah_config::Configuration;
 use howdah_hdfs_client::{FileStatus, FileSystem, Path};
 
 use crate::settings::MAX_TASKS;
 
-pub const RECURSIVE: &str = "mapreduce.input.fileinputformat.input.dir.recursive";
+const RECURSIVE: &str = "mapreduce.input.fileinputformat.input.dir.recursive";
+const IGNORE: &str = "mapreduce.input.fileinputformat.input.dir.nonrecursive.ignore.subdirs";
 
 const PARALLEL_CALLS: usize = 16;
+
+/// What to do with a folder within an input folder.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Subfolders {
+    Refuse,
+    Ignore,
+    Read,
+}
+
+impl Subfolders {
+    pub fn from_conf(conf: &Configuration) -> howdah_config::Result<Self> {
+        Ok(match (conf.bool_or(RECURSIVE, false)?, conf.bool_or(IGNORE, false)?) {
+            (true, _) => Self::Read,
+            (false, true) => Self::Ignore,
+            (false, false) => Self::Refuse,
+        })
+    }
+}
 
 /// The files, with their blocks, in the order given. As in Hadoop, a file named twice is read twice.
 pub async fn list(
     fs: &FileSystem,
     patterns: &[String],
-    recursive: bool,
+    subfolders: Subfolders,
 ) -> Result<Vec<FileStatus>> {
     let mut files = Vec::new();
     for pattern in patterns {
@@ -28,7 +48,7 @@ pub async fn list(
         );
         let visible = stream::iter(matches.into_iter().filter(is_visible));
         let mut found =
-            visible.map(|status| files_under(fs, status.path, recursive)).buffered(PARALLEL_CALLS);
+            visible.map(|status| files_under(fs, status.path, subfolders)).buffered(PARALLEL_CALLS);
         while let Some(more) = found.try_next().await? {
             files.extend(more);
             check_count(&files)?;
@@ -38,7 +58,11 @@ pub async fn list(
 }
 
 /// Depth first, as in Hadoop. A file lists as itself.
-async fn files_under(fs: &FileSystem, root: Path, recursive: bool) -> Result<Vec<FileStatus>> {
+async fn files_under(
+    fs: &FileSystem,
+    root: Path,
+    subfolders: Subfolders,
+) -> Result<Vec<FileStatus>> {
     let children = async |folder: &Path| {
         let entries = fs.listing(folder)?.with_blocks().collect().await?;
         anyhow::Ok(entries.into_iter().filter(is_visible).rev())
@@ -46,17 +70,15 @@ async fn files_under(fs: &FileSystem, root: Path, recursive: bool) -> Result<Vec
     let mut unvisited: Vec<_> = children(&root).await?.collect();
     let mut files = Vec::new();
     while let Some(entry) = unvisited.pop() {
-        if entry.is_dir() {
-            ensure!(
-                recursive,
-                "Not a file: {} (to read subfolders, set {RECURSIVE}=true)",
-                entry.path
-            );
-            unvisited.extend(children(&entry.path).await?);
-        } else {
-            files.push(entry);
-            check_count(&files)?;
+        match subfolders {
+            _ if !entry.is_dir() => files.push(entry),
+            Subfolders::Read => unvisited.extend(children(&entry.path).await?),
+            Subfolders::Ignore => {}
+            Subfolders::Refuse => {
+                bail!("Not a file: {} (to read subfolders, set {RECURSIVE}=true)", entry.path)
+            }
         }
+        check_count(&files)?;
     }
     Ok(files)
 }
