@@ -72,6 +72,14 @@ class Refusals extends ClientCheck {
   }
 
   @Test
+  void anErasureCodingPolicyOtherThanReplication() throws IOException {
+    fs.setErasureCodingPolicy(folder, "replication");
+    assertThrows(IOException.class, () -> fs.setErasureCodingPolicy(folder, "no-such-policy"));
+    assertRefused(
+        FileNotFoundException.class, () -> fs.setErasureCodingPolicy(path("no"), "replication"));
+  }
+
+  @Test
   void aSecondWriter() throws IOException {
     try (OutputStream first = fs.create(path("file"));
         var second = connect(new Configuration())) {

@@ -10,7 +10,7 @@ use tokio::sync::OnceCell;
 
 use crate::namenode::NameNodes;
 use crate::read::Suspects;
-use crate::settings::{Settings, namenode_addresses};
+use crate::settings::{Settings, namenode_addresses, without_default_port};
 use crate::write::Leases;
 use crate::{Error, ErrorKind, Path, Result};
 
@@ -116,7 +116,9 @@ impl FileSystem {
     pub(crate) fn check_is_ours(&self, path: &Path) -> Result<()> {
         let ours = self.root().authority().unwrap_or_default();
         if path.scheme().is_none_or(|scheme| scheme == SCHEME)
-            && path.authority().is_none_or(|authority| authority.eq_ignore_ascii_case(ours))
+            && path.authority().is_none_or(|authority| {
+                without_default_port(authority).eq_ignore_ascii_case(without_default_port(ours))
+            })
         {
             return Ok(());
         }

@@ -107,8 +107,9 @@ fn parse_umask(text: &str) -> Option<u16> {
 
 /// The NameNodes behind the authority of an `hdfs://` URI: a nameservice, or else `host[:port]`.
 pub fn namenode_addresses(conf: &Configuration, authority: &str) -> Result<Vec<HostPort>> {
-    let address_key = format!("dfs.namenode.rpc-address.{authority}");
-    let ids = conf.list(&format!("dfs.ha.namenodes.{authority}"));
+    let service = without_default_port(authority);
+    let address_key = format!("dfs.namenode.rpc-address.{service}");
+    let ids = conf.list(&format!("dfs.ha.namenodes.{service}"));
     if !ids.is_empty() {
         return ids.iter().map(|id| conf.parse_required(&format!("{address_key}.{id}"))).collect();
     }
@@ -122,9 +123,27 @@ pub fn namenode_addresses(conf: &Configuration, authority: &str) -> Result<Vec<H
     Ok(vec![address])
 }
 
+/// Java adds the default port to the URIs that it resolves, even after a nameservice.
+pub fn without_default_port(authority: &str) -> &str {
+    match authority.rsplit_once(':') {
+        Some((name, port)) if port.parse() == Ok(DEFAULT_NAMENODE_PORT) => name,
+        _ => authority,
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn the_default_port_names_the_same_file_system() {
+        let conf = Configuration::from_iter([("dfs.namenode.rpc-address.lake", "nn:1")]);
+        let path = |text| crate::Path::new(text).unwrap();
+        assert_eq!(namenode_addresses(&conf, "lake:8020").unwrap(), [HostPort::new("nn", 1)]);
+        let fs = crate::FileSystem::for_path(&conf, &path("hdfs://lake/")).unwrap();
+        assert_eq!(fs.qualify(&path("hdfs://lake:8020/a")).unwrap(), path("hdfs://lake/a"));
+        assert!(fs.qualify(&path("hdfs://lake:8021/a")).is_err());
+    }
 
     #[test]
     fn umasks_are_octal_or_symbolic() {

@@ -8,6 +8,8 @@ use crate::error::{Result, refuse};
 use crate::namespace::Access;
 
 const HOT: &str = "HOT";
+/// The erasure coding policy that stands for none.
+const REPLICATION: &str = "replication";
 
 /// All replicas on disk, which is the only policy here.
 fn hot_policy() -> BlockStoragePolicyProto {
@@ -74,6 +76,17 @@ impl Context<'_> {
     ) -> Result<GetErasureCodingPolicyResponseProto> {
         self.user.check(Access::READ, &self.existing(&request.src).await?)?;
         Ok(GetErasureCodingPolicyResponseProto { ec_policy: None })
+    }
+
+    /// Java's job client asks for plain replication, which every path has.
+    pub(super) async fn set_erasure_coding_policy(
+        &self,
+        request: SetErasureCodingPolicyRequestProto,
+    ) -> Result<()> {
+        if request.ec_policy_name() != REPLICATION {
+            return Err(unsupported("Erasure coding"));
+        }
+        self.user.check(Access::WRITE, &self.existing(&request.src).await?)
     }
 
     pub(super) async fn get_ec_topology_result(

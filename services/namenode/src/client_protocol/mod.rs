@@ -218,6 +218,7 @@ impl Service for ClientProtocol {
             "getDataEncryptionKey" => get_data_encryption_key,
             "getDelegationToken" => get_delegation_token,
             "getErasureCodingPolicy" => get_erasure_coding_policy,
+            "setErasureCodingPolicy" => set_erasure_coding_policy,
             "getErasureCodingPolicies" => get_erasure_coding_policies,
             "getErasureCodingCodecs" => get_erasure_coding_codecs,
             "getECTopologyResultForPolicies" => get_ec_topology_result,
