@@ -9,14 +9,21 @@
 //!
 //! They share `job` (what to do), `protocol` (between master and workers) and `staging` (the job's
 //! folder in HDFS, and the one rename that publishes its output). `programs` holds what jobs
-//! compute, and `engine` sorts and merges their records.
+//! compute, `io` reads and writes their records, `engine` sorts and merges them, and `keys` says how.
+//!
+//! [`api`] is for writing jobs in Rust, and `examples` are the jobs that come built in.
 
+pub mod api;
 mod client;
 mod counters;
 mod encoding;
 mod engine;
+mod examples;
+mod history;
 mod ids;
+mod io;
 mod job;
+mod keys;
 mod master;
 mod programs;
 mod progress;
@@ -25,6 +32,7 @@ mod protocol;
 mod samples;
 mod settings;
 mod staging;
+mod status;
 mod task;
 #[cfg(test)]
 mod testing;
@@ -36,6 +44,7 @@ use howdah_config::Configuration;
 use howdah_yarn_client::Container;
 
 pub use client::{example, streaming};
+pub use history::{live_job, wind_up};
 
 /// Runs `howdah mapreduce-container ARGS...`, the command of a job's master and workers.
 pub async fn container(args: Vec<String>) -> ExitCode {

@@ -3,53 +3,70 @@
 use std::io::{stderr, stdout};
 use std::process::ExitCode;
 
+use anyhow::Error;
 use howdah_config::Configuration;
+use tokio::runtime::Handle;
 
-use super::{Refusal, Request, apply_generic_options, is_help, print, submit};
-use crate::programs::Program;
-use crate::settings::JOB_NAME;
+use super::{Refusal, is_help, print};
+use crate::api::Cluster;
+use crate::examples::{COMMANDS, Command};
 
-const USAGE: &str = "\
-Usage: howdah example wordcount [-D KEY=VALUE]... [-conf FILE] [-fs URI] IN... OUT
+const GENERIC_OPTIONS: &str = "[-D KEY=VALUE]... [-conf FILE] [-fs URI]";
 
-Counts the words in the files, folders or globs IN, and writes the counts to the new folder OUT.";
-
-/// Runs `howdah example NAME ARGS...`.
-pub async fn example(conf: Configuration, args: Vec<String>) -> ExitCode {
-    if args.iter().take(2).any(|arg| is_help(arg)) {
-        print(stdout(), USAGE);
+/// Runs `howdah example NAME ARGS...`, on a multi-threaded runtime.
+pub async fn example(conf: Configuration, mut args: Vec<String>) -> ExitCode {
+    let name = if args.is_empty() { String::new() } else { args.remove(0) };
+    let Some(command) = COMMANDS.iter().find(|command| command.name == name) else {
+        if is_help(&name) {
+            print(stdout(), &menu());
+            return ExitCode::SUCCESS;
+        }
+        let problem = match &*name {
+            "" => "name an example".to_owned(),
+            _ => format!("the example {name:?} is unsupported"),
+        };
+        print(stderr(), &format!("example: {problem}\n{}", menu()));
+        return ExitCode::from(255);
+    };
+    if args.first().is_some_and(|arg| is_help(arg)) {
+        print(stdout(), &usage(command));
         return ExitCode::SUCCESS;
     }
-    let Err(refusal) = async { submit::run(parse(conf, args)?).await }.await else {
-        return ExitCode::SUCCESS;
-    };
-    print(stderr(), &format!("example: {refusal}"));
-    ExitCode::from(match refusal {
-        Refusal::JobFailed => 1,
-        Refusal::Usage(_) => {
-            print(stderr(), USAGE);
-            2
+    if args.is_empty() {
+        return refuse(command, &Refusal::Usage(format!("{name} needs arguments")).into());
+    }
+    let runtime = Handle::current();
+    let running = tokio::task::spawn_blocking(move || {
+        let cluster = Cluster::new(conf, &mut args, runtime)?;
+        command.run(&cluster, args)
+    });
+    match running.await.unwrap_or_else(|error| Err(error.into())) {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(error) => refuse(command, &error),
+    }
+}
+
+fn refuse(command: &Command, error: &Error) -> ExitCode {
+    print(stderr(), &format!("example: {error:#}"));
+    let [bad_usage, failed_job, other] = command.exit_codes;
+    ExitCode::from(match error.downcast_ref() {
+        Some(Refusal::Usage(_)) => {
+            print(stderr(), &usage(command));
+            bad_usage
         }
-        Refusal::Interrupted => 130,
-        _ => 255,
+        Some(Refusal::JobFailed) => failed_job,
+        Some(Refusal::Interrupted) => 130,
+        _ => other,
     })
 }
 
-fn parse(mut conf: Configuration, args: Vec<String>) -> Result<Request, Refusal> {
-    let usage = |message: String| Refusal::Usage(message);
-    let (name, args) = args.split_first().ok_or_else(|| usage("name an example".into()))?;
-    if name != "wordcount" {
-        return Err(usage(format!("the example {name:?} is unsupported")));
-    }
-    let mut inputs = args.to_vec();
-    apply_generic_options(&mut conf, &mut inputs)?;
-    if let Some(option) = inputs.iter().find(|arg| arg.starts_with('-')) {
-        return Err(usage(format!("the option {option} is unsupported here")));
-    }
-    let output = inputs.pop().filter(|_| !inputs.is_empty());
-    let output = output.ok_or_else(|| usage("wordcount needs an input and an output".into()))?;
-    if conf.trimmed(JOB_NAME).is_none() {
-        conf.set(JOB_NAME, "word count");
-    }
-    Ok(Request { conf, program: Program::WordCount, inputs, output, files: Vec::new() })
+fn usage(command: &Command) -> String {
+    let Command { name, synopsis, purpose, .. } = command;
+    format!("Usage: howdah example {name} {GENERIC_OPTIONS} {synopsis}\n\n{purpose}")
+}
+
+fn menu() -> String {
+    let lines =
+        COMMANDS.iter().map(|command| format!("\n  {:14}{}", command.name, command.purpose));
+    format!("Usage: howdah example NAME {GENERIC_OPTIONS} ARGS...\n{}", lines.collect::<String>())
 }

@@ -8,7 +8,6 @@ use foldhash::fast::RandomState;
 use hashbrown::HashTable;
 
 use super::Records;
-use super::partition::hash_partition;
 use super::radix::{self, Entry};
 use super::record::{self, Layout, MAX_HEADER_BYTES};
 
@@ -64,10 +63,16 @@ impl SortBuffer {
     }
 
     /// Takes the record, or returns false if it is full. An empty buffer takes any record.
+    /// `partition` is not called for a record that is folded into another.
     #[inline]
-    pub fn add(&mut self, key: &[u8], value: &[u8]) -> bool {
+    pub fn add(
+        &mut self,
+        key: &[u8],
+        value: &[u8],
+        partition: impl Fn() -> Result<u32>,
+    ) -> Result<bool> {
         let Some(fold) = self.fold else {
-            return self.append(key, value, ENTRY_BYTES);
+            return Ok(self.append(key, value, partition()?, ENTRY_BYTES));
         };
         let hash = self.hasher.hash_one(key) as u32;
         let table_hash = Slot::table_hash(hash);
@@ -79,18 +84,24 @@ impl SortBuffer {
         });
         if known.is_some() {
             fold(&mut self.arena[total], value);
-            return true;
+            return Ok(true);
         }
         let slot = Slot { hash, offset: self.arena.len() as u32 };
-        let added = self.append(key, value, ENTRY_BYTES + SLOT_BYTES);
+        let added = self.append(key, value, partition()?, ENTRY_BYTES + SLOT_BYTES);
         if added {
             self.slots.insert_unique(table_hash, slot, |slot| Slot::table_hash(slot.hash));
         }
-        added
+        Ok(added)
     }
 
     #[inline]
-    fn append(&mut self, key: &[u8], value: &[u8], bookkeeping_bytes: usize) -> bool {
+    fn append(
+        &mut self,
+        key: &[u8],
+        value: &[u8],
+        partition: u32,
+        bookkeeping_bytes: usize,
+    ) -> bool {
         let arena_bytes = self.arena.len() + MAX_HEADER_BYTES + key.len() + value.len();
         let needed = arena_bytes + (self.entries.len() + 1) * bookkeeping_bytes;
         if needed > self.capacity_bytes && !self.entries.is_empty() {
@@ -99,7 +110,7 @@ impl SortBuffer {
         self.entries.push(Entry {
             prefix: record::prefix(key),
             offset: self.arena.len() as u32,
-            partition: hash_partition(key, self.partitions),
+            partition,
         });
         record::append(&mut self.arena, key, value);
         true

@@ -7,11 +7,14 @@ use anyhow::{Result, ensure};
 use serde::{Deserialize, Serialize};
 
 use super::buffer::{Fold, SortBuffer};
+use super::envelope::{Envelope, Wrapping};
 use super::merge::{self, Merger};
 use super::record::MAX_RECORD_BYTES;
+use super::routing::Router;
 use super::run::{Run, RunWriter, ScratchFile};
 use super::{Groups, Records, Reducer, Sink};
 use crate::counters::{Counter, Counters};
+use crate::keys::{Keys, Order};
 use crate::progress::Progress;
 
 /// With fewer spills than this, running a combiner again while merging saves too little.
@@ -36,10 +39,19 @@ pub enum Combiner<'a> {
 }
 
 pub struct Collector<'a> {
+    router: Router<'a>,
+    envelope: Envelope<'a>,
+    store: Store<'a>,
+}
+
+/// The records so far, in the buffer and in spills.
+struct Store<'a> {
     buffer: SortBuffer,
     limits: SortLimits,
     folder: &'a Path,
     combiner: Option<Combiner<'a>>,
+    /// Whether the buffer applies the combiner as records arrive.
+    is_folding: bool,
     spill_file: Option<ScratchFile>,
     /// For each partition, its run in each spill so far.
     spills: Vec<Vec<Run>>,
@@ -52,30 +64,73 @@ impl<'a> Collector<'a> {
     /// `partitions` is at least 1. Spills go into `folder`.
     pub fn new(
         partitions: u32,
+        keys: &'a Keys,
         limits: SortLimits,
         combiner: Option<Combiner<'a>>,
         folder: &'a Path,
         progress: &'a Progress,
     ) -> Self {
-        let fold = match combiner {
-            Some(Combiner::Fold(fold)) => Some(fold),
+        let fold = match (combiner, &keys.order) {
+            (Some(Combiner::Fold(fold)), Order::Bytes) => Some(fold),
             _ => None,
         };
-        Self {
+        let store = Store {
             buffer: SortBuffer::new(limits.buffer_bytes, partitions, fold),
             limits,
             folder,
             combiner,
+            is_folding: fold.is_some(),
             spill_file: None,
             spills: vec![Vec::new(); partitions as usize],
-            output: Output { progress, counters: Counters::default() },
+            output: Output { order: &keys.order, progress, counters: Counters::default() },
             records: 0,
             bytes: 0,
-        }
+        };
+        let router = Router::new(&keys.partitioner, partitions);
+        Self { router, envelope: Envelope::new(&keys.order), store }
     }
 
     /// Writes one run for each partition to `file`. Returns their lengths and what was counted.
-    pub fn finish(mut self, file: impl Write + Send) -> Result<(Vec<u64>, Counters)> {
+    pub fn finish(self, file: impl Write + Send) -> Result<(Vec<u64>, Counters)> {
+        self.store.finish(file)
+    }
+}
+
+impl Sink for Collector<'_> {
+    #[inline]
+    fn emit(&mut self, key: &[u8], value: &[u8]) -> Result<()> {
+        let held = self.envelope.wrap(key, value)?;
+        self.store.add(held, key.len() + value.len(), || self.router.partition(key, held.0))
+    }
+
+    fn emit_to(&mut self, partition: u32, key: &[u8], value: &[u8]) -> Result<()> {
+        let held = self.envelope.wrap(key, value)?;
+        self.store.add(held, key.len() + value.len(), || self.router.check(partition))
+    }
+}
+
+impl<'a> Store<'a> {
+    /// `emitted_bytes` is the record's size without its envelope.
+    #[inline]
+    fn add(
+        &mut self,
+        (key, value): (&[u8], &[u8]),
+        emitted_bytes: usize,
+        partition: impl Fn() -> Result<u32>,
+    ) -> Result<()> {
+        ensure!(
+            key.len() + value.len() <= MAX_RECORD_BYTES,
+            "a record is over the limit of {MAX_RECORD_BYTES} bytes"
+        );
+        self.records += 1;
+        self.bytes += emitted_bytes as u64;
+        while !self.buffer.add(key, value, &partition)? {
+            self.spill()?;
+        }
+        Ok(())
+    }
+
+    fn finish(mut self, file: impl Write + Send) -> Result<(Vec<u64>, Counters)> {
         let mut file = BufWriter::new(file);
         let lengths = if self.spill_file.is_none() {
             let combiner = self.begin_spill();
@@ -92,7 +147,7 @@ impl<'a> Collector<'a> {
         counters.add(Counter::MapOutputRecords, self.records);
         counters.add(Counter::MapOutputBytes, self.bytes);
         counters.add(Counter::MapOutputMaterializedBytes, lengths.iter().sum());
-        if let Some(Combiner::Fold(_)) = self.combiner {
+        if self.is_folding {
             counters.add(Counter::CombineInputRecords, self.records);
         }
         Ok((lengths, counters))
@@ -102,7 +157,7 @@ impl<'a> Collector<'a> {
     /// fold has already been applied to them.
     fn begin_spill(&mut self) -> Option<Combiner<'a>> {
         self.output.counters.add(Counter::MapSpills, 1);
-        if let Some(Combiner::Fold(_)) = self.combiner {
+        if self.is_folding {
             let folded = self.buffer.record_count() as u64;
             self.output.counters.add(Counter::CombineOutputRecords, folded);
             return None;
@@ -137,25 +192,9 @@ impl<'a> Collector<'a> {
     }
 }
 
-impl Sink for Collector<'_> {
-    #[inline]
-    fn emit(&mut self, key: &[u8], value: &[u8]) -> Result<()> {
-        let bytes = key.len() + value.len();
-        ensure!(
-            bytes <= MAX_RECORD_BYTES,
-            "a record is over the limit of {MAX_RECORD_BYTES} bytes"
-        );
-        self.records += 1;
-        self.bytes += bytes as u64;
-        while !self.buffer.add(key, value) {
-            self.spill()?;
-        }
-        Ok(())
-    }
-}
-
 /// Writes runs and counts what goes into them.
 struct Output<'a> {
+    order: &'a Order,
     progress: &'a Progress,
     counters: Counters,
 }
@@ -172,8 +211,10 @@ impl Output<'_> {
         match combiner {
             None => merge::copy(&mut records, &mut writer, self.progress)?,
             Some(combiner) => {
-                let mut groups = Groups::new(&mut records, self.progress)?;
-                combine(combiner, &mut groups, &mut writer)?;
+                let mut groups = Groups::by_order(&mut records, self.order, self.progress)?;
+                let sink = InKeyOrder { run: &mut writer, last_key: Vec::new() };
+                let mut run = Wrapping { envelope: Envelope::new(self.order), sink };
+                combine(combiner, &mut groups, &mut run)?;
                 self.counters.add(Counter::CombineInputRecords, groups.record_count());
             }
         }
@@ -189,9 +230,7 @@ impl Output<'_> {
 fn combine(combiner: Combiner<'_>, groups: &mut Groups<'_>, run: &mut impl Sink) -> Result<()> {
     match combiner {
         Combiner::Sorted(_) if groups.is_empty() => Ok(()),
-        Combiner::Sorted(reducer) => {
-            reducer.reduce(groups, &mut InKeyOrder { run, last_key: Vec::new() })
-        }
+        Combiner::Sorted(reducer) => reducer.reduce(groups, run),
         Combiner::Fold(fold) => {
             let mut total = Vec::new();
             while groups.next_key()? {

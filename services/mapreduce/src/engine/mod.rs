@@ -1,5 +1,6 @@
-//! Sorting, spilling and merging of records, in bounded memory. Keys and values are plain bytes,
-//! and keys order as unsigned bytes. Records with equal keys keep the order in which they came.
+//! Sorting, spilling and merging of records, in bounded memory. Keys and values are plain bytes.
+//! Keys order as unsigned bytes, or else travel in an `envelope` under a sort key that does.
+//! Records with equal keys keep the order in which they came.
 //!
 //! A map's records go into a [`Collector`], which sorts them by partition and key and writes one
 //! [`Run`] for each reducer. A reducer gives its runs to [`Merger::open`] and reads the result
@@ -7,11 +8,12 @@
 
 mod buffer;
 mod collector;
+mod envelope;
 mod groups;
 mod merge;
-mod partition;
 mod radix;
 mod record;
+mod routing;
 mod run;
 #[cfg(test)]
 mod tests;
@@ -26,6 +28,11 @@ pub use run::{Run, ScratchFile};
 /// Takes records.
 pub trait Sink: Send {
     fn emit(&mut self, key: &[u8], value: &[u8]) -> Result<()>;
+
+    /// For a program that chooses partitions itself. Only a [`Collector`] has any.
+    fn emit_to(&mut self, _partition: u32, key: &[u8], value: &[u8]) -> Result<()> {
+        self.emit(key, value)
+    }
 }
 
 /// A cursor over records in key order. It starts before the first one.

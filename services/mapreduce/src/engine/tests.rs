@@ -6,10 +6,11 @@ use anyhow::Result;
 use bytes::Bytes;
 use proptest::prelude::*;
 
-use super::partition::hash_partition;
 use super::run::{RunReader, RunWriter};
 use super::*;
 use crate::counters::{Counter, Counters};
+use crate::io::WritableType;
+use crate::keys::{Keys, Order, Partitioner, bucket, split_points, writable_hash};
 use crate::progress::Progress;
 use crate::testing::{Record, seeded};
 
@@ -36,11 +37,13 @@ impl Reducer for SumBytes {
 fn collect(
     records: &[Record],
     partitions: u32,
+    keys: &Keys,
     limits: SortLimits,
     combiner: Option<Combiner<'_>>,
 ) -> Result<(Vec<Run>, Counters)> {
     let (folder, progress) = (tempfile::tempdir()?, Progress::default());
-    let mut collector = Collector::new(partitions, limits, combiner, folder.path(), &progress);
+    let mut collector =
+        Collector::new(partitions, keys, limits, combiner, folder.path(), &progress);
     for (key, value) in records {
         collector.emit(key, value)?;
     }
@@ -53,13 +56,19 @@ fn collect(
     Ok((runs, counters))
 }
 
-fn merge(runs: Vec<Run>, fan_in: usize, reducer: Option<&dyn Reducer>) -> Result<Vec<Record>> {
+fn merge(
+    runs: Vec<Run>,
+    keys: &Keys,
+    fan_in: usize,
+    reducer: Option<&dyn Reducer>,
+) -> Result<Vec<Record>> {
     let (folder, progress) = (tempfile::tempdir()?, Progress::default());
     let mut merge = Merger::new(fan_in, folder.path(), &progress).open(runs)?;
     let mut records = Vec::new();
+    let mut groups = Groups::new(&mut merge, keys, &progress)?;
     match reducer {
-        Some(reducer) => reducer.reduce(&mut Groups::new(&mut merge, &progress)?, &mut records)?,
-        None => merge::copy(&mut merge, &mut records, &progress)?,
+        Some(reducer) => reducer.reduce(&mut groups, &mut records)?,
+        None => groups.for_each(|key, value| records.emit(key, value))?,
     }
     Ok(records)
 }
@@ -68,20 +77,26 @@ fn merge(runs: Vec<Run>, fan_in: usize, reducer: Option<&dyn Reducer>) -> Result
 fn shuffle(
     maps: &[Vec<Record>],
     partitions: u32,
+    keys: &Keys,
     limits: SortLimits,
     combiner: Option<Combiner<'_>>,
     reducer: Option<&dyn Reducer>,
 ) -> Vec<Vec<Record>> {
-    let outputs: Vec<_> =
-        maps.iter().map(|map| collect(map, partitions, limits, combiner).unwrap().0).collect();
+    let outputs: Vec<_> = maps
+        .iter()
+        .map(|map| collect(map, partitions, keys, limits, combiner).unwrap().0)
+        .collect();
     let runs_of = |partition: usize| outputs.iter().map(|runs| runs[partition].clone()).collect();
-    (0..partitions as usize).map(|p| merge(runs_of(p), limits.fan_in, reducer).unwrap()).collect()
+    (0..partitions as usize)
+        .map(|p| merge(runs_of(p), keys, limits.fan_in, reducer).unwrap())
+        .collect()
 }
 
 fn partitioned(records: Vec<Record>, partitions: u32) -> Vec<Vec<Record>> {
     let mut parts = vec![Vec::new(); partitions as usize];
     for record in records {
-        parts[hash_partition(&record.0, partitions) as usize].push(record);
+        parts[bucket(writable_hash(WritableType::Text, &record.0).unwrap(), partitions) as usize]
+            .push(record);
     }
     parts
 }
@@ -104,31 +119,77 @@ fn limits() -> impl Strategy<Value = SortLimits> {
         .prop_map(|(buffer_bytes, fan_in)| SortLimits { buffer_bytes, fan_in })
 }
 
+/// The default, or an order that needs envelopes.
+fn ordered(is_descending: bool) -> Keys {
+    let order = if is_descending { Order::Descending(Box::default()) } else { Order::Bytes };
+    Keys { order, ..Keys::default() }
+}
+
 const ROOMY: SortLimits = SortLimits { buffer_bytes: 1 << 20, fan_in: 4 };
 
 proptest! {
     #![proptest_config(seeded(40))]
 
     #[test]
-    fn reducers_get_a_stable_sort(maps in maps(), partitions in 1..4u32, limits in limits()) {
+    fn reducers_get_a_stable_sort(
+        maps in maps(),
+        partitions in 1..4u32,
+        limits in limits(),
+        down: bool,
+    ) {
         let mut sorted = maps.concat();
-        sorted.sort_by(|left, right| left.0.cmp(&right.0));
-        let actual = shuffle(&maps, partitions, limits, None, None);
+        sorted.sort_by(|left, right| if down { right.0.cmp(&left.0) } else { left.0.cmp(&right.0) });
+        let actual = shuffle(&maps, partitions, &ordered(down), limits, None, None);
         prop_assert_eq!(actual, partitioned(sorted, partitions));
     }
 
     #[test]
-    fn combining_changes_no_sum(maps in maps(), partitions in 1..4u32, limits in limits()) {
+    fn combining_changes_no_sum(
+        maps in maps(),
+        partitions in 1..4u32,
+        limits in limits(),
+        down: bool,
+    ) {
         let mut sums = BTreeMap::new();
         for (key, value) in maps.concat() {
             add_wrapping(sums.entry(key).or_insert(vec![0]), &value);
         }
-        let expected = partitioned(sums.into_iter().collect(), partitions);
+        let sums = if down { sums.into_iter().rev().collect() } else { sums.into_iter().collect() };
+        let (expected, keys) = (partitioned(sums, partitions), ordered(down));
         for combiner in [Combiner::Fold(add_wrapping), Combiner::Sorted(&SumBytes)] {
-            let actual = shuffle(&maps, partitions, limits, Some(combiner), Some(&SumBytes));
+            let actual = shuffle(&maps, partitions, &keys, limits, Some(combiner), Some(&SumBytes));
             prop_assert_eq!(&actual, &expected);
         }
     }
+
+    #[test]
+    fn a_key_goes_after_every_split_point_that_is_not_greater(
+        maps in maps(),
+        sample in prop::collection::vec(keys(), 1..20),
+    ) {
+        let points = split_points(sample, 5);
+        let keys = Keys { partitioner: Partitioner::Ranges(points.clone()), ..Keys::default() };
+        let parts = shuffle(&maps, 5, &keys, ROOMY, None, None);
+        prop_assert_eq!(parts.concat().len(), maps.concat().len());
+        for (partition, records) in parts.iter().enumerate() {
+            for (key, _) in records {
+                prop_assert_eq!(points.iter().filter(|point| *point <= key).count(), partition);
+            }
+        }
+    }
+}
+
+#[test]
+fn a_second_order_can_decide_the_groups() {
+    let conf = [
+        ("mapreduce.job.output.group.comparator.class", "KeyFieldBasedComparator"),
+        ("mapreduce.partition.keycomparator.options", "-k1,1"),
+    ];
+    let keys = Keys::from_conf(&conf.into_iter().collect(), None, WritableType::Text).unwrap();
+    let record = |key: &str, value| (key.as_bytes().to_vec(), vec![value]);
+    let map = vec![record("b\t1", 1), record("a\t2", 2), record("a\t1", 4)];
+    let parts = shuffle(&[map], 1, &keys, ROOMY, None, Some(&SumBytes));
+    assert_eq!(parts, [[record("a\t1", 6), record("b\t1", 1)]]);
 }
 
 #[test]
@@ -136,7 +197,14 @@ fn records_larger_than_the_buffer_and_a_block_pass_through() {
     let large = |byte| (vec![byte; 200_000], vec![byte; 70_000]);
     let small = (b"c".to_vec(), Vec::new());
     let limits = SortLimits { buffer_bytes: 1000, fan_in: 2 };
-    let parts = shuffle(&[vec![large(b'b'), small.clone(), large(b'a')]], 1, limits, None, None);
+    let parts = shuffle(
+        &[vec![large(b'b'), small.clone(), large(b'a')]],
+        1,
+        &Keys::default(),
+        limits,
+        None,
+        None,
+    );
     assert!(parts == [[large(b'a'), large(b'b'), small]]);
 }
 
@@ -145,7 +213,10 @@ fn spilled_records_count_every_write_to_disk() {
     let records = vec![(b"key".to_vec(), vec![1]); 4];
     let spilled = |buffer_bytes, fan_in, combiner| {
         let limits = SortLimits { buffer_bytes, fan_in };
-        collect(&records, 1, limits, combiner).unwrap().1.get(Counter::SpilledRecords)
+        collect(&records, 1, &Keys::default(), limits, combiner)
+            .unwrap()
+            .1
+            .get(Counter::SpilledRecords)
     };
     assert_eq!(spilled(1000, 4, None), 4);
     assert_eq!(spilled(1, 4, None), 4 + 4, "four spills and their merge");
@@ -163,7 +234,9 @@ fn a_combiner_that_reorders_keys_is_refused() {
         }
     }
     let records = [(b"a".to_vec(), Vec::new())];
-    let error = collect(&records, 1, ROOMY, Some(Combiner::Sorted(&Reverse))).err().unwrap();
+    let error = collect(&records, 1, &Keys::default(), ROOMY, Some(Combiner::Sorted(&Reverse)))
+        .err()
+        .unwrap();
     assert!(error.to_string().contains("combiner must write keys in the order"), "{error}");
 }
 
@@ -187,7 +260,7 @@ fn a_run_has_these_bytes() {
 fn every_flipped_bit_and_every_cut_in_a_run_is_noticed() {
     let is_refused = |bytes: Vec<u8>| {
         let run = Run::Memory(bytes.into());
-        run.verify().is_err() && merge(vec![run], 2, None).is_err()
+        run.verify().is_err() && merge(vec![run], &Keys::default(), 2, None).is_err()
     };
     let intact = small_run();
     assert!(!is_refused(intact.clone()));

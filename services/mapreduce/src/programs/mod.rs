@@ -1,26 +1,30 @@
 //! What a job computes. The rest of the crate knows programs only through [`Functions`].
 
 pub mod streaming;
-mod wordcount;
 
 use std::collections::BTreeMap;
-use std::io::Read;
 use std::path::Path;
 
 use anyhow::Result;
-use howdah_formats::SplitLines;
+use howdah_hdfs_client::FileSystem;
 use serde::{Deserialize, Serialize};
+use tokio::runtime::Handle;
 
+use crate::api::Stages;
 use crate::engine::{Combiner, Reducer, Sink};
+use crate::examples::Example;
 use crate::ids::TaskId;
+use crate::io::{Input, Outputs};
 use crate::job::ShippedFile;
 use crate::progress::Progress;
 
 /// A program's map, combine and reduce functions, ready for one attempt.
 pub trait Functions: Reducer {
-    fn map(&self, input: &mut Lines<'_>, output: &mut dyn Sink) -> Result<()>;
+    fn map(&self, input: &mut Input<'_>, output: &mut dyn Sink) -> Result<()>;
 
-    fn combiner(&self) -> Option<Combiner<'_>>;
+    fn combiner(&self) -> Option<Combiner<'_>> {
+        None
+    }
 }
 
 /// What an attempt offers to its program.
@@ -34,29 +38,66 @@ pub struct Surroundings<'a> {
     pub files: &'a [ShippedFile],
     /// The job's properties and the attempt's.
     pub properties: BTreeMap<String, String>,
+    /// Absent in unit tests.
+    pub hdfs: Option<Hdfs<'a>>,
+    /// For files beside the part file. Absent in unit tests.
+    pub outputs: Option<&'a Outputs<'a>>,
+}
+
+/// The file system, and the runtime on which a task's thread waits for its calls.
+#[derive(Clone, Copy)]
+pub struct Hdfs<'a> {
+    pub fs: &'a FileSystem,
+    pub runtime: &'a Handle,
+}
+
+impl<'a> Surroundings<'a> {
+    /// With no cluster, files or properties.
+    #[cfg(test)]
+    pub fn bare(progress: &'a Progress, folder: &'a Path) -> Self {
+        Self {
+            progress,
+            is_map_only: false,
+            folder,
+            files: &[],
+            properties: BTreeMap::new(),
+            hdfs: None,
+            outputs: None,
+        }
+    }
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub enum Program {
-    WordCount,
+    /// An example that works on the engine's bytes.
+    Example(Example),
     Streaming(Box<streaming::Commands>),
+    /// A job written against [`crate::api`].
+    Rust(Box<Stages>),
 }
 
 impl Program {
     pub fn load<'a>(&'a self, surroundings: Surroundings<'a>) -> Result<Box<dyn Functions + 'a>> {
-        Ok(match self {
-            Self::WordCount => {
-                Box::new(wordcount::WordCount { is_map_only: surroundings.is_map_only })
-            }
-            Self::Streaming(commands) => Box::new(commands.load(surroundings)?),
-        })
+        match self {
+            Self::Example(example) => example.load(surroundings),
+            Self::Streaming(commands) => Ok(Box::new(commands.load(surroundings)?)),
+            Self::Rust(stages) => stages.load(surroundings),
+        }
+    }
+
+    /// The shipped file that workers run in place of `howdah`.
+    pub fn executable(&self) -> Option<&str> {
+        match self {
+            Self::Rust(stages) => stages.executable(),
+            Self::Example(_) | Self::Streaming(_) => None,
+        }
     }
 
     /// Hadoop's two Java APIs cut splits and name part files differently. Streaming is written
     /// against the older one, and the examples against the newer.
     pub fn api(&self) -> Api {
         match self {
-            Self::WordCount => Api::MapReduce,
+            Self::Example(_) | Self::Rust(_) => Api::MapReduce,
             Self::Streaming(_) => Api::MapRed,
         }
     }
@@ -75,30 +116,5 @@ impl Api {
             Self::MapRed => format!("part-{:05}", task.index),
             Self::MapReduce => format!("part-{}-{:05}", task.kind.letter(), task.index),
         }
-    }
-}
-
-/// The input records of a map.
-pub struct Lines<'a> {
-    lines: SplitLines<Box<dyn Read + 'a>>,
-    progress: &'a Progress,
-    count: u64,
-}
-
-impl<'a> Lines<'a> {
-    pub fn new(lines: SplitLines<Box<dyn Read + 'a>>, progress: &'a Progress) -> Self {
-        Self { lines, progress, count: 0 }
-    }
-
-    #[inline]
-    pub fn next_line(&mut self) -> Result<Option<&[u8]>> {
-        let line = self.lines.next_line()?;
-        self.count += u64::from(line.is_some());
-        self.progress.note_activity();
-        Ok(line)
-    }
-
-    pub fn count(&self) -> u64 {
-        self.count
     }
 }
