@@ -1,320 +1,228 @@
 //! Decides which container goes on which node. It reads no clock and does no I/O.
 //!
-//! A pass offers the free room to each queue, in a queue to each attempt by priority and then age,
-//! and in an attempt to each [`asks::Group`] by priority. A group takes nodes that its asks prefer
-//! first, then nodes on their racks, then any, and always the roomiest, which spreads the work.
+//! A *pass* follows each event. It asks the queue tree whose turn it is, gives that group of asks one
+//! container, and repeats until no waiting size fits anywhere. Its cost depends on the number of queues
+//! and distinct sizes, and not on that of nodes, applications or asks.
+//!
+//! A *review*, once a second while anything waits, looks for what passes alone would leave waiting for
+//! ever. It answers with *claims*, which keep room for one group and may name containers that must go.
+//!
+//! | Module | Job |
+//! |---|---|
+//! | `policy` | The settings |
+//! | `account` | What an application, a user or a queue holds, has claimed and must give up |
+//! | `tree` | The queues: their limits, and whose turn it is |
+//! | `nodes` | The nodes, indexed by their room |
+//! | `group` | Asks that differ only in where they would like to run |
+//! | `demand` | Attempts and their asks, coming and going |
+//! | `pass` | Granting and releasing |
+//! | `claims` | A claim's life, and its victims' |
+//! | `review` | Claims against starvation: pre-emption and reservation |
+//! | `masters` | Keeping masters from holding the room that their tasks need |
+//! | `status` | Backlog, headroom and explanations |
 
-mod asks;
+mod account;
+mod claims;
+mod demand;
+mod group;
+mod masters;
 mod nodes;
-mod queue;
+mod pass;
+mod policy;
+mod review;
+mod status;
 #[cfg(test)]
 mod tests;
+mod tree;
 
-use std::collections::{BTreeMap, BinaryHeap, HashMap};
+use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
-use howdah_yarn_wire::{
-    ApplicationId, Ask, AttemptId, ContainerId, Grant, Locality, Node, NodeId, Resources,
-    Submission,
-};
+use foldhash::HashMap;
+use howdah_yarn_wire::{ApplicationId, ContainerId, Grant, Node, NodeId, Resources, Submission};
 
-use self::asks::Asks;
-use self::nodes::Nodes;
-use self::queue::{Queue, Rank};
-
-const DEFAULT_QUEUE: &str = "default";
-const MAX_ASKS_PER_ATTEMPT: usize = 100_000;
-
-#[derive(Clone, Copy, Debug)]
-pub struct Policy {
-    /// How long an ask holds out for a preferred host.
-    pub locality_delay: Duration,
-    /// The fraction of the cluster that a queue's masters may hold, so that their tasks find room.
-    pub master_share: f64,
-}
+use self::account::{Counter, Kind};
+use self::claims::{Claim, ClaimId};
+use self::demand::{Application, MAX_ASKS, MAX_GROUPS};
+use self::group::{Group, GroupId, Vigil};
+use self::nodes::{NodeKey, Nodes};
+pub use self::policy::Policy;
+use self::policy::{MAX_MEMORY, MAX_VCORES};
+use self::tree::Tree;
 
 /// Why a submission or an ask can never be served.
-#[derive(Debug, PartialEq, Eq, thiserror::Error)]
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum Unschedulable {
-    #[error("there is no queue named {0:?}; the only queue is {DEFAULT_QUEUE:?}")]
-    UnknownQueue(String),
+    #[error("there is no queue named {name:?} that takes applications; choose from {leaves}")]
+    UnknownQueue { name: String, leaves: String },
+    #[error("several queues are named {name:?}; choose from {paths}")]
+    AmbiguousQueue { name: String, paths: String },
     #[error("no node can ever hold a container of {wanted}; the most room on a node is {largest}")]
     TooLarge { wanted: Resources, largest: Resources },
+    #[error(
+        "a container of {wanted} is over the limit of {limit}, set by {MAX_MEMORY} and {MAX_VCORES}"
+    )]
+    OverLimit { wanted: Resources, limit: Resources },
+    #[error("a strict ask must name a rack, or a host that it does not avoid")]
+    Nowhere,
     #[error("an ask with the id {0} is already waiting")]
     DuplicateAsk(u64),
-    #[error("an attempt may have at most {MAX_ASKS_PER_ATTEMPT} waiting asks")]
+    #[error("an attempt may have at most {MAX_ASKS} waiting asks")]
     TooManyAsks,
+    #[error(
+        "an attempt's waiting asks may have at most {MAX_GROUPS} combinations of priority, size and avoided hosts"
+    )]
+    TooManyKinds,
     #[error("the attempt has ended")]
     AttemptEnded,
 }
 
-/// A granted container. It holds its resources until it is released or its node is removed.
-#[derive(Debug)]
-pub struct Allocation {
-    pub node: NodeId,
-    pub resources: Resources,
-    queue: usize,
+/// What must happen to a container so that another can start. It holds its room until it is released.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Preemption {
+    /// It will be killed after the grace period, unless the room turns up elsewhere.
+    Warn(ContainerId),
+    Kill(ContainerId),
 }
 
-/// What one attempt still wants.
-struct Demand {
-    queue: usize,
-    rank: Rank,
-    /// The size of the master's container, until that is granted.
-    master: Option<Resources>,
-    asks: Asks,
-    granted: u64,
+/// Orders asks, groups, claims and containers by their creation.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+struct Serial(u64);
+
+impl Serial {
+    fn advance(&mut self) -> Self {
+        self.0 += 1;
+        *self
+    }
 }
 
 pub struct Scheduler {
     policy: Policy,
+    epoch: u32,
+    serial: Serial,
     nodes: Nodes,
-    /// The leaves, which are the queues that hold applications.
-    queues: Vec<Queue>,
-    demands: HashMap<AttemptId, Demand>,
-    allocations: BTreeMap<ContainerId, Allocation>,
+    tree: Tree,
+    /// Those that have an attempt or a container.
+    applications: HashMap<ApplicationId, Application>,
+    groups: HashMap<GroupId, Group>,
+    vigil: Vigil,
+    /// The nodes that have gained room, or changed in another way, since the last pass.
+    changed: Vec<NodeKey>,
+    claims: BTreeMap<ClaimId, Claim>,
+    warnings: Vec<ContainerId>,
+    kills: BTreeSet<(Duration, ContainerId)>,
+    /// The sizes that the running attempts have asked for, and may ask for again.
+    needs: Counter<Kind>,
+    /// The nodes that take no new master, because a task waits for those on them to end.
+    sheltered: BTreeSet<NodeKey>,
+    next_review: Option<Duration>,
 }
 
 impl Scheduler {
-    pub fn new(policy: Policy) -> Self {
+    /// The ids of the containers that it grants carry `epoch`.
+    pub fn new(policy: Policy, epoch: u32) -> Self {
         Self {
+            tree: Tree::new(&policy),
             policy,
+            epoch,
+            serial: Serial::default(),
             nodes: Nodes::default(),
-            queues: vec![Queue::new(DEFAULT_QUEUE, policy.master_share)],
-            demands: HashMap::new(),
-            allocations: BTreeMap::new(),
+            applications: HashMap::default(),
+            groups: HashMap::default(),
+            vigil: Vigil::default(),
+            changed: Vec::new(),
+            claims: BTreeMap::new(),
+            warnings: Vec::new(),
+            kills: BTreeSet::new(),
+            needs: Counter::default(),
+            sheltered: BTreeSet::new(),
+            next_review: None,
         }
-    }
-
-    pub fn nodes(&self) -> &Nodes {
-        &self.nodes
     }
 
     /// False, changing nothing, if a node with that id is already here.
     pub fn add_node(&mut self, node: Node) -> bool {
-        self.nodes.add(node)
+        let Some(key) = self.nodes.add(node) else { return false };
+        self.tree.resize(self.nodes.capacity());
+        self.changed.push(key);
+        true
     }
 
-    /// Releases and returns the node's containers.
+    /// Releases and returns the node's containers, oldest first.
     pub fn remove_node(&mut self, id: &NodeId) -> Vec<ContainerId> {
-        let lost = self.nodes.containers_on(id);
+        let Some(key) = self.nodes.key_of(id) else { return Vec::new() };
+        self.set_open(id, false);
+        let lost: Vec<_> = self.nodes[key].tenants.values().map(|held| held.container).collect();
         for &container in &lost {
             self.release(container);
         }
-        self.nodes.remove(id);
+        self.wake_watchers_of(key);
+        self.changed.retain(|&changed| changed != key);
+        self.sheltered.remove(&key);
+        self.nodes.remove(key);
+        self.tree.resize(self.nodes.capacity());
         lost
     }
 
-    /// Checks a new application, without adding it.
-    pub fn admit(&self, submission: &Submission) -> Result<(), Unschedulable> {
-        self.find_queue(&submission.queue)?;
-        self.nodes.check_size(submission.master_resources, None)
-    }
-
-    /// Starts looking for room for the attempt's master.
-    pub fn add_attempt(
-        &mut self,
-        attempt: AttemptId,
-        submission: &Submission,
-    ) -> Result<(), Unschedulable> {
-        let queue = self.find_queue(&submission.queue)?;
-        let rank = Rank::new(submission.priority, attempt);
-        self.queues[queue].attempts.insert(rank);
-        let master = Some(submission.master_resources);
-        self.demands
-            .insert(attempt, Demand { queue, rank, master, asks: Asks::default(), granted: 0 });
-        Ok(())
-    }
-
-    /// Forgets what the attempt wants. Its containers stay until each is released.
-    pub fn remove_attempt(&mut self, attempt: AttemptId) {
-        if let Some(demand) = self.demands.remove(&attempt) {
-            self.queues[demand.queue].attempts.remove(&demand.rank);
+    /// A closed node keeps its containers and gets no new ones.
+    pub fn set_open(&mut self, id: &NodeId, open: bool) {
+        let Some(key) = self.nodes.key_of(id).filter(|&key| self.nodes[key].open != open) else {
+            return;
+        };
+        self.nodes.update(key, |slot| slot.open = open);
+        while let Some(&claim) = self.nodes[key].claims.last() {
+            self.drop_claim(claim);
         }
+        self.changed.push(key);
     }
 
-    pub fn ask(
-        &mut self,
-        attempt: AttemptId,
-        mut ask: Ask,
-        now: Duration,
-    ) -> Result<(), Unschedulable> {
-        let demand = self.demands.get_mut(&attempt).ok_or(Unschedulable::AttemptEnded)?;
-        if demand.asks.len() >= MAX_ASKS_PER_ATTEMPT {
-            return Err(Unschedulable::TooManyAsks);
-        }
-        let master = self.allocations.get(&attempt.master_container());
-        self.nodes.check_size(ask.resources, master)?;
-        let mut waiting_can_help = false;
-        for node in ask.hosts.iter().flat_map(|host| self.nodes.on_host(host)) {
-            waiting_can_help |=
-                ask.resources.fits_in(nodes::room_beside(master, &node.id, node.capacity));
-            if !ask.racks.contains(&node.rack) {
-                ask.racks.push(node.rack.clone());
-            }
-        }
-        let relax_at = if waiting_can_help { now + self.policy.locality_delay } else { now };
-        demand.asks.insert(ask, relax_at)
-    }
-
-    pub fn cancel(&mut self, attempt: AttemptId, ask: u64) {
-        if let Some(demand) = self.demands.get_mut(&attempt) {
-            demand.asks.remove(ask);
-        }
-    }
-
-    pub fn allocation(&self, container: ContainerId) -> Option<&Allocation> {
-        self.allocations.get(&container)
-    }
-
-    /// The containers of all the application's attempts.
-    pub fn containers_of(&self, application: ApplicationId) -> impl Iterator<Item = ContainerId> {
-        let all =
-            application.attempt(0).container(0)..=application.attempt(u32::MAX).container(u64::MAX);
-        self.allocations.range(all).map(|(&container, _)| container)
-    }
-
-    pub fn container_count(&self) -> usize {
-        self.allocations.len()
-    }
-
-    pub fn release(&mut self, container: ContainerId) {
-        if let Some(allocation) = self.allocations.remove(&container) {
-            self.nodes.vacate(&allocation.node, container, allocation.resources);
-            if container.is_master() {
-                self.queues[allocation.queue].masters -= allocation.resources;
-            }
-        }
+    /// Checks a new application without adding it, and gives the path of its queue.
+    pub fn admit(&self, submission: &Submission, _user: &str) -> Result<String, Unschedulable> {
+        let leaf = self.tree.find(&submission.queue)?;
+        self.check_size(submission.master_resources, None)?;
+        Ok(self.tree[leaf].spec.path.clone())
     }
 
     /// Grants all that can be granted at `now`.
     pub fn schedule(&mut self, now: Duration) -> Vec<Grant> {
-        let mut pass = Pass { nodes: &mut self.nodes, now, grants: Vec::new(), no_room_for: None };
-        for (index, queue) in self.queues.iter_mut().enumerate() {
-            let first_grant = pass.grants.len();
-            // Once a master has to wait, so do later ones, or small ones would starve a large one.
-            let mut masters_may_start = true;
-            for rank in &queue.attempts {
-                let demand =
-                    self.demands.get_mut(&rank.attempt).expect("each ranked attempt has a demand");
-                match demand.master {
-                    None => pass.place_tasks(demand),
-                    Some(size) if masters_may_start && pass.nodes.could_hold(size) => {
-                        masters_may_start = queue.admits_master(size, pass.nodes.capacity())
-                            && pass.place_master(demand, size);
-                        if masters_may_start {
-                            queue.masters += size;
-                        }
-                    }
-                    Some(_) => {}
-                }
-            }
-            for grant in &pass.grants[first_grant..] {
-                let allocation = Allocation {
-                    node: grant.node.id.clone(),
-                    resources: grant.resources,
-                    queue: index,
-                };
-                self.allocations.insert(grant.container, allocation);
-            }
+        let mut grants = Vec::new();
+        self.pass(now, &mut grants);
+        if self.next_review.take_if(|due| *due <= now).is_some() {
+            self.review(now);
+            self.pass(now, &mut grants);
         }
-        pass.grants
-    }
-
-    /// When time alone could next make a pass grant more than one at `now` did.
-    pub fn next_relaxation(&self, now: Duration) -> Option<Duration> {
-        self.demands.values().filter_map(|demand| demand.asks.next_relaxation(now)).min()
-    }
-
-    fn find_queue(&self, name: &str) -> Result<usize, Unschedulable> {
-        let path = name.strip_prefix("root.").unwrap_or(name);
-        self.queues
-            .iter()
-            .position(|queue| queue.path == path)
-            .ok_or_else(|| Unschedulable::UnknownQueue(name.into()))
-    }
-}
-
-/// One run of [`Scheduler::schedule`].
-struct Pass<'a> {
-    nodes: &'a mut Nodes,
-    now: Duration,
-    grants: Vec<Grant>,
-    /// A size that fitted nowhere. On a full cluster this saves a search for each attempt.
-    no_room_for: Option<Resources>,
-}
-
-impl Pass<'_> {
-    fn place_master(&mut self, demand: &mut Demand, size: Resources) -> bool {
-        let Some(roomiest) = self.candidates(size).pop() else { return false };
-        demand.master = None;
-        self.grant(demand, 0, size, &roomiest.id, Locality::Any);
-        true
-    }
-
-    fn place_tasks(&mut self, demand: &mut Demand) {
-        let mut waiting_priority = None;
-        for shape in demand.asks.shapes() {
-            if waiting_priority.is_some_and(|waiting| waiting < shape.priority) {
-                return;
-            }
-            let mut candidates = self.candidates(shape.resources());
-            for locality in [Locality::Host, Locality::Rack, Locality::Any] {
-                candidates = self.place_group(demand, shape, locality, candidates);
-            }
-            if demand.asks.has(shape) {
-                waiting_priority = Some(shape.priority);
-            }
+        if self.groups.is_empty() {
+            self.next_review = None;
+            self.sheltered.clear();
+        } else {
+            self.next_review.get_or_insert(now + self.policy.review_interval);
         }
+        grants
     }
 
-    /// Returns the candidates that still have room but suit none of the group's asks this closely.
-    fn place_group(
-        &mut self,
-        demand: &mut Demand,
-        shape: asks::Shape,
-        locality: Locality,
-        mut candidates: BinaryHeap<nodes::Candidate>,
-    ) -> BinaryHeap<nodes::Candidate> {
-        let size = shape.resources();
-        let mut unsuited = Vec::new();
-        while demand.asks.has(shape)
-            && let Some(candidate) = candidates.pop()
-        {
-            match demand.asks.take(shape, self.nodes.get(&candidate.id), locality, self.now) {
-                Some(ask) => {
-                    self.grant(demand, ask, size, &candidate.id, locality);
-                    candidates.extend(candidate.after_taking(size));
-                }
-                None => unsuited.push(candidate),
-            }
-        }
-        unsuited.into()
+    /// When to call [`Self::schedule`] and [`Self::preempt`] again, if no event comes sooner.
+    pub fn next_wakeup(&self, now: Duration) -> Option<Duration> {
+        let unattended = (!self.changed.is_empty() && !self.groups.is_empty()).then_some(now);
+        let kill = self.kills.first().map(|&(at, _)| at);
+        [unattended, kill, self.vigil.next_widening(), self.next_review].into_iter().flatten().min()
     }
 
-    fn candidates(&mut self, size: Resources) -> BinaryHeap<nodes::Candidate> {
-        if self.no_room_for.is_some_and(|too_large| too_large.fits_in(size)) {
-            return BinaryHeap::new();
+    /// `master` is the node and the size of the asker's own master, which stays where it is.
+    fn check_size(
+        &self,
+        wanted: Resources,
+        master: Option<(NodeKey, Resources)>,
+    ) -> Result<(), Unschedulable> {
+        match self.policy.largest {
+            Some(limit) if wanted.fits_in(limit) => Ok(()),
+            Some(limit) => Err(Unschedulable::OverLimit { wanted, limit }),
+            None if self.nodes.could_hold(wanted, master).next().is_some() => Ok(()),
+            None if self.nodes.known_sizes(master).any(|room| wanted.fits_in(room)) => Ok(()),
+            // With no node known there is nothing to judge by.
+            None => match self.nodes.largest_known(master) {
+                Some(largest) => Err(Unschedulable::TooLarge { wanted, largest }),
+                None => Ok(()),
+            },
         }
-        let candidates = self.nodes.with_room_for(size);
-        if candidates.is_empty() {
-            self.no_room_for = Some(size);
-        }
-        candidates
-    }
-
-    fn grant(
-        &mut self,
-        demand: &mut Demand,
-        ask: u64,
-        resources: Resources,
-        node: &NodeId,
-        locality: Locality,
-    ) {
-        demand.granted += 1;
-        let container = demand.rank.attempt.container(demand.granted);
-        self.nodes.occupy(node, container, resources);
-        let node = self.nodes.get(node).clone();
-        self.grants.push(Grant { ask, container, node, resources, locality: locality.into() });
     }
 }
