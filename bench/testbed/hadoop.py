@@ -16,12 +16,18 @@ PLUGIN = "org.apache.maven.plugins:maven-dependency-plugin:3.8.1"
 
 # Hadoop's commands, and the classes that its own scripts start for them.
 TOOLS = {
+    "application": "org.apache.hadoop.yarn.client.cli.ApplicationCLI",
     "dfs": "org.apache.hadoop.fs.FsShell",
     "dfsadmin": "org.apache.hadoop.hdfs.tools.DFSAdmin",
     "example": "org.apache.hadoop.examples.ExampleDriver",
     "fsck": "org.apache.hadoop.hdfs.tools.DFSck",
     "haadmin": "org.apache.hadoop.hdfs.tools.DFSHAAdmin",
+    "jar": "org.apache.hadoop.util.RunJar",
+    "job": "org.apache.hadoop.mapred.JobClient",
+    "node": "org.apache.hadoop.yarn.client.cli.NodeCLI",
+    "queue": "org.apache.hadoop.yarn.client.cli.QueueCLI",
     "streaming": "org.apache.hadoop.streaming.HadoopStreaming",
+    "version": "org.apache.hadoop.util.VersionInfo",
 }
 
 JVM_OPTIONS = [

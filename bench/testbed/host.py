@@ -174,6 +174,17 @@ def cached(name: str, inputs: Sequence[Path], build: Callable[[Path], None]) -> 
     return folder
 
 
+def python(name: str, requirements: Path) -> Path:
+    """An interpreter, in the cache, that has these packages."""
+
+    def install(folder: Path) -> None:
+        say(f"installing {requirements.relative_to(ROOT)}")
+        run([sys.executable, "-m", "venv", folder])
+        run([folder / "bin/python", "-m", "pip", "install", "--no-compile", "-r", requirements])
+
+    return cached(name, [requirements], install) / "bin/python"
+
+
 @contextmanager
 def scratch() -> Iterator[Path]:
     """A folder under TMPDIR that is deleted afterwards."""

@@ -1,7 +1,6 @@
 """Installs each client by its package name, once."""
 
 import shutil
-import sys
 from pathlib import Path
 
 from bench.testbed import hadoop, host
@@ -39,16 +38,7 @@ def java(version: str) -> list[Path]:
 
 def python() -> Path:
     """An interpreter that has the Python clients."""
-    requirements = HERE / "python/requirements.txt"
-
-    def install(folder: Path) -> None:
-        host.say("installing the Python clients")
-        host.run([sys.executable, "-m", "venv", folder])
-        host.run(
-            [folder / "bin/python", "-m", "pip", "install", "--no-compile", "-r", requirements]
-        )
-
-    return host.cached("client-python", [requirements], install) / "bin/python"
+    return host.python("client-python", HERE / "python/requirements.txt")
 
 
 def go() -> Path:

@@ -1,9 +1,10 @@
-"""Checks Howdah with Apache's own jars: protocol descriptors, contract suites and stock client."""
+"""Checks Howdah with Apache's own jars: protocol descriptors, contract suites and whole jobs."""
 
 import argparse
 import tomllib
 from collections import Counter
 from collections.abc import Iterator
+from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -12,12 +13,13 @@ from bench.testbed.apache import Apache
 from bench.testbed.cluster import Cluster, Shape
 from bench.testbed.howdah import Howdah
 from bench.testbed.suite import Tally
+from e2e.jobs import suite as jobs
 
 HERE = Path(__file__).parent
 
 # Each suite's class, and the least number of cases that it must run.
 SUITES = {
-    "Descriptors": 200,
+    "Descriptors": 300,
     "Listing": 5,
     "Renames": 10,
     "Summaries": 4,
@@ -70,8 +72,9 @@ def compile_descriptors(into: Path) -> None:
     host.require("protoc", "protobuf-compiler")
     into.mkdir()
     for folder in sorted(host.ROOT.glob("libs/*/proto")):
+        paths = [f"--proto_path={path}" for path in (folder, host.ROOT / "libs/yarn-wire/proto")]
         output = f"--descriptor_set_out={into / folder.parent.name}"
-        host.run(["protoc", f"--proto_path={folder}", output, *sorted(folder.glob("*.proto"))])
+        host.run(["protoc", *paths, output, *sorted(folder.glob("*.proto"))])
 
 
 def run_java(
@@ -121,7 +124,7 @@ def main() -> int:
         "--apache", action="store_true", help="check Apache's HDFS, to validate the expectations"
     )
     parser.add_argument(
-        "words", nargs="*", metavar="WORD", help="only suites with this in the name"
+        "words", nargs="*", metavar="WORD", help="only suites with this in the name, and no jobs"
     )
     parser.add_argument("--scheme", choices=SCHEMES, help="only this one")
     options = parser.parse_args()
@@ -147,6 +150,10 @@ def main() -> int:
                     judge(run_java(cluster, classes, scratch, scheme, chosen), scheme, tally)
         except host.Failure as failure:
             tally.fail("compat", str(failure))
+    if not (options.words or options.scheme or options.apache):
+        with ExitStack() as stack:
+            for name, case in jobs.bound_cases(stack).items():
+                tally.run(f"jobs {name}", case)
     return tally.finish()
 
 

@@ -1,0 +1,113 @@
+import static org.junit.jupiter.api.Assertions.assertEquals;
+import static org.junit.jupiter.api.Assertions.assertFalse;
+import static org.junit.jupiter.api.Assertions.assertThrows;
+import static org.junit.jupiter.api.Assertions.assertTrue;
+
+import java.io.IOException;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.security.PrivilegedExceptionAction;
+import org.apache.hadoop.io.Text;
+import org.apache.hadoop.security.AccessControlException;
+import org.apache.hadoop.security.UserGroupInformation;
+import org.apache.hadoop.security.token.SecretManager.InvalidToken;
+import org.apache.hadoop.security.token.Token;
+import org.apache.hadoop.yarn.api.records.QueueACL;
+import org.apache.hadoop.yarn.client.ClientRMProxy;
+import org.apache.hadoop.yarn.client.api.YarnClient;
+import org.apache.hadoop.yarn.conf.YarnConfiguration;
+import org.apache.hadoop.yarn.exceptions.YarnException;
+import org.apache.hadoop.yarn.security.client.RMDelegationTokenIdentifier;
+import org.apache.hadoop.yarn.util.ConverterUtils;
+
+/** The life of a ResourceManager's token, run by an administrator: `issue FILE`, then `use FILE`. */
+public final class Delegation {
+  private static final YarnConfiguration CONF = new YarnConfiguration();
+  private static final String RENEWER = "renewer";
+
+  private interface Question<T> {
+    T ask(YarnClient client) throws IOException, YarnException;
+  }
+
+  private Delegation() {}
+
+  public static void main(String[] args) throws Exception {
+    Path file = Path.of(args[1]);
+    if (args[0].equals("issue")) {
+      Files.writeString(file, issue().encodeToUrlString());
+    } else {
+      Token<RMDelegationTokenIdentifier> token = new Token<>();
+      token.decodeFromUrlString(Files.readString(file));
+      use(token);
+    }
+  }
+
+  private static Token<RMDelegationTokenIdentifier> issue() throws Exception {
+    UserGroupInformation owner = UserGroupInformation.getCurrentUser();
+    Token<RMDelegationTokenIdentifier> token =
+        ConverterUtils.convertFromYarn(
+            ask(owner, client -> client.getRMDelegationToken(new Text(RENEWER))),
+            ClientRMProxy.getRMDelegationTokenService(CONF));
+    assertEquals(owner.getUserName(), token.decodeIdentifier().getOwner().toString());
+    return token;
+  }
+
+  private static void use(Token<RMDelegationTokenIdentifier> token) throws Exception {
+    assertFalse(isAdministrator(user("guest")));
+    assertTrue(isAdministrator(holderOf(token)), "the holder does not act as the token's owner");
+    assertThrows(
+        AccessControlException.class,
+        () -> ask(holderOf(token), client -> client.getRMDelegationToken(new Text(RENEWER))));
+
+    Token<RMDelegationTokenIdentifier> mistyped = new Token<>(token);
+    mistyped.setPassword(new byte[token.getPassword().length]);
+    assertThrows(IOException.class, () -> isAdministrator(holderOf(mistyped)));
+
+    assertThrows(AccessControlException.class, () -> as(user("guest"), () -> token.renew(CONF)));
+    long millisLeft = as(user(RENEWER), () -> token.renew(CONF)) - System.currentTimeMillis();
+    assertEquals(24, Math.round(millisLeft / 3_600_000.0));
+
+    as(
+        user(RENEWER),
+        () -> {
+          token.cancel(CONF);
+          return null;
+        });
+    assertThrows(InvalidToken.class, () -> isAdministrator(holderOf(token)));
+    assertThrows(InvalidToken.class, () -> as(user(RENEWER), () -> token.renew(CONF)));
+  }
+
+  private static boolean isAdministrator(UserGroupInformation user) throws Exception {
+    return ask(user, YarnClient::getQueueAclsInfo)
+        .get(0)
+        .getUserAcls()
+        .contains(QueueACL.ADMINISTER_QUEUE);
+  }
+
+  private static UserGroupInformation user(String name) {
+    return UserGroupInformation.createRemoteUser(name);
+  }
+
+  private static UserGroupInformation holderOf(Token<RMDelegationTokenIdentifier> token) {
+    UserGroupInformation guest = user("guest");
+    guest.addToken(token);
+    return guest;
+  }
+
+  private static <T> T as(UserGroupInformation user, PrivilegedExceptionAction<T> action)
+      throws Exception {
+    return user.doAs(action);
+  }
+
+  private static <T> T ask(UserGroupInformation user, Question<T> question) throws Exception {
+    return as(
+        user,
+        () -> {
+          try (YarnClient client = YarnClient.createYarnClient()) {
+            client.init(CONF);
+            client.start();
+            return question.ask(client);
+          }
+        });
+  }
+}
