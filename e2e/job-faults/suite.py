@@ -132,7 +132,7 @@ class Job:
 
 
 @contextmanager
-def running_job(*, ha: bool = False) -> Iterator[Job]:
+def running_job(*, ha: bool = False, slow_start: float = 0.05) -> Iterator[Job]:
     with host.scratch() as folder, Howdah(folder / "cluster", Shape(), ha=ha) as cluster:
         gate, files = folder / "gate", folder / "in"
         gate.mkdir()
@@ -143,6 +143,7 @@ def running_job(*, ha: bool = False) -> Iterator[Job]:
         command = cluster.tool(
             "streaming",
             *hadoop.definitions(SETTINGS),
+            f"-Dmapreduce.job.reduce.slowstart.completedmaps={slow_start}",
             *("-files", TASK, "-mapper", TASK.name, "-reducer", TASK.name),
             *("-cmdenv", f"GATE={gate}", "-cmdenv", f"HELD={' '.join(HELD_MAPS)} {HELD_REDUCER}"),
             *("-input", "/in", "-output", "/out"),
@@ -172,7 +173,8 @@ def task_killed() -> None:
 
 
 def node_killed(*, with_master: bool) -> None:
-    with running_job() as job:
+    """No reducer has started, so all the output that is lost has to be made again."""
+    with running_job(slow_start=1) as job:
         masters_node = job.node_of(job.master())
         outputs = job.cluster.folder.glob("nodemanager-*/local/**/file.out.index")
         holders = Counter(path.relative_to(job.cluster.folder).parts[0] for path in outputs)
@@ -181,8 +183,7 @@ def node_killed(*, with_master: bool) -> None:
         step(f"killed {victim}, with the output of {holders[victim]} maps")
         _, counters = job.finish()
         expect(("takes over" in job.log) == with_master, "the wrong master finished the job")
-        # Without their master the reducers start again, and so need all that was lost.
-        least = MAPS + (holders[victim] if with_master else 0)
+        least = MAPS + holders[victim]
         expect(counters["Launched map tasks"] >= least, "the lost maps did not run again")
 
 
@@ -261,12 +262,22 @@ def one_large_key() -> None:
 
 
 def locality() -> None:
-    """Six idle nodes, each with an address of its own, and one copy of each block."""
-    storage = {"dfs.replication": 1, "dfs.blocksize": MIB}
+    """Six idle nodes, each with an address of its own, and one copy of each block.
+
+    Each has room for a dozen maps, so that the result does not depend on how long they take.
+    `bench/jobs` measures it where maps must wait for room.
+    """
+    shape = Shape(workers=6, node_memory_mb=12 * 512 + 256)
+    settings = {
+        "dfs.replication": 1,
+        "dfs.blocksize": MIB,
+        "yarn.nodemanager.resource.cpu-vcores": 12,
+    }
     text = wordcount.text()
-    with host.scratch() as folder, Howdah(folder, Shape(workers=6), settings=storage) as cluster:
+    with host.scratch() as folder, Howdah(folder, shape, settings=settings) as cluster:
         cluster.shell("-put", text, wordcount.INPUT)
-        log = cluster.run(wordcount.job(cluster, "built-in", "/out", {})).stderr
+        no_backups = {"mapreduce.map.speculative": "false"}
+        log = cluster.run(wordcount.job(cluster, "built-in", "/out", no_backups)).stderr
         wordcount.verify(cluster, "/out")
         counters = wordcount.counters(log)
         local, launched = counters["Data-local map tasks"], counters["Launched map tasks"]

@@ -85,8 +85,8 @@ class Worker:
     def containers(self) -> list[int]:
         return [process.pid for process in processes.tree([self.pid])[1:]]
 
-    def ran_master(self, attempt: int) -> bool:
-        return any(self.folder.glob(f"logs/*/container_*_{attempt:02}_000001"))
+    def runs_master(self) -> bool:
+        return any(self.folder.glob("logs/*/container_*_000001"))
 
 
 def kill_midway(program: Program, *, with_master: bool) -> None:
@@ -95,7 +95,7 @@ def kill_midway(program: Program, *, with_master: bool) -> None:
 
         def victims() -> list[Worker]:
             busy = [worker for worker in workers if worker.map_outputs()]
-            return [worker for worker in busy if worker.ran_master(1) == with_master]
+            return [worker for worker in busy if worker.runs_master() == with_master]
 
         with cluster.background(wordcount.job(cluster, program, OUTPUT, LATE_REDUCERS)) as job:
             host.wait_until("a map finishes", lambda: victims() or not job.is_running())
@@ -112,13 +112,12 @@ def kill_midway(program: Program, *, with_master: bool) -> None:
             )
             expect(containers, f"{victim.name} ran no container")
             expect(finished < small_splits() and job.is_running(), "the kill came too late")
-            maps = verify(cluster, job.finish())["Launched map tasks"]
+            log = job.finish()
+            maps = verify(cluster, log)["Launched map tasks"]
 
         expect(not any(map(processes.is_running, containers)), "a container outlived its node")
-        if with_master:
-            expect(any(worker.ran_master(2) for worker in workers), "no second master ran")
-        else:
-            expect(maps > small_splits(), f"only {maps} maps ran, so none was repeated")
+        expect(("takes over" in log) == with_master, "the wrong master finished the job")
+        expect(maps > small_splits(), f"only {maps} maps ran, so none was repeated")
 
 
 SCENARIOS: dict[str, Callable[[Program], None]] = {

@@ -11,6 +11,7 @@ use rustix::process::{Pid, Signal, kill_process};
 use crate::harness::{Cluster, Outcome, assert_has, wait_until};
 
 const ONE_MAP_PER_FILE: &str = "-Dmapreduce.job.maps=1";
+const ROOM_FOR_TWO: &str = "-Dyarn.nodemanager.resource.cpu-vcores=2";
 
 /// Copies its input once the test has written a file named `open`, wherever `GATE` points. The task
 /// numbered `EXEMPT` does not wait.
@@ -271,8 +272,57 @@ fn map_output_lost_with_its_node_is_made_again() {
 }
 
 #[test]
+fn a_reducer_fetches_while_a_map_still_runs() {
+    let cluster = Cluster::start(&["--datanodes", "1", ROOM_FOR_TWO]);
+    cluster.put("/tmp/in", "a\nb\n");
+    let mut job = GatedJob::start(&cluster, "job", &["-mapper", "gate.sh", "-cmdenv", "EXEMPT=0"]);
+    wait_until("one map's output is fetched", || {
+        job.live_counter("Map-Reduce Framework", "SHUFFLED_MAPS") == 1
+    });
+    job.open_gate();
+    assert_eq!(counter(&log_of_success(job.wait()), "Launched reduce tasks"), 1);
+    assert_eq!(sorted_output(&cluster, "/tmp/out"), ["a\t", "b\t"]);
+}
+
+#[test]
+fn reducers_that_fill_the_cluster_give_way_to_a_map_whose_output_is_damaged() {
+    let cluster = Cluster::start(&["--datanodes", "1", ROOM_FOR_TWO]);
+    cluster.put("/tmp/in", "a\nb\n");
+    let late = "-Dmapreduce.job.reduce.slowstart.completedmaps=1";
+    let options = [late, "-mapper", "gate.sh", "-cmdenv", "EXEMPT=0", "-numReduceTasks", "3"];
+    let mut job = GatedJob::start(&cluster, "job", &options);
+    wait_until("a map is done", || job.live_counter("File System Counters", "HDFS_BYTES_READ") > 0);
+    let find = cluster.program("find").arg(cluster.dir()).args(["-name", "file.out"]).output();
+    let output = String::from_utf8(find.unwrap().stdout).unwrap();
+    let length = fs::read(output.trim()).unwrap().len();
+    fs::write(output.trim(), vec![0; length]).unwrap();
+    job.open_gate();
+    let log = log_of_success(job.wait());
+    assert_eq!(sorted_output(&cluster, "/tmp/out"), ["a\t", "b\t"]);
+    assert_has(&log, &["A reducer could not fetch its output"]);
+    assert_eq!((counter(&log, "Launched map tasks"), counter(&log, "Failed map tasks")), (3, 1));
+    assert!(counter(&log, "Killed reduce tasks") > 0, "{log}");
+}
+
+#[test]
+fn a_task_that_is_pre_empted_for_another_queue_has_not_failed() {
+    let queues = "-Dyarn.scheduler.capacity.root.queues=default,other";
+    let hasty = "-Dyarn.resourcemanager.monitor.capacity.preemption.max_wait_before_kill=100ms";
+    let cluster = Cluster::start(&["--datanodes", "1", ROOM_FOR_TWO, queues, hasty]);
+    cluster.put("/tmp/in", "a\nb\n");
+    let options = ["-Dmapreduce.map.maxattempts=1", "-mapper", "gate.sh"];
+    let mut job = GatedJob::start(&cluster, "job", &options);
+    wait_until("it fills the cluster", || job.live_counter("Mine", "started") == 2);
+    let options = ["-Dmapreduce.job.queuename=other", "-mapper", "cat"];
+    log_of_success(streaming(&cluster, "/tmp/other", &options));
+    job.open_gate();
+    assert!(counter(&log_of_success(job.wait()), "Killed map tasks") > 0);
+    assert_eq!(sorted_output(&cluster, "/tmp/out"), ["a\t", "b\t"]);
+}
+
+#[test]
 fn a_new_master_keeps_the_finished_maps_and_reducers() {
-    let cluster = Cluster::start(&["--datanodes", "1"]);
+    let cluster = Cluster::start(&["--datanodes", "1", ROOM_FOR_TWO]);
     cluster.put("/tmp/in", "b\na\n");
     let options = ["-mapper", "cat", "-reducer", "gate.sh", "-numReduceTasks", "2"];
     let mut job =
@@ -293,7 +343,7 @@ fn a_new_master_keeps_the_finished_maps_and_reducers() {
 
 #[test]
 fn a_new_master_takes_back_the_files_of_an_unfinished_commit() {
-    let cluster = Cluster::start(&["--datanodes", "1"]);
+    let cluster = Cluster::start(&["--datanodes", "1", ROOM_FOR_TWO]);
     cluster.put("/tmp/in", "b\na\n");
     let options = ["-mapper", "gate.sh", "-reducer", "NONE", "-cmdenv", "EXEMPT=0"];
     let mut job = GatedJob::start(&cluster, "job", &options);

@@ -20,6 +20,10 @@ use crate::settings::{self, JOB_NAME, MAPS, QUEUE, REDUCERS, Settings, USER};
 use crate::staging::Staging;
 use crate::{encoding, history};
 
+/// The master keeps a record of each attempt.
+const MASTER_BASE_MB: u64 = 256;
+const TASKS_PER_MASTER_MB: u64 = 128;
+
 /// A job that has passed every check. Nothing has been written yet.
 struct Checked {
     conf: Configuration,
@@ -101,7 +105,8 @@ async fn check(request: Request) -> Result<Checked, Refusal> {
         return Err(Refusal::OutputExists(output.to_string()));
     }
     let splits = splits::plan(&fs, &conf, program.api(), &inputs).await?;
-    let submission = submission(&conf, yarn.new_application().await?, &output)?;
+    let tasks = splits.len() as u64 + u64::from(settings.reducers);
+    let submission = submission(&conf, yarn.new_application().await?, &output, tasks)?;
     log("INFO mapreduce.JobSubmitter", format!("number of splits:{}", splits.len()));
 
     let patterns: Vec<_> = inputs.iter().flat_map(|input| input.patterns()).cloned().collect();
@@ -131,9 +136,10 @@ fn submission(
     conf: &Configuration,
     id: ApplicationId,
     output: &Path,
+    tasks: u64,
 ) -> howdah_config::Result<Submission> {
-    let memory_mb =
-        settings::number(conf, "yarn.app.mapreduce.am.resource.mb", 1..=u64::MAX)?.unwrap_or(256);
+    let memory_mb = settings::number(conf, "yarn.app.mapreduce.am.resource.mb", 1..=u64::MAX)?
+        .unwrap_or(MASTER_BASE_MB + tasks / TASKS_PER_MASTER_MB);
     Ok(Submission {
         id,
         name: conf.require(JOB_NAME)?,

@@ -82,6 +82,15 @@ impl Driver<'_> {
                 }
             };
         };
+        // The last tasks are often the longest, and a commit can take a while.
+        if last_checkpoint > started {
+            if let Some(writing) = writing {
+                resting = Some(writing.await.0);
+            }
+            if let Some(journal) = resting {
+                self.checkpoint(journal).await;
+            }
+        }
         Ok((self.plan, failure))
     }
 

@@ -29,10 +29,31 @@ pub struct MasterLink {
     pub updates: mpsc::Sender<Update>,
 }
 
-/// Trouble with the server or with what it sent, as opposed to trouble with this node's disk.
+/// Trouble at the far end, as opposed to trouble with this node's disk.
 #[derive(Debug, thiserror::Error)]
-#[error(transparent)]
-struct Remote(#[from] io::Error);
+enum Remote {
+    #[error(transparent)]
+    Server(io::Error),
+    /// The output of one map is missing or damaged.
+    #[error(transparent)]
+    Output(io::Error),
+}
+
+impl Remote {
+    fn in_request(error: io::Error) -> Self {
+        match error.kind() {
+            io::ErrorKind::NotFound => Self::Output(error),
+            _ => Self::Server(error),
+        }
+    }
+
+    fn in_reply(error: io::Error) -> Self {
+        match error.kind() {
+            io::ErrorKind::TimedOut => Self::Server(error),
+            _ => Self::Output(error),
+        }
+    }
+}
 
 /// The runs in the order of their maps, which makes the order of a key's values repeatable.
 pub async fn all(attempt: &Attempt<'_>, maps: u32, mut master: MasterLink) -> Result<Vec<Run>> {
@@ -141,27 +162,46 @@ impl Shuffle<'_> {
         mut maps: Vec<AttemptId>,
     ) -> Result<(SocketAddr, Option<Update>)> {
         let mut file = self.spare_files.borrow_mut().pop();
-        let (mut errors, mut trouble) = (0, None::<io::Error>);
-        let complaint = loop {
-            maps.retain(|map| !self.runs.borrow().contains_key(&map.task.index));
-            if maps.is_empty() {
-                break None;
-            }
-            // A reused connection may have been closed at the far end, so one error proves nothing.
-            if let Some(error) =
-                trouble.filter(|e| errors > 1 || e.kind() == io::ErrorKind::TimedOut)
-            {
-                self.attempt.count(Counter::FailedShuffles, maps.len() as u64);
-                break Some(Update::Unfetchable { maps, cause: format!("{server}: {error}") });
-            }
-            trouble = match self.copy(server, &maps, &mut file).await {
-                Ok(()) => None,
-                Err(error) => Some(error.downcast::<Remote>()?.0),
-            };
-            errors += 1;
-        };
+        maps.retain(|map| self.lacks(map));
+        let mut complaint = None;
+        if !maps.is_empty()
+            && let Err(error) = self.copy(server, &maps, &mut file).await
+        {
+            let trouble = error.downcast()?;
+            maps.retain(|map| self.lacks(map));
+            complaint = self.copy_singly(server, maps, trouble, &mut file).await?;
+        }
         self.spare_files.borrow_mut().extend(file);
         Ok((server, complaint))
+    }
+
+    /// One error proves nothing, since a reused connection may have been closed at the far end. Nor
+    /// does it say which map is at fault, and the others should not have to run again.
+    async fn copy_singly(
+        &self,
+        server: SocketAddr,
+        maps: Vec<AttemptId>,
+        mut trouble: Remote,
+        file: &mut Option<ScratchFile>,
+    ) -> Result<Option<Update>> {
+        let mut is_down =
+            matches!(&trouble, Remote::Server(error) if error.kind() == io::ErrorKind::TimedOut);
+        let mut lost = Vec::new();
+        for map in maps {
+            if !is_down {
+                let Err(error) = self.copy(server, &[map], file).await else { continue };
+                trouble = error.downcast()?;
+                is_down = matches!(trouble, Remote::Server(_));
+            }
+            lost.push(map);
+        }
+        self.attempt.count(Counter::FailedShuffles, lost.len() as u64);
+        let cause = format!("{server}: {trouble}");
+        Ok((!lost.is_empty()).then_some(Update::Unfetchable { maps: lost, cause }))
+    }
+
+    fn lacks(&self, map: &AttemptId) -> bool {
+        !self.runs.borrow().contains_key(&map.task.index)
     }
 
     async fn copy(
@@ -176,7 +216,7 @@ impl Shuffle<'_> {
             Request { application: worker.application(), reducer: id.task.index, maps: names };
         let connected = worker.shuffle.fetch(server, request).await;
         self.attempt.count(Counter::ShuffleConnectionErrors, connected.is_err().into());
-        let mut segments = connected.map_err(Remote)?;
+        let mut segments = connected.map_err(Remote::in_request)?;
         for &map in maps {
             let run = self.next_run(&mut segments, file).await;
             self.keep(map, run.inspect_err(|_| self.attempt.count(Counter::ShuffleIoErrors, 1))?);
@@ -200,10 +240,13 @@ impl Shuffle<'_> {
         segments: &mut Segments,
         file: &mut Option<ScratchFile>,
     ) -> Result<Run> {
-        let header =
-            segments.next_segment().await.map_err(Remote)?.context("a segment is missing")?;
+        let header = segments
+            .next_segment()
+            .await
+            .map_err(Remote::in_reply)?
+            .context("a segment is missing")?;
         let run = self.store(segments, header.stored_length, file).await?;
-        run.verify().map_err(|error| Remote(io::Error::other(error)))?;
+        run.verify().map_err(|error| Remote::Output(io::Error::other(error)))?;
         Ok(run)
     }
 
@@ -231,7 +274,7 @@ impl Shuffle<'_> {
 
     /// Writing blocks, but only the attempt's own thread, which runs this future.
     async fn copy_segment(&self, segments: &mut Segments, output: &mut impl Write) -> Result<()> {
-        while let Some(chunk) = segments.next_chunk().await.map_err(Remote)? {
+        while let Some(chunk) = segments.next_chunk().await.map_err(Remote::in_reply)? {
             output.write_all(&chunk).context("cannot write fetched map output to local disk")?;
             self.attempt.progress.note_activity();
         }

@@ -9,6 +9,7 @@ use super::super::*;
 use crate::counters::Counter;
 use crate::job::Source;
 use crate::protocol::Input;
+use crate::status::Account;
 
 const STEP: Duration = Duration::from_millis(100);
 

@@ -9,6 +9,7 @@ use self::cluster::{Cluster, TASK_STEPS, host};
 use super::placement::WORKER_LEASE;
 use super::*;
 use crate::counters::Counter::*;
+use crate::status::Status;
 use crate::testing::seeded;
 
 const NO_SPECULATION: [(&str, &str); 2] =
