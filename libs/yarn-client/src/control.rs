@@ -51,7 +51,11 @@ impl Dialer {
     /// Its calls fail when the other side falls silent.
     pub(crate) fn pinging(conf: &Configuration) -> Result<Self> {
         let ping = |endpoint: Endpoint| {
-            endpoint.http2_keep_alive_interval(PING_INTERVAL).keep_alive_timeout(PING_TIMEOUT)
+            endpoint
+                .http2_keep_alive_interval(PING_INTERVAL)
+                .keep_alive_timeout(PING_TIMEOUT)
+                // A connection counts as idle once only a reply's stream is left of its channel.
+                .keep_alive_while_idle(true)
         };
         let endpoints = Self::new(conf)?.endpoints.into_iter().map(ping).collect();
         Ok(Self { endpoints, next: 0 })

@@ -104,7 +104,7 @@ impl Election {
             };
             if error.to_string() != last_complaint {
                 last_complaint = error.to_string();
-                tracing::warn!(folder = %self.state_folder, "cannot take office yet: {error:#}");
+                tracing::info!(folder = %self.state_folder, "cannot take office yet: {error:#}");
             }
             backoff.pause().await;
         }
@@ -112,12 +112,16 @@ impl Election {
 
     /// Answers challenges, and returns why this ResourceManager must stop.
     pub async fn defend(&self, tenure: &Tenure) -> anyhow::Error {
-        let mut looks_without_challenge = u32::MAX;
+        let patience = self.takeover_time * TAKEOVERS_BEFORE_GIVING_UP;
+        let (mut looks_without_challenge, mut last_answer) = (u32::MAX, Instant::now());
         loop {
             let asked = Instant::now();
             let answer = self.answer_challenges(&tenure.seat, &mut looks_without_challenge);
-            match timeout(self.takeover_time, answer).await {
-                Ok(Ok(true)) => _ = tenure.safe_until.send_replace(asked + self.takeover_time),
+            match timeout(patience, answer).await {
+                Ok(Ok(true)) => {
+                    tenure.safe_until.send_replace(asked + self.takeover_time);
+                    last_answer = Instant::now();
+                }
                 Ok(Ok(false)) => {
                     let seat = self.folder_of(&tenure.seat);
                     return anyhow!("{seat} is gone, so another ResourceManager has taken over");
@@ -125,9 +129,8 @@ impl Election {
                 Ok(Err(error)) => tracing::warn!("cannot check that this is the active: {error}"),
                 Err(_) => tracing::warn!("cannot check that this is the active: HDFS is silent"),
             }
-            let unseen_for = tenure.safe_until.borrow().elapsed() + self.takeover_time;
             let has_rival = looks_without_challenge <= LOOKS_PER_TAKEOVER;
-            if has_rival && unseen_for >= self.takeover_time * TAKEOVERS_BEFORE_GIVING_UP {
+            if has_rival && last_answer.elapsed() >= patience {
                 return anyhow!("HDFS is out of reach, so the standby may have taken over");
             }
             sleep(self.takeover_time / LOOKS_PER_TAKEOVER).await;
@@ -162,7 +165,7 @@ impl Election {
                 (challenged, unanswered_looks) = (Some(seat.clone()), 0);
             }
             if !challenges.iter().any(|known| known.name() == challenge.name()) {
-                self.hdfs.mkdir(&challenge, 0o700, false).await?;
+                unless_in_safe_mode(self.hdfs.mkdir(&challenge, 0o700, false).await)?;
                 unanswered_looks = 0;
             } else if unanswered_looks >= LOOKS_PER_TAKEOVER {
                 return Ok(Some(seat));
@@ -218,11 +221,7 @@ impl Election {
         *looks_without_challenge = looks_without_challenge.saturating_add(1);
         for challenge in sight.challenges {
             *looks_without_challenge = 0;
-            match self.hdfs.delete(&challenge, false).await {
-                // Nobody can rename the seat either.
-                Err(error) if error.kind() == ErrorKind::SafeMode => break,
-                deleted => _ = deleted?,
-            }
+            unless_in_safe_mode(self.hdfs.delete(&challenge, false).await)?;
         }
         Ok(true)
     }
@@ -243,5 +242,13 @@ impl Election {
 
     fn folder_of(&self, seat: &Seat) -> Path {
         self.current.join(&seat.to_string())
+    }
+}
+
+/// In safe mode nobody can rename the seat, so a challenge need be neither made nor answered.
+fn unless_in_safe_mode<T>(result: howdah_hdfs_client::Result<T>) -> howdah_hdfs_client::Result<()> {
+    match result {
+        Err(error) if error.kind() != ErrorKind::SafeMode => Err(error),
+        _ => Ok(()),
     }
 }

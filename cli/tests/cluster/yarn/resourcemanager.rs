@@ -124,12 +124,15 @@ async fn a_standby_takes_over_from_a_frozen_active_and_hands_back_when_it_is_sto
     let family = Family::new(&cluster, "family");
     application.launch_on(Vec::new(), family.launch("wait")).await;
     assert_eq!((family.living(), second.is_active()), (3, false));
+    // From here on the watch has a stream from the first, which will only fall silent.
+    assert_eq!(application.watch.next().await.unwrap().state(), State::Running);
 
     signal(cluster.pid(FIRST), Signal::STOP);
     let completion = application.run(shell("exit 5")).await;
     assert_eq!((completion.container.epoch(), completion.exit_status), (1, 5));
     let id = application.attempt.application;
     application.client.set_priority(id, 3).await.unwrap();
+    while application.watch.next().await.unwrap().priority != 3 {}
     assert_eq!((family.living(), second.is_active()), (3, true));
 
     signal(cluster.pid(FIRST), Signal::CONT);
