@@ -135,7 +135,7 @@ fn a_hadoop_launch_gets_folders_archives_tokens_and_a_configuration() {
         command: vec![command.into()],
         environment: [("WORDS".into(), "{{PWD}}/env/lib/word a/b/inner/word".into())].into(),
         files: vec![
-            LocalFile { unpack: Unpack::All.into(), ..file("env", "hdfs://howdah/tmp/a.tgz") },
+            LocalFile { unpack: Unpack::All.into(), ..file("env", "hdfs://howdah:8020/tmp/a.tgz") },
             file("a/b", "/tmp/folder"),
         ],
         hadoop: Some(HadoopLaunch::default()),

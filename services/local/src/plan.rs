@@ -14,6 +14,7 @@ const MASTER_IP: Ipv4Addr = Ipv4Addr::LOCALHOST;
 /// Each worker has its own address, which is also its host name, so that locality means something.
 const FIRST_WORKER_IP: Ipv4Addr = Ipv4Addr::new(127, 0, 0, 10);
 const RESOURCEMANAGER_INDEX: &str = "howdah.resourcemanager.index";
+const RESOURCEMANAGER_HTTP: &str = "yarn.resourcemanager.webapp.address";
 const NODEMANAGERS_PER_MACHINE: &str = "howdah.nodemanager.per-machine";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -88,7 +89,12 @@ impl Plan {
             site.set(keys::WEBHDFS_GATEWAY, gateway);
         }
         if let Some(first) = planner.http_addresses(Role::ResourceManager).next() {
-            site.set("yarn.resourcemanager.webapp.address", first);
+            site.set(RESOURCEMANAGER_HTTP, first);
+        }
+        // With two ResourceManagers, a Java master does not start unless it is told of both.
+        let ids = site.list("yarn.resourcemanager.ha.rm-ids");
+        for (id, address) in ids.iter().zip(planner.http_addresses(Role::ResourceManager)) {
+            site.set(format!("{RESOURCEMANAGER_HTTP}.{id}"), address);
         }
         // Left alone, each NodeManager would offer the whole machine.
         site.set(NODEMANAGERS_PER_MACHINE, shape.datanodes);
@@ -256,6 +262,9 @@ mod tests {
             plan.daemons.iter().filter_map(|found| found.settings.get(RESOURCEMANAGER_INDEX));
         assert_eq!(indexes.collect::<Vec<_>>(), ["0", "1"]);
         assert_eq!(plan.site.list(keys::RESOURCEMANAGER_CONTROL_ADDRESS).len(), 2);
+        let http = ["rm0", "rm1"]
+            .map(|id| plan.site.get(&format!("{RESOURCEMANAGER_HTTP}.{id}")).unwrap());
+        assert_ne!(http[0], http[1]);
     }
 
     #[test]

@@ -1,7 +1,7 @@
 //! One container, from making its folders to explaining how it ended.
 
 use std::fs::{self, File};
-use std::io::{self, Read, Seek, SeekFrom, Write};
+use std::io::{self, Write};
 use std::os::unix::fs::{OpenOptionsExt, symlink};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -13,10 +13,14 @@ use tokio::sync::oneshot;
 use crate::application::Application;
 use crate::keeper::Keeper;
 use crate::launch::{Plan, Setting};
+use crate::logs::LogFile;
 use crate::{Worker, blocking, folders, logs};
 
 const TAIL_BYTES: u64 = 4096;
 const TAIL_LINES: usize = 20;
+/// How far back an error is sought in Java's log, and how much of it is told.
+const SYSLOG_BYTES: u64 = 64 << 10;
+const ERROR_BYTES: usize = 1024;
 
 pub struct Container {
     worker: Arc<Worker>,
@@ -135,17 +139,13 @@ impl Container {
 
     async fn explain(&self, cause: String) -> String {
         let (id, folder) = (self.assignment.container, self.logs.clone());
-        let last_words = blocking(move || last_words(&folder)).await.unwrap_or_default();
-        let advice = self.setting().advice(&last_words);
-        let mut diagnostics = format!(
-            "{cause}.{advice} It ran on {}. Logs: howdah yarn logs -applicationId {} -containerId {id}",
+        let last_words = blocking(move || last_words(&folder)).await;
+        format!(
+            "{cause}.{} It ran on {}. Logs: howdah yarn logs -applicationId {} -containerId {id}{last_words}",
+            self.setting().advice(&last_words),
             self.worker.settings.node.id.host,
             id.application(),
-        );
-        if !last_words.is_empty() {
-            diagnostics += &format!("\nLast lines of stderr:\n{last_words}");
-        }
-        diagnostics
+        )
     }
 }
 
@@ -156,46 +156,67 @@ fn describe(status: i32) -> String {
     }
 }
 
-/// The end of standard error, which a Hadoop launch may have sent to a file such as `AppMaster.stderr`.
-fn last_words(folder: &Path) -> io::Result<String> {
-    let candidates = logs::files_in(folder).into_iter();
-    let candidates =
-        candidates.filter(|log| log.length > 0 && log.name.to_lowercase().contains("stderr"));
-    match candidates.max_by_key(|log| log.modified) {
-        Some(log) => tail(folders::open_regular(&log.path)?),
-        None => Ok(String::new()),
+/// What the logs in `folder` say of a failure, with each part after a line that names it.
+fn last_words(folder: &Path) -> String {
+    let logs = logs::files_in(folder);
+    let mut words = String::new();
+    // Java's MapReduce tells its log, and not standard error, why it gives up.
+    if let Some(syslog) = logs.iter().find(|log| log.name == "syslog") {
+        let text = end_of(syslog, SYSLOG_BYTES).unwrap_or_default();
+        if let Some(at) = text.rfind(" ERROR [").max(text.rfind(" FATAL [")) {
+            let error = &text[at + 1..];
+            let error = &error[..error.floor_char_boundary(ERROR_BYTES)];
+            let lines: Vec<_> = error.lines().take(2).collect();
+            words += &format!("\nLast error in syslog:\n{}", lines.join("\n"));
+        }
     }
+    // A Hadoop launch may have sent standard error to a file such as `AppMaster.stderr`.
+    let is_stderr = |log: &&LogFile| log.length > 0 && log.name.to_lowercase().contains("stderr");
+    if let Some(stderr) = logs.iter().filter(is_stderr).max_by_key(|log| log.modified) {
+        let text = end_of(stderr, TAIL_BYTES).unwrap_or_default();
+        let lines: Vec<_> = text.trim_end().lines().collect();
+        let lines = &lines[lines.len().saturating_sub(TAIL_LINES)..];
+        words += &format!("\nLast lines of stderr:\n{}", lines.join("\n"));
+    }
+    words
 }
 
-/// The last few lines of a log, however long it or its lines are.
-fn tail(mut log: File) -> io::Result<String> {
-    log.seek(SeekFrom::Start(log.metadata()?.len().saturating_sub(TAIL_BYTES)))?;
-    let mut bytes = Vec::new();
-    log.take(TAIL_BYTES).read_to_end(&mut bytes)?;
-    let text = String::from_utf8_lossy(&bytes);
-    let lines: Vec<&str> = text.trim_end().lines().collect();
-    Ok(lines[lines.len().saturating_sub(TAIL_LINES)..].join("\n"))
+fn end_of(log: &LogFile, limit: u64) -> io::Result<String> {
+    Ok(String::from_utf8_lossy(&log.last_bytes(limit)?).into_owned())
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
 
-    #[test]
-    fn last_words_are_few_whatever_the_log_holds_or_is_called() {
+    fn words_for(name: &str, content: impl AsRef<[u8]>) -> String {
         let folder = tempfile::tempdir().unwrap();
         fs::write(folder.path().join("stderr"), "").unwrap();
-        fs::write(folder.path().join("stdout"), "not this").unwrap();
+        fs::write(folder.path().join(name), content).unwrap();
+        last_words(folder.path())
+    }
+
+    #[test]
+    fn last_words_are_few_whatever_the_log_holds_or_is_called() {
         let of = |content: &[u8]| {
-            fs::write(folder.path().join("AppMaster.stderr"), content).unwrap();
-            last_words(folder.path()).unwrap()
+            words_for("AppMaster.stderr", content).replace("\nLast lines of stderr:\n", "")
         };
-        assert_eq!(of(b""), "");
+        assert_eq!(words_for("stdout", "not this"), "");
         assert_eq!(of(b"a\r\n\xff\r\n"), "a\n\u{fffd}");
         assert_eq!(of(&[b'x'; 100_000]).len() as u64, TAIL_BYTES);
         let numbered = |lines: std::ops::Range<usize>| {
             lines.map(|line| format!("{line}\n")).collect::<String>()
         };
         assert_eq!(of(numbered(0..5000).as_bytes()), numbered(5000 - TAIL_LINES..5000).trim_end());
+    }
+
+    #[test]
+    fn javas_last_error_is_taken_from_its_syslog() {
+        let syslog = "1 ERROR [main] old\n2 ERROR [main] cannot start\nthe cause\n\tat a.b\n3 INFO [main] bye\n";
+        assert_eq!(
+            words_for("syslog", syslog),
+            "\nLast error in syslog:\nERROR [main] cannot start\nthe cause"
+        );
+        assert_eq!(words_for("syslog", "1 INFO [main] fine\n"), "");
     }
 }

@@ -40,6 +40,22 @@ pub struct LogFile {
     pub modified: SystemTime,
 }
 
+impl LogFile {
+    /// At most the last `limit` bytes, up to where the log ended when it was listed.
+    fn open_end(&self, limit: u64) -> io::Result<io::Take<File>> {
+        let mut log = open_regular(&self.path)?;
+        let end = self.length.min(log.metadata()?.len());
+        log.seek(SeekFrom::Start(end.saturating_sub(limit)))?;
+        Ok(log.take(end.min(limit)))
+    }
+
+    pub fn last_bytes(&self, limit: u64) -> io::Result<Vec<u8>> {
+        let mut bytes = Vec::new();
+        self.open_end(limit)?.read_to_end(&mut bytes)?;
+        Ok(bytes)
+    }
+}
+
 /// A container's logs by name: the regular files at the top of its folder, as in Hadoop.
 pub fn files_in(folder: &Path) -> Vec<LogFile> {
     let describe = |(name, path): (String, PathBuf)| {
@@ -97,9 +113,7 @@ pub fn left_behind(folders: &Folders) -> Vec<(ApplicationId, String)> {
 pub fn shrink(folder: &Path) {
     let files = containers_in(folder).into_iter().flat_map(|(_, logs)| files_in(&logs));
     let keep_end = |file: &LogFile| -> io::Result<()> {
-        let (mut log, mut end) = (open_regular(&file.path)?, Vec::new());
-        log.seek(SeekFrom::Start(file.length - SHRUNK_BYTES))?;
-        log.take(SHRUNK_BYTES).read_to_end(&mut end)?;
+        let end = file.last_bytes(SHRUNK_BYTES)?;
         fs::remove_file(&file.path)?;
         fs::write(&file.path, end)
     };
@@ -108,7 +122,7 @@ pub fn shrink(folder: &Path) {
     }
 }
 
-/// The last `limit` bytes of a log, as long as it was when it was listed.
+/// The last `limit` bytes of a log.
 struct Excerpt {
     container: ContainerId,
     file: LogFile,
@@ -121,9 +135,7 @@ impl Excerpt {
     }
 
     fn open(&self) -> io::Result<io::Take<File>> {
-        let mut log = open_regular(&self.file.path)?;
-        log.seek(SeekFrom::Start(self.skipped()))?;
-        Ok(log.take(self.file.length - self.skipped()))
+        self.file.open_end(self.limit)
     }
 }
 
