@@ -83,3 +83,17 @@ fn a_refusal_names_the_option_and_the_way_out() {
         assert!(words.iter().all(|word| message.contains(word)), "{message}");
     }
 }
+
+#[test]
+fn older_options_set_properties_too_and_definitions_win() {
+    let file = tempfile::NamedTempFile::new().unwrap();
+    let from_file: Configuration = [("a", "file"), ("b", "file")].into_iter().collect();
+    std::fs::write(&file, from_file.to_xml()).unwrap();
+    let path = file.path().display();
+    let request =
+        parse_with(&format!("-D a=flag -additionalconfspec {path} -dfs nn:1 -background"));
+    let Request { conf, background, .. } = request.unwrap();
+    let found = ["a", "b", "fs.defaultFS"].map(|key| conf.get(key).unwrap());
+    assert_eq!(found, ["flag", "file", "hdfs://nn:1"]);
+    assert!(background);
+}
