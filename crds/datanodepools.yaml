@@ -21,6 +21,9 @@ spec:
     - jsonPath: .spec.cluster
       name: Cluster
       type: string
+    - jsonPath: .spec.role
+      name: Role
+      type: string
     - jsonPath: .spec.replicas
       name: Desired
       type: integer
@@ -36,7 +39,7 @@ spec:
     - jsonPath: .status.conditions[?(@.type=="Scaled")].reason
       name: Scaling
       type: string
-    - jsonPath: .spec.storage.size
+    - jsonPath: .status.diskSize
       name: Disk
       type: string
     - jsonPath: .status.diskPercent
@@ -48,7 +51,7 @@ spec:
     name: v1alpha1
     schema:
       openAPIV3Schema:
-        description: Workers spread evenly over racks, each with a DataNode and a NodeManager.
+        description: Workers, each with a DataNode, a NodeManager or both.
         properties:
           spec:
             properties:
@@ -58,7 +61,7 @@ spec:
                 type: object
                 x-kubernetes-preserve-unknown-fields: true
               autoscaling:
-                description: Lets the operator set the pool's replicas from the use of its disks.
+                description: Lets the operator set the pool's replicas from the use of its disks, or in a Compute pool from the containers that wait.
                 nullable: true
                 properties:
                   lookAheadSeconds:
@@ -75,18 +78,18 @@ spec:
                     minimum: 1.0
                     type: integer
                   minReplicas:
-                    default: 3
-                    description: The fewest workers.
+                    description: 'The fewest workers: by default 3, or 0 in a Compute pool.'
                     format: int32
                     maximum: 1000.0
-                    minimum: 1.0
+                    minimum: 0.0
+                    nullable: true
                     type: integer
                   scaleDownDelaySeconds:
-                    default: 1800
-                    description: How long fewer workers must have been enough before the pool shrinks.
+                    description: 'How long fewer workers must have been enough before the pool shrinks: by default 1800, or 300 in a Compute pool.'
                     format: int32
                     maximum: 604800.0
                     minimum: 0.0
+                    nullable: true
                     type: integer
                   targetDiskPercent:
                     default: 70
@@ -100,7 +103,7 @@ spec:
                 type: object
                 x-kubernetes-validations:
                 - message: raise maxReplicas to minReplicas, or lower minReplicas
-                  rule: self.minReplicas <= self.maxReplicas
+                  rule: '!has(self.minReplicas) || self.minReplicas <= self.maxReplicas'
               cluster:
                 description: The HadoopCluster, in this namespace, that the pool joins.
                 maxLength: 28
@@ -111,10 +114,25 @@ spec:
                   rule: self == oldSelf
               compute:
                 default:
+                  drainSeconds: 300
                   memory: 4Gi
+                  scratch: 20Gi
                   vcores: 4
                 description: What each worker's NodeManager offers to jobs.
                 properties:
+                  drainSeconds:
+                    default: 300
+                    description: How long a worker's jobs get to finish before a rollout, or the drain of its DataNode, stops it.
+                    format: int32
+                    maximum: 604800.0
+                    minimum: 0.0
+                    type: integer
+                  image:
+                    description: The image of the NodeManager's container, in place of the cluster's, such as one with Java.
+                    maxLength: 512
+                    minLength: 1
+                    nullable: true
+                    type: string
                   memory:
                     default: 4Gi
                     description: The memory that a worker's tasks share.
@@ -142,6 +160,14 @@ spec:
                           x-kubernetes-int-or-string: true
                         type: object
                     type: object
+                  scratch:
+                    default: 20Gi
+                    description: The room on the node's disk that a worker's tasks share, for their files and logs.
+                    maxLength: 32
+                    type: string
+                    x-kubernetes-validations:
+                    - message: write a whole number of up to six digits and one of the units Mi, Gi, Ti, M, G and T, such as 100Gi
+                      rule: self.matches('^[1-9][0-9]{0,5}[MGT]i?$')
                   vcores:
                     default: 4
                     description: The virtual cores that a worker's tasks share.
@@ -157,7 +183,7 @@ spec:
                 type: object
               replicas:
                 default: 3
-                description: How many workers to run. One is removed only after its blocks have been moved to others.
+                description: How many workers to run. One is removed only after it has been drained of blocks and tasks.
                 format: int32
                 type: integer
                 x-kubernetes-validations:
@@ -180,6 +206,17 @@ spec:
                       x-kubernetes-int-or-string: true
                     type: object
                 type: object
+              role:
+                default: StorageAndCompute
+                description: StorageAndCompute, Storage for DataNodes alone, or Compute for NodeManagers alone, which have no claims.
+                enum:
+                - StorageAndCompute
+                - Storage
+                - Compute
+                type: string
+                x-kubernetes-validations:
+                - message: 'a pool cannot gain or lose its volumes: restore the old role, and add another DataNodePool'
+                  rule: (self == 'Compute') == (oldSelf == 'Compute')
               storage:
                 default:
                   size: 10Gi
@@ -239,8 +276,8 @@ spec:
                       maxLength: 1024
                       type: string
                       x-kubernetes-validations:
-                      - message: give an absolute path other than /tmp, outside /data, /scratch, /job, /backups and /etc/howdah, which Howdah uses
-                        rule: self.matches('^/[^/]') && !self.matches('^/(data|scratch|job|backups|etc/howdah)(/|$)|^/tmp/?$')
+                      - message: give an absolute path other than /tmp, outside /data, /scratch, /job, /backups, /etc/howdah and /etc/howdah-addresses, which Howdah uses
+                        rule: self.matches('^/[^/]') && !self.matches('^/(data|scratch|job|backups|etc/howdah|etc/howdah-addresses)(/|$)|^/tmp/?$')
                     source:
                       description: 'A pod''s volume without its name, such as `configMap: {name: scripts}`.'
                       type: object
@@ -254,6 +291,11 @@ spec:
             required:
             - cluster
             type: object
+            x-kubernetes-validations:
+            - message: 'only a pool whose role is Compute scales to zero: raise minReplicas'
+              rule: self.role == 'Compute' || !has(self.autoscaling) || !has(self.autoscaling.minReplicas) || self.autoscaling.minReplicas >= 1
+            - message: raise maxReplicas to 3, or set a lower minReplicas
+              rule: self.role == 'Compute' || !has(self.autoscaling) || has(self.autoscaling.minReplicas) || self.autoscaling.maxReplicas >= 3
           status:
             nullable: true
             properties:
@@ -297,8 +339,12 @@ spec:
                 format: int32
                 nullable: true
                 type: integer
+              diskSize:
+                description: The size of each worker's claim.
+                nullable: true
+                type: string
               draining:
-                description: The workers whose blocks are being moved to others.
+                description: The workers that are being drained of blocks and tasks.
                 items:
                   properties:
                     blocksToMove:
@@ -337,7 +383,7 @@ spec:
                 type: array
               readyReplicas:
                 default: 0
-                description: Those whose DataNode and NodeManager are both ready.
+                description: Those whose daemons are all ready.
                 format: int32
                 type: integer
               replicas:

@@ -51,9 +51,12 @@ spec:
             default:
               dataNodes:
                 compute:
+                  drainSeconds: 300
                   memory: 4Gi
+                  scratch: 20Gi
                   vcores: 4
                 replicas: 3
+                role: StorageAndCompute
                 storage:
                   size: 10Gi
               gateway:
@@ -63,6 +66,7 @@ spec:
                   size: 10Gi
               rackLabel: topology.kubernetes.io/zone
               resourceManager: {}
+              yarn: {}
             properties:
               backup:
                 description: Saves the namespace on a schedule. A backup has names and attributes, and no file contents.
@@ -94,9 +98,12 @@ spec:
               dataNodes:
                 default:
                   compute:
+                    drainSeconds: 300
                     memory: 4Gi
+                    scratch: 20Gi
                     vcores: 4
                   replicas: 3
+                  role: StorageAndCompute
                   storage:
                     size: 10Gi
                 description: The cluster's first DataNodePool.
@@ -107,7 +114,7 @@ spec:
                     type: object
                     x-kubernetes-preserve-unknown-fields: true
                   autoscaling:
-                    description: Lets the operator set the pool's replicas from the use of its disks.
+                    description: Lets the operator set the pool's replicas from the use of its disks, or in a Compute pool from the containers that wait.
                     nullable: true
                     properties:
                       lookAheadSeconds:
@@ -124,18 +131,18 @@ spec:
                         minimum: 1.0
                         type: integer
                       minReplicas:
-                        default: 3
-                        description: The fewest workers.
+                        description: 'The fewest workers: by default 3, or 0 in a Compute pool.'
                         format: int32
                         maximum: 1000.0
-                        minimum: 1.0
+                        minimum: 0.0
+                        nullable: true
                         type: integer
                       scaleDownDelaySeconds:
-                        default: 1800
-                        description: How long fewer workers must have been enough before the pool shrinks.
+                        description: 'How long fewer workers must have been enough before the pool shrinks: by default 1800, or 300 in a Compute pool.'
                         format: int32
                         maximum: 604800.0
                         minimum: 0.0
+                        nullable: true
                         type: integer
                       targetDiskPercent:
                         default: 70
@@ -149,13 +156,28 @@ spec:
                     type: object
                     x-kubernetes-validations:
                     - message: raise maxReplicas to minReplicas, or lower minReplicas
-                      rule: self.minReplicas <= self.maxReplicas
+                      rule: '!has(self.minReplicas) || self.minReplicas <= self.maxReplicas'
                   compute:
                     default:
+                      drainSeconds: 300
                       memory: 4Gi
+                      scratch: 20Gi
                       vcores: 4
                     description: What each worker's NodeManager offers to jobs.
                     properties:
+                      drainSeconds:
+                        default: 300
+                        description: How long a worker's jobs get to finish before a rollout, or the drain of its DataNode, stops it.
+                        format: int32
+                        maximum: 604800.0
+                        minimum: 0.0
+                        type: integer
+                      image:
+                        description: The image of the NodeManager's container, in place of the cluster's, such as one with Java.
+                        maxLength: 512
+                        minLength: 1
+                        nullable: true
+                        type: string
                       memory:
                         default: 4Gi
                         description: The memory that a worker's tasks share.
@@ -183,6 +205,14 @@ spec:
                               x-kubernetes-int-or-string: true
                             type: object
                         type: object
+                      scratch:
+                        default: 20Gi
+                        description: The room on the node's disk that a worker's tasks share, for their files and logs.
+                        maxLength: 32
+                        type: string
+                        x-kubernetes-validations:
+                        - message: write a whole number of up to six digits and one of the units Mi, Gi, Ti, M, G and T, such as 100Gi
+                          rule: self.matches('^[1-9][0-9]{0,5}[MGT]i?$')
                       vcores:
                         default: 4
                         description: The virtual cores that a worker's tasks share.
@@ -198,7 +228,7 @@ spec:
                     type: object
                   replicas:
                     default: 3
-                    description: How many workers to run. One is removed only after its blocks have been moved to others.
+                    description: How many workers to run. One is removed only after it has been drained of blocks and tasks.
                     format: int32
                     type: integer
                     x-kubernetes-validations:
@@ -221,6 +251,17 @@ spec:
                           x-kubernetes-int-or-string: true
                         type: object
                     type: object
+                  role:
+                    default: StorageAndCompute
+                    description: StorageAndCompute, Storage for DataNodes alone, or Compute for NodeManagers alone, which have no claims.
+                    enum:
+                    - StorageAndCompute
+                    - Storage
+                    - Compute
+                    type: string
+                    x-kubernetes-validations:
+                    - message: 'a pool cannot gain or lose its volumes: restore the old role, and add another DataNodePool'
+                      rule: (self == 'Compute') == (oldSelf == 'Compute')
                   storage:
                     default:
                       size: 10Gi
@@ -280,8 +321,8 @@ spec:
                           maxLength: 1024
                           type: string
                           x-kubernetes-validations:
-                          - message: give an absolute path other than /tmp, outside /data, /scratch, /job, /backups and /etc/howdah, which Howdah uses
-                            rule: self.matches('^/[^/]') && !self.matches('^/(data|scratch|job|backups|etc/howdah)(/|$)|^/tmp/?$')
+                          - message: give an absolute path other than /tmp, outside /data, /scratch, /job, /backups, /etc/howdah and /etc/howdah-addresses, which Howdah uses
+                            rule: self.matches('^/[^/]') && !self.matches('^/(data|scratch|job|backups|etc/howdah|etc/howdah-addresses)(/|$)|^/tmp/?$')
                         source:
                           description: 'A pod''s volume without its name, such as `configMap: {name: scripts}`.'
                           type: object
@@ -292,6 +333,29 @@ spec:
                       type: object
                     maxItems: 32
                     type: array
+                type: object
+                x-kubernetes-validations:
+                - message: 'only a pool whose role is Compute scales to zero: raise minReplicas'
+                  rule: self.role == 'Compute' || !has(self.autoscaling) || !has(self.autoscaling.minReplicas) || self.autoscaling.minReplicas >= 1
+                - message: raise maxReplicas to 3, or set a lower minReplicas
+                  rule: self.role == 'Compute' || !has(self.autoscaling) || has(self.autoscaling.minReplicas) || self.autoscaling.maxReplicas >= 3
+              external:
+                description: Lets Hadoop clients outside Kubernetes reach the NameNodes, the ResourceManagers and each DataNode.
+                nullable: true
+                properties:
+                  annotations:
+                    additionalProperties:
+                      type: string
+                    description: For each Service, such as the one that keeps a cloud's load balancer on a private network.
+                    type: object
+                  serviceType:
+                    description: NodePort or LoadBalancer. Whoever reaches these Services can act as any user.
+                    enum:
+                    - NodePort
+                    - LoadBalancer
+                    type: string
+                required:
+                - serviceType
                 type: object
               gateway:
                 default:
@@ -421,8 +485,8 @@ spec:
                           maxLength: 1024
                           type: string
                           x-kubernetes-validations:
-                          - message: give an absolute path other than /tmp, outside /data, /scratch, /job, /backups and /etc/howdah, which Howdah uses
-                            rule: self.matches('^/[^/]') && !self.matches('^/(data|scratch|job|backups|etc/howdah)(/|$)|^/tmp/?$')
+                          - message: give an absolute path other than /tmp, outside /data, /scratch, /job, /backups, /etc/howdah and /etc/howdah-addresses, which Howdah uses
+                            rule: self.matches('^/[^/]') && !self.matches('^/(data|scratch|job|backups|etc/howdah|etc/howdah-addresses)(/|$)|^/tmp/?$')
                         source:
                           description: 'A pod''s volume without its name, such as `configMap: {name: scripts}`.'
                           type: object
@@ -445,7 +509,7 @@ spec:
                   rule: self == oldSelf
               resourceManager:
                 default: {}
-                description: The ResourceManager's pod.
+                description: The pods of the two ResourceManagers.
                 properties:
                   affinity:
                     description: As in a pod. The operator adds its own preference for keeping pods apart.
@@ -509,8 +573,8 @@ spec:
                           maxLength: 1024
                           type: string
                           x-kubernetes-validations:
-                          - message: give an absolute path other than /tmp, outside /data, /scratch, /job, /backups and /etc/howdah, which Howdah uses
-                            rule: self.matches('^/[^/]') && !self.matches('^/(data|scratch|job|backups|etc/howdah)(/|$)|^/tmp/?$')
+                          - message: give an absolute path other than /tmp, outside /data, /scratch, /job, /backups, /etc/howdah and /etc/howdah-addresses, which Howdah uses
+                            rule: self.matches('^/[^/]') && !self.matches('^/(data|scratch|job|backups|etc/howdah|etc/howdah-addresses)(/|$)|^/tmp/?$')
                         source:
                           description: 'A pod''s volume without its name, such as `configMap: {name: scripts}`.'
                           type: object
@@ -553,6 +617,8 @@ spec:
                   rule: '!(''dfs.nameservices'' in self)'
                 - message: 'remove yarn.resourcemanager.address: the operator connects the daemons itself'
                   rule: '!(''yarn.resourcemanager.address'' in self)'
+                - message: 'remove howdah.resourcemanager.control.address: the operator connects the daemons itself'
+                  rule: '!(''howdah.resourcemanager.control.address'' in self)'
                 - message: 'remove howdah.namenode.voters: the operator connects the daemons itself'
                   rule: '!(''howdah.namenode.voters'' in self)'
                 - message: 'remove dfs.namenode.name.dir: use nameNodes.storage and dataNodes.storage'
@@ -565,21 +631,113 @@ spec:
                   rule: '!(''yarn.nodemanager.resource.memory-mb'' in self)'
                 - message: 'remove yarn.nodemanager.resource.cpu-vcores: use dataNodes.compute'
                   rule: '!(''yarn.nodemanager.resource.cpu-vcores'' in self)'
+                - message: 'remove howdah.nodemanager.scratch.limit: use dataNodes.compute'
+                  rule: '!(''howdah.nodemanager.scratch.limit'' in self)'
                 - message: 'remove howdah.namenode.restore-from: use restore'
                   rule: '!(''howdah.namenode.restore-from'' in self)'
                 - message: 'remove howdah.node.rack: label the nodes, and name the label in rackLabel'
                   rule: '!(''howdah.node.rack'' in self)'
+              yarn:
+                default: {}
+                description: How jobs share the cluster. A change restarts only the ResourceManagers, and jobs keep running.
+                properties:
+                  queues:
+                    description: Jobs go in the queues that have none below them. With no list there is one queue, `default`.
+                    items:
+                      properties:
+                        guaranteePercent:
+                          description: The share of its parent that it can count on. Those that have none divide the rest by weight.
+                          format: int32
+                          maximum: 100.0
+                          minimum: 0.0
+                          nullable: true
+                          type: integer
+                        maxPercent:
+                          description: The most of its parent that it may use, even if the rest is idle.
+                          format: int32
+                          maximum: 100.0
+                          minimum: 1.0
+                          nullable: true
+                          type: integer
+                        maxUserPercent:
+                          description: The most that one user may hold, in percent of the queue's guarantee.
+                          format: int32
+                          maximum: 1000000.0
+                          minimum: 1.0
+                          nullable: true
+                          type: integer
+                        minUserPercent:
+                          description: Users who compete for the queue get even shares of it, but none less than this.
+                          format: int32
+                          maximum: 100.0
+                          minimum: 1.0
+                          nullable: true
+                          type: integer
+                        path:
+                          description: Its place below the root, such as `etl.nightly`. A parent needs no entry of its own.
+                          maxLength: 128
+                          type: string
+                          x-kubernetes-validations:
+                          - message: write up to eight names of letters, digits, _ and -, joined by dots, such as etl.nightly
+                            rule: self.matches('^[-_A-Za-z0-9]+([.][-_A-Za-z0-9]+){0,7}$')
+                          - message: 'no queue can be named root: write etl.nightly for root.etl.nightly'
+                            rule: '!self.matches(''(^|[.])root([.]|$)'')'
+                        preemptible:
+                          description: Whether its containers may be stopped to give another queue its guarantee. By default, as its parent's.
+                          nullable: true
+                          type: boolean
+                        weight:
+                          description: Weighs its share of spare room against the queues beside it. It is 1 if it is left out.
+                          format: int32
+                          maximum: 1000000.0
+                          minimum: 1.0
+                          nullable: true
+                          type: integer
+                      required:
+                      - path
+                      type: object
+                      x-kubernetes-validations:
+                      - message: 'a queue is guaranteed more than it may have: raise maxPercent, or lower guaranteePercent'
+                        rule: '!has(self.guaranteePercent) || !has(self.maxPercent) || self.guaranteePercent <= self.maxPercent'
+                    maxItems: 100
+                    type: array
+                    x-kubernetes-list-map-keys:
+                    - path
+                    x-kubernetes-list-type: map
+                    x-kubernetes-validations:
+                    - message: 'the queues under one parent are guaranteed more than all of it: lower a guaranteePercent'
+                      rule: self.all(queue, self.map(other, has(other.guaranteePercent) && other.path.find('^.*[.]') == queue.path.find('^.*[.]'), other.guaranteePercent).sum() <= 100)
+                  scheduler:
+                    description: fifo, capacity or fair. It is capacity if it is left out.
+                    enum:
+                    - fifo
+                    - capacity
+                    - fair
+                    - null
+                    nullable: true
+                    type: string
+                type: object
             type: object
             x-kubernetes-validations:
             - message: 'files have three replicas by default: raise dataNodes.replicas to 3, or accept fewer copies by putting dfs.replication in settings'
               rule: self.dataNodes.replicas >= 3 || (has(self.settings) && 'dfs.replication' in self.settings)
             - message: 'a cluster needs a worker: raise dataNodes.replicas'
               rule: self.dataNodes.replicas >= 1
+            - message: 'the cluster''s own pool holds its files: remove dataNodes.role, and add a DataNodePool whose role is Compute'
+              rule: self.dataNodes.role != 'Compute'
+            - message: 'remove yarn.resourcemanager.scheduler.class from settings: yarn.scheduler names the scheduler'
+              rule: '!has(self.yarn.scheduler) || !has(self.settings) || !(''yarn.resourcemanager.scheduler.class'' in self.settings)'
+            - message: 'remove the yarn.scheduler.capacity.root keys from settings: yarn.queues describes the queues'
+              rule: '!has(self.yarn.queues) || !has(self.settings) || !self.settings.exists(key, key.startsWith(''yarn.scheduler.capacity.root.''))'
           status:
             nullable: true
             properties:
               activeNameNode:
                 description: The pod of the active NameNode. The figures below come from it, and are absent without it.
+                nullable: true
+                type: string
+              activeResourceManager:
+                description: The pod of the active ResourceManager. The next two figures come from it.
                 nullable: true
                 type: string
               blocks:
@@ -650,7 +808,17 @@ spec:
                 format: int64
                 nullable: true
                 type: integer
+              nodeManagers:
+                description: The NodeManagers that have joined it.
+                format: int64
+                nullable: true
+                type: integer
               observedGeneration:
+                format: int64
+                nullable: true
+                type: integer
+              pendingContainers:
+                description: The containers that wait for more workers.
                 format: int64
                 nullable: true
                 type: integer

@@ -23,5 +23,11 @@ dataNodes:
 
 resourceManager: {}
 
+# yarn:
+#   scheduler: fair
+#   queues: [{path: default}, {path: etl, guaranteePercent: 60}]
+
+# external: {serviceType: NodePort}
+
 # backup: {schedule: "@hourly", claimName: backups, keep: 48}
 # restore: {claimName: backups}

@@ -9,18 +9,29 @@ apply_cluster() {
   apply HadoopCluster lake "{dataNodes: {storage: {size: ${disk_size}}}, settings: {dfs.blocksize: 1m}, $1}"
 }
 
-# The client and the operator are on a node that no scenario breaks: the second one of some rack.
+# set_up FIRST_SCENARIO. The client and the operator are on a node that no scenario breaks: the second of some rack.
 set_up() {
   safe_node=$(nodes_with_racks | awk 'seen[$2]++ { print $1; exit }')
   [[ $safe_node ]] || fail "no rack has two nodes"
   disk_size=100Mi
-  install_operator --set-string "nodeSelector.kubernetes\.io/hostname=$safe_node"
+  pinned=(--set-string "nodeSelector.kubernetes\.io/hostname=$safe_node")
+  if [[ $1 == upgrade ]]; then install_old_operator; else install_operator "${pinned[@]}"; fi
   apply_cluster ''
   await_settled 3
   start_client "nodeName: $safe_node"
   kubectl exec --stdin client -- sh -c 'cat >/tmp/workload' <e2e/operator/workload
   workload keep base 8 3
   workload start
+}
+
+# With a chart whose HadoopCluster has another short name, to show whether an upgrade reaches the CRDs.
+install_old_operator() {
+  local chart
+  chart=$(mktemp -d)
+  cp -r charts/howdah-operator/. "$chart"
+  sed -i 's/^\( *- \)hc$/\1oldhc/' "$chart/definitions/hadoopclusters.yaml"
+  image=$old_image install_operator "${pinned[@]}"
+  rm -r "$chart"
 }
 
 workload() { client sh /tmp/workload "$@"; }
@@ -70,6 +81,7 @@ kill_operator() {
 
 uid() { field "$1" .metadata.uid; }
 node_of() { field "pod/$1" .spec.nodeName; }
+active_manager() { field "$cluster" .status.activeResourceManager; }
 active() { field "$cluster" .status.activeNameNode; }
 
 # stored_mebibytes POD: as the volume has it, not as Howdah reports it.

@@ -46,6 +46,31 @@ refused() {
   [[ $output == *"$1"* ]] || fail "the refusal of $4 does not say '$1': $output"
 }
 
+# The cluster `lake` must exist, with disks of more than 1Mi.
+check_validation() {
+  step "refusing invalid specs"
+  refused "raise dataNodes.replicas to 3" HadoopCluster bad '{dataNodes: {replicas: 2}}'
+  refused "such as 100Gi" HadoopCluster bad '{dataNodes: {storage: {size: 10GB}}}'
+  refused "remove fs.defaultFS" HadoopCluster bad '{settings: {fs.defaultFS: "file:///"}}'
+  refused "at most 28" HadoopCluster a-name-that-is-29-letters-lon '{}'
+  refused "cannot shrink" HadoopCluster lake '{dataNodes: {storage: {size: 1Mi}}}'
+  refused "storageClassName cannot change" HadoopCluster lake '{dataNodes: {storage: {storageClassName: b}}}'
+  refused "raise maxReplicas" HadoopCluster bad '{dataNodes: {autoscaling: {maxReplicas: 2}}}'
+  refused "raise minReplicas" HadoopCluster bad '{dataNodes: {autoscaling: {minReplicas: 0, maxReplicas: 5}}}'
+  refused "add a DataNodePool whose role is Compute" HadoopCluster bad '{dataNodes: {role: Compute}}'
+  refused "five cron fields" HadoopCluster bad '{backup: {schedule: nightly, claimName: backups}}'
+  refused "which Howdah uses" HadoopCluster bad '{dataNodes: {volumes: [{mountPath: /data/x, source: {emptyDir: {}}}]}}'
+  refused "joined by dots" HadoopCluster bad '{yarn: {queues: [{path: "a b"}]}}'
+  refused "write etl.nightly for" HadoopCluster bad '{yarn: {queues: [{path: root.a}]}}'
+  refused "Duplicate value" HadoopCluster bad '{yarn: {queues: [{path: a}, {path: a}]}}'
+  refused "raise maxPercent" HadoopCluster bad '{yarn: {queues: [{path: a, guaranteePercent: 60, maxPercent: 50}]}}'
+  refused "lower a guaranteePercent" HadoopCluster bad \
+    '{yarn: {queues: [{path: a.b, guaranteePercent: 60}, {path: a.c, guaranteePercent: 41}]}}'
+  refused "yarn.queues describes" HadoopCluster bad \
+    '{yarn: {queues: [{path: a}]}, settings: {yarn.scheduler.capacity.root.queues: b}}'
+  refused "exactly one of" HadoopJob bad '{cluster: lake, script: ls, example: {name: pi}}'
+}
+
 # count KIND SELECTOR
 count() { kubectl get "$1" --selector "$2" --output name | wc -l; }
 
@@ -71,7 +96,7 @@ check_no_crashes() {
   ! grep ' [1-9]' <<<"$restarts" || fail "the pods above have had containers restarted"
 }
 
-# install_operator [HELM_FLAG...]: in a new namespace, which goes when the caller exits.
+# install_operator [HELM_FLAG...]: from `chart`, if that is set, in a new namespace, which goes when the caller exits.
 install_operator() {
   step "installing the operator, with the restricted Pod Security level enforced"
   [[ ! $(kubectl get clusterrole howdah-operator --ignore-not-found) ]] || fail "this cluster has an operator already"
@@ -79,7 +104,7 @@ install_operator() {
   trap finish EXIT
   kubectl label namespace "$namespace" pod-security.kubernetes.io/enforce=restricted
   # Another suite may have left the CRDs behind.
-  helm install operator charts/howdah-operator --take-ownership --wait --timeout 3m "$@" \
+  helm install operator "${chart:-charts/howdah-operator}" --take-ownership --wait --timeout 3m "$@" \
     --set-string "image.repository=${image%:*},image.tag=${image##*:}" >/dev/null
 }
 

@@ -1,13 +1,15 @@
 //! Resources and observations for tests. The cluster is always `lake`, in the namespace `data`.
 
 use howdah_control::admin::{DataNodeStatus, Role, StatusReply};
+use howdah_yarn_wire::{ApplicationId, Backlog, FleetStatus, NodeStatus, Resources};
+use k8s_openapi::jiff::Timestamp;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
-use crate::names::{self, Component, label};
-use crate::observed::{Claim, StatefulSet};
-use crate::plan::Snapshot;
-use crate::resources::{DataNodePool, HadoopCluster, HadoopJob, NameNodePair};
+use crate::names::{self, Component, annotation, label};
+use crate::observed::{Claim, Pod, StatefulSet};
+use crate::plan::{ManagerRole, Snapshot};
+use crate::resources::{DataNodePool, Exposure, HadoopCluster, HadoopJob, NameNodePair};
 
 /// Revisions of a pod template.
 pub const OLD: &str = "old";
@@ -36,6 +38,10 @@ pub fn pair() -> NameNodePair {
 
 pub fn pool(spec: Value) -> DataNodePool {
     member("lake", spec)
+}
+
+pub fn named_pool(name: &str, spec: Value) -> DataNodePool {
+    member(name, spec)
 }
 
 pub fn job(spec: Value) -> HadoopJob {
@@ -79,10 +85,9 @@ pub fn claim(pod: &str, labels: &Value) -> Claim {
 
 /// It is live and a tenth full.
 pub fn datanode(pod: &str) -> DataNodeStatus {
-    let (pool, _) = pod.split_once("-worker").unwrap();
     DataNodeStatus {
         uuid: pod.into(),
-        host_name: format!("{pod}.{pool}-worker.data.svc"),
+        host_name: host(pod),
         live: true,
         capacity_bytes: 10 << 30,
         used_bytes: 1 << 30,
@@ -90,10 +95,34 @@ pub fn datanode(pod: &str) -> DataNodeStatus {
     }
 }
 
+fn host(pod: &str) -> String {
+    let words = Vec::from_iter(pod.split('-'));
+    format!("{pod}.{}-{}.data.svc", words[0], words[1])
+}
+
+/// It runs so many containers of one application, each with 1 GiB and a core.
+pub fn nodemanager(pod: &str, containers: u32) -> NodeStatus {
+    let used = Resources { memory_mb: u64::from(containers) << 10, vcores: containers };
+    let applications = Vec::from_iter((containers > 0).then(ApplicationId::default));
+    let mut status = NodeStatus { containers, used, applications, ..Default::default() };
+    status.node.id.host = host(pod);
+    status
+}
+
+/// Containers of these sizes, each with a core.
+pub fn backlog(sizes_mb: &[u64]) -> Backlog {
+    let (count, largest) = (sizes_mb.len(), sizes_mb.iter().copied().max().unwrap_or(0));
+    Backlog {
+        containers: count as u64,
+        total: Resources { memory_mb: sizes_mb.iter().sum(), vcores: count as u32 },
+        largest: Resources { memory_mb: largest, vcores: count.min(1) as u32 },
+    }
+}
+
 /// A healthy cluster with so many workers of each pool on each rack.
 pub fn with_workers(workers: &[(&str, &str, u32)]) -> Snapshot {
     let mut sets =
-        Vec::from_iter([("namenode", 3), ("resourcemanager", 1)].map(|(name, replicas)| {
+        Vec::from_iter([("namenode", 3), ("resourcemanager", 2)].map(|(name, replicas)| {
             set(&format!("lake-{name}"), replicas, &json!({label::COMPONENT: name}), OLD)
         }));
     sets.extend(workers.iter().map(|(pool, rack, replicas)| {
@@ -112,6 +141,9 @@ pub fn with_workers(workers: &[(&str, &str, u32)]) -> Snapshot {
         }
     }
     snapshot.sets = sets;
+    snapshot.set_pod("lake-resourcemanager-1", OLD, Health::Unready);
+    snapshot.managers = [ManagerRole::Active, ManagerRole::Standby];
+    snapshot.fleet = Some(FleetStatus::default());
     snapshot.voters = [Role::Active, Role::Standby, Role::Witness].map(|role| {
         Some(StatusReply {
             role: role.into(),
@@ -127,6 +159,48 @@ pub fn with_workers(workers: &[(&str, &str, u32)]) -> Snapshot {
 impl Snapshot {
     pub fn reply(&mut self, voter: usize) -> &mut StatusReply {
         self.voters[voter].as_mut().unwrap()
+    }
+
+    pub fn fleet(&mut self) -> &mut FleetStatus {
+        self.fleet.as_mut().unwrap()
+    }
+
+    pub fn nodemanager(&mut self, pod: &str) -> &mut NodeStatus {
+        self.fleet().nodes.iter_mut().find(|node| node.node.id.host == host(pod)).unwrap()
+    }
+
+    pub fn pod_mut(&mut self, name: &str) -> &mut Pod {
+        self.pods.iter_mut().find(|pod| pod.name() == name).unwrap()
+    }
+
+    pub fn note_drain(&mut self, pod: &str, since: Option<Timestamp>) {
+        let note = since.map(|time| (annotation::DRAINING_SINCE.to_owned(), time.to_string()));
+        self.pod_mut(pod).metadata.annotations = Some(note.into_iter().collect());
+    }
+
+    /// A compute pool whose workers run so many containers.
+    pub fn add_compute(&mut self, pool: &str, containers: &[u32]) {
+        let labels = json!({label::COMPONENT: "compute", label::POOL: pool});
+        let set = set(&format!("{pool}-compute"), containers.len() as u32, &labels, OLD);
+        for (pod, containers) in set.pod_names().zip(containers) {
+            self.set_pod(&pod, OLD, Health::Ready);
+            self.fleet().nodes.push(nodemanager(&pod, *containers));
+        }
+        self.sets.push(set);
+    }
+
+    /// Gives the pod a Service, whose NodePorts start at 30000.
+    pub fn expose(&mut self, exposure: Exposure, pod: &str, ingress: Value) {
+        let ports = [9866, 9867, 9864, 8088].into_iter().zip(30_000..);
+        let ports =
+            Vec::from_iter(ports.map(|(port, node)| json!({"port": port, "nodePort": node})));
+        let service = parse(json!({
+            "metadata": {"name": exposure.service(pod), "labels": {label::EXPOSES: pod}},
+            "spec": {"ports": ports},
+            "status": {"loadBalancer": {"ingress": ingress}},
+        }));
+        self.services.insert(exposure.service(pod), service);
+        self.exposure = Some(exposure);
     }
 
     /// As the first voter sees it.
@@ -152,9 +226,12 @@ impl Snapshot {
     }
 
     pub fn set_pod(&mut self, name: &str, revision: &str, health: Health) {
-        let component = name.split('-').nth(1).unwrap();
-        let daemons =
-            if component == "worker" { vec!["datanode", "nodemanager"] } else { vec![component] };
+        let [pool, component, ..] = Vec::from_iter(name.split('-'))[..] else { panic!("{name}") };
+        let (daemons, pool) = match component {
+            "worker" => (vec!["datanode", "nodemanager"], pool),
+            "compute" => (vec!["nodemanager"], pool),
+            _ => (vec![component], ""),
+        };
         let containers = daemons.into_iter().map(|daemon| match health {
             Health::NoImage => json!({"name": daemon, "state": {"waiting": {"reason": "ErrImagePull", "message": "not found"}}}),
             Health::NodeManagerCrashing if daemon == "nodemanager" => json!({
@@ -172,10 +249,10 @@ impl Snapshot {
         self.pods.push(parse(json!({
             "metadata": {
                 "name": name,
-                "labels": {label::COMPONENT: component, "controller-revision-hash": revision},
+                "labels": {label::COMPONENT: component, label::POOL: pool, "controller-revision-hash": revision},
                 "deletionTimestamp": (health == Health::Terminating).then_some("2030-01-01T00:00:00Z"),
             },
-            "status": {"conditions": [{"type": "Ready", "status": ready}, {"type": "PodScheduled", "status": scheduled}], "containerStatuses": Vec::from_iter(containers)},
+            "status": {"hostIP": "192.0.2.1", "conditions": [{"type": "Ready", "status": ready}, {"type": "PodScheduled", "status": scheduled}], "containerStatuses": Vec::from_iter(containers)},
         })));
     }
 }

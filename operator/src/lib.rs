@@ -1,10 +1,10 @@
 //! The Kubernetes operator.
 //!
-//! A `HadoopCluster` owns a `NameNodePair`, a `DataNodePool`, a ResourceManager and a ConfigMap for
+//! A `HadoopCluster` owns a `NameNodePair`, a `DataNodePool`, two ResourceManagers and a ConfigMap for
 //! clients. More pools can join it by name, and a `HadoopJob` runs on it.
 //!
-//! Each pass reads Kubernetes and the NameNodes afresh, plans, applies the plan and writes the reason
-//! to status. The operator remembers only recent disk use, and a cluster serves without it.
+//! Each pass reads Kubernetes and the daemons afresh, plans, applies the plan and writes the reason
+//! to status. The operator remembers only the recent load of pools, and a cluster serves without it.
 //!
 //! - `resources`: what users declare, with its validation and the generated CRDs.
 //! - `observed`: the parts of pods, claims and nodes that decisions depend on.
@@ -20,6 +20,7 @@ mod observed;
 mod plan;
 mod reconcile;
 mod resources;
+pub mod step;
 
 use anyhow::Context as _;
 use howdah_telemetry::Readiness;

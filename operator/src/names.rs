@@ -15,6 +15,10 @@ pub mod label {
     /// Empty where nodes have no rack label.
     pub const RACK: &str = "howdah.dev/rack";
     pub const JOB: &str = "howdah.dev/job";
+    pub const STEP: &str = "howdah.dev/step";
+    pub const SCHEDULE: &str = "howdah.dev/schedule";
+    /// On a Service for clients outside Kubernetes: the pod that it leads to.
+    pub const EXPOSES: &str = "howdah.dev/exposes";
 }
 
 pub mod annotation {
@@ -30,6 +34,10 @@ pub mod annotation {
     pub const LOST: &str = "howdah.dev/lost";
     /// On the first voter's claim until the backup is in it.
     pub const RESTORING: &str = "howdah.dev/restoring";
+    /// On a worker's claim for as long as its volume may hold the replicas of a lost history.
+    pub const MAY_HOLD_ORPHANS: &str = "howdah.dev/may-hold-orphans";
+    /// On a pod: when its NodeManager was closed to new containers.
+    pub const DRAINING_SINCE: &str = "howdah.dev/draining-since";
 }
 
 pub mod port {
@@ -42,6 +50,7 @@ pub mod port {
     pub const RESOURCEMANAGER_CONTROL: u16 = 8031;
     pub const RESOURCEMANAGER_RPC: u16 = 8032;
     pub const RESOURCEMANAGER_HTTP: u16 = 8088;
+    pub const JOB_HISTORY: u16 = 10020;
     pub const NODEMANAGER_RPC: u16 = 8041;
     pub const NODEMANAGER_HTTP: u16 = 8042;
     pub const SHUFFLE: u16 = 13562;
@@ -50,6 +59,8 @@ pub mod port {
 /// The two NameNodes come first, then the witness.
 pub const VOTERS: usize = 3;
 pub const WITNESS: usize = 2;
+/// The active and its standby.
+pub const RESOURCEMANAGERS: usize = 2;
 
 /// Kubernetes cannot create the pods of a StatefulSet whose name is longer than 52 characters.
 /// Ours are a resource's name, `-worker-` and a rack.
@@ -61,7 +72,10 @@ const MAX_RACK_SUFFIX: usize = 16;
 pub enum Component {
     NameNode,
     ResourceManager,
+    /// A DataNode, usually with a NodeManager beside it.
     Worker,
+    /// A NodeManager alone.
+    Compute,
     Backup,
     Restore,
 }
@@ -72,6 +86,7 @@ impl Component {
             Self::NameNode => "namenode",
             Self::ResourceManager => "resourcemanager",
             Self::Worker => "worker",
+            Self::Compute => "compute",
             Self::Backup => "backup",
             Self::Restore => "restore",
         }
@@ -118,6 +133,11 @@ pub fn voter(pair: &str, index: usize) -> String {
     format!("{}-{index}", Component::NameNode.name(pair))
 }
 
+/// A ResourceManager's pod, and its Service.
+pub fn resourcemanager(cluster: &str, index: usize) -> String {
+    format!("{}-{index}", Component::ResourceManager.name(cluster))
+}
+
 /// The volume that a pod's claim provides.
 pub const DATA_VOLUME: &str = "data";
 
@@ -130,24 +150,30 @@ pub fn pod_of_claim(claim: &str) -> Option<&str> {
     claim.strip_prefix(DATA_VOLUME)?.strip_prefix('-')
 }
 
-/// The pod of the worker that gives the NameNode this host name, unless it is not a worker's.
+/// The pod whose DataNode or NodeManager gives this host name, unless it is not in a pool.
 pub fn pod_of_host<'a>(host: &'a str, namespace: &str) -> Option<&'a str> {
     let (pod, domain) = host.split_once('.')?;
     let service = domain.strip_suffix(&service_host("", namespace))?;
-    (service.ends_with(&Component::Worker.name("")) && pod.starts_with(service)).then_some(pod)
+    let is_a_pools =
+        [Component::Worker, Component::Compute].iter().any(|it| service.ends_with(&it.name("")));
+    (is_a_pools && pod.starts_with(service)).then_some(pod)
 }
 
 pub fn client_config(cluster: &str) -> String {
     format!("{cluster}-client")
 }
 
-pub fn webhdfs_gateway(cluster: &str) -> String {
-    format!("{cluster}-webhdfs")
+pub fn external_client_config(cluster: &str) -> String {
+    format!("{cluster}-external-client")
 }
 
-/// A HadoopJob's Job and ConfigMap.
-pub fn job(name: &str) -> String {
-    format!("{name}-job")
+/// The ConfigMap that tells each DataNode which address to give to clients.
+pub fn addresses(cluster: &str) -> String {
+    format!("{cluster}-addresses")
+}
+
+pub fn webhdfs_gateway(cluster: &str) -> String {
+    format!("{cluster}-webhdfs")
 }
 
 /// Resolves from any namespace, whatever the cluster's DNS domain.
@@ -158,6 +184,11 @@ pub fn service_host(service: &str, namespace: &str) -> String {
 /// The number that ends the name of a StatefulSet's pod or claim.
 pub fn ordinal(name: &str) -> Option<u32> {
     name.rsplit_once('-')?.1.parse().ok()
+}
+
+/// The place of `pod` in a compute pool, if it is one of that pool's.
+pub fn compute_ordinal(pod: &str, pool: &str) -> Option<u32> {
+    pod.strip_prefix(&Component::Compute.name(pool))?.strip_prefix('-')?.parse().ok()
 }
 
 /// Tells versions of a text apart. It guards against accident, not attack.
@@ -183,6 +214,7 @@ mod tests {
     fn only_a_workers_host_name_leads_to_a_pod() {
         let pod = |host| pod_of_host(host, "data");
         assert_eq!(pod("lake-worker-a-0.lake-worker.data.svc"), Some("lake-worker-a-0"));
+        assert_eq!(pod("burst-compute-7.burst-compute.data.svc"), Some("burst-compute-7"));
         for host in ["", "10.0.0.1", "lake-worker-a-0.lake-worker.other.svc", "dn.hdfs.data.svc"] {
             assert_eq!(pod(host), None, "{host}");
         }

@@ -6,10 +6,11 @@
 use std::collections::BTreeMap;
 
 use k8s_openapi::api::core::v1::{Taint, VolumeNodeAffinity};
+use k8s_openapi::jiff::Timestamp;
 use kube::api::ObjectMeta;
 use serde::Deserialize;
 
-use crate::names::{Component, Rack, label};
+use crate::names::{Component, Rack, annotation, label};
 use crate::resources::{Conditions, Size};
 
 #[derive(Clone, Debug, Default, Deserialize)]
@@ -25,6 +26,7 @@ pub type StatefulSet = Object<StatefulSetSpec, StatefulSetStatus>;
 pub type Claim = Object<ClaimSpec, ClaimStatus>;
 pub type Volume = Object<VolumeSpec, Unread>;
 pub type Node = Object<NodeSpec, Unread>;
+pub type Service = Object<ServiceSpec, ServiceStatus>;
 pub type Job = Object<Unread, JobStatus>;
 pub type CronJob = Object<Unread, CronJobStatus>;
 
@@ -162,6 +164,38 @@ pub struct NodeSpec {
 
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(default)]
+pub struct ServiceSpec {
+    pub ports: Vec<ServicePort>,
+}
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct ServicePort {
+    pub port: u16,
+    pub node_port: Option<u16>,
+}
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct ServiceStatus {
+    pub load_balancer: LoadBalancer,
+}
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default)]
+pub struct LoadBalancer {
+    pub ingress: Vec<Ingress>,
+}
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default)]
+pub struct Ingress {
+    pub ip: Option<String>,
+    pub hostname: Option<String>,
+}
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default)]
 pub struct JobStatus {
     pub conditions: Conditions,
 }
@@ -171,6 +205,8 @@ pub struct JobStatus {
 pub struct PodStatus {
     #[serde(rename = "podIP")]
     pub pod_ip: Option<String>,
+    #[serde(rename = "hostIP")]
+    pub host_ip: Option<String>,
     /// Why the pod as a whole failed, such as an eviction.
     pub message: Option<String>,
     pub conditions: Conditions,
@@ -215,6 +251,29 @@ impl Pod {
 
     pub fn is_unschedulable(&self) -> bool {
         self.status.conditions.unmet("PodScheduled").is_some()
+    }
+
+    /// Whether it is in a trouble that a pod which is merely starting does not have.
+    pub fn is_stuck(&self) -> bool {
+        let has_failed = |container: &ContainerStatus| {
+            let waits = container.state.waiting.as_ref();
+            waits.is_some_and(|wait| wait.reason != "ContainerCreating")
+        };
+        self.is_unschedulable() || self.status.container_statuses.iter().any(has_failed)
+    }
+
+    /// Whether its time to stop has run out with no word from its kubelet, as when its node is off.
+    pub fn is_overdue(&self, now: Timestamp) -> bool {
+        self.metadata.deletion_timestamp.as_ref().is_some_and(|deadline| deadline.0 < now)
+    }
+
+    pub fn runs_nodemanager(&self) -> bool {
+        let mut containers = self.status.container_statuses.iter();
+        containers.any(|it| it.name == "nodemanager" && it.state.running.is_some())
+    }
+
+    pub fn draining_since(&self) -> Option<Timestamp> {
+        self.annotation(annotation::DRAINING_SINCE)?.parse().ok()
     }
 
     pub fn revision(&self) -> Option<&str> {

@@ -13,17 +13,22 @@ metadata:
   labels: {{- include "howdah-operator.labels" . | nindent 4 }}
 rules:
   - apiGroups: [howdah.dev]
-    resources: [hadoopclusters, hadoopjobs]
+    resources: [hadoopclusters]
     verbs: [get, list, watch]
+  # A scheduled job creates one for each run, and deletes the oldest.
+  - apiGroups: [howdah.dev]
+    resources: [hadoopjobs]
+    verbs: [get, list, watch, create, patch, delete]
   - apiGroups: [howdah.dev]
     resources: [namenodepairs, datanodepools]
     verbs: [get, list, watch, create, patch]
   - apiGroups: [howdah.dev]
     resources: [hadoopclusters/status, namenodepairs/status, datanodepools/status, hadoopjobs/status]
     verbs: [patch]
+  # Those for clients outside Kubernetes are deleted once they are not wanted.
   - apiGroups: [""]
     resources: [configmaps, services]
-    verbs: [get, list, watch, create, patch]
+    verbs: [get, list, watch, create, patch, delete]
   # A StatefulSet is deleted, without its pods, to give it a larger claim template.
   - apiGroups: [apps]
     resources: [statefulsets]
@@ -37,9 +42,10 @@ rules:
   - apiGroups: [policy]
     resources: [poddisruptionbudgets]
     verbs: [get, create, patch]
+  # A pod is annotated with the time at which its drain began.
   - apiGroups: [""]
     resources: [pods]
-    verbs: [list, watch, delete]
+    verbs: [list, watch, patch, delete]
   # A claim is deleted once it has been drained, or its volume is lost.
   - apiGroups: [""]
     resources: [persistentvolumeclaims]

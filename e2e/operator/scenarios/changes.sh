@@ -3,20 +3,34 @@
 
 daemon_images() { pods howdah.dev/cluster=lake '{.spec.containers[0].image}' | sort | uniq -c | xargs; }
 
+# The checksum of the program that the first worker's DataNode is running.
+running_build() {
+  # shellcheck disable=SC2016
+  kubectl exec "$(pods "$workers" '{.metadata.name}' | head -1)" --container datanode -- \
+    sh -c 'read -r pid </proc/1/task/1/children; cksum <"/proc/$pid/exe"'
+}
+
+short_name() { field crd/hadoopclusters.howdah.dev '.spec.names.shortNames[0]'; }
+
+# The cluster names no image, so it follows the operator's.
 scenario_upgrade() {
   scale 6
   await_settled 6
   workload keep single 12 1
-  local first standby
-  first=$(active)
+  local first standby build
+  first=$(active) build=$(running_build)
   standby=lake-namenode-$((1 - ${first##*-}))
+  same "the old CRD's short name" oldhc "$(short_name)"
   forget_events
-  change "{image: '$next_image'}"
+  helm upgrade operator charts/howdah-operator --wait --timeout 3m "${pinned[@]}" \
+    --set-string "image.repository=${image%:*},image.tag=${image##*:}" >/dev/null
+  same "the new CRD's short name" hc "$(short_name)"
   eventually 240 . events Maintenance
   kill_operator
-  eventually 400 "^10 $next_image\$" daemon_images
+  eventually 400 "^11 $image\$" daemon_images
   await_settled 6
 
+  [[ $(running_build) != "$build" ]] || fail "$old_image and $image hold the same build"
   same "the order of the NameNodes" "lake-namenode-2 $standby $first" "$(events PodDeleted | grep -o 'lake-namenode-.' | xargs)"
   same "the handovers" "hand over to NameNode ${standby##*-}" "$(events HandedOver)"
   same "the racks that went whole" 2 "$(events Maintenance | grep -c ,)"
@@ -38,29 +52,19 @@ scenario_broken_image() {
   same "the other pods" "$before" "$(pods "$others" '{.metadata.uid}')"
 }
 
-scenario_gateway() {
-  local address url
-  change '{gateway: {serviceType: NodePort}}'
-  address=$(field "node/$safe_node" '.status.addresses[?(@.type=="InternalIP")].address')
-  url="http://$address:$(field service/lake-webhdfs '.spec.ports[0].nodePort')/webhdfs/v1/tmp/outside?user.name=ada"
-  eventually 30 '^$' curl --noproxy '*' -fsS --max-time 10 --upload-file LICENSE "$url&op=CREATE&overwrite=true"
-  same "what came back" "$(<LICENSE)" "$(curl --noproxy '*' -fsS "$url&op=OPEN")"
-  same "what a client inside reads" "$(<LICENSE)" "$(dfs -cat /tmp/outside)"
-  change '{gateway: null}'
-  same "the Service" "ClusterIP " "$(field service/lake-webhdfs '.spec.type} {.spec.ports[0].nodePort')"
-}
-
 scenario_pod_options() {
   local pod=lake-resourcemanager-0 node
   node=$(nodes_with_racks | awk -v old="$(node_of $pod)" '$1 != old { print $1; exit }')
-  refused "which Howdah uses" HadoopCluster bad '{dataNodes: {volumes: [{mountPath: /data/x, source: {emptyDir: {}}}]}}'
   change "{resourceManager: {
+    resources: {requests: {memory: 99Mi}}, tolerations: [{key: spot, operator: Exists}],
     volumes: [{mountPath: /opt/extra, source: {configMap: {name: lake-client}}}],
     affinity: {nodeAffinity: {requiredDuringSchedulingIgnoredDuringExecution: {nodeSelectorTerms:
       [{matchFields: [{key: metadata.name, operator: In, values: [$node]}]}]}}}}}"
   await_settled 3
-  same "the ResourceManager's node" "$node" "$(node_of $pod)"
+  same "the ResourceManager's node, memory and toleration" "$node 99Mi spot" \
+    "$(field pod/$pod '.spec.nodeName} {.spec.containers[0].resources.requests.memory} {.spec.tolerations[0].key')"
   kubectl exec $pod -- test -s /opt/extra/core-site.xml
+  eventually 30 'both ResourceManagers are on one node' field "$cluster" .status.warnings
   change '{resourceManager: null}'
 }
 

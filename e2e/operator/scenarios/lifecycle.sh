@@ -1,15 +1,44 @@
 # shellcheck shell=bash disable=SC2154
 # A cluster starts, rests, is deleted and comes back.
 
+erase() {
+  kubectl delete hadoopcluster "$1" --cascade=foreground
+  kubectl delete persistentvolumeclaims --selector "howdah.dev/cluster=$1"
+}
+
 scenario_startup() {
   local start=$SECONDS took
   apply HadoopCluster fresh '{}'
   kubectl wait --for condition=Ready hadoopcluster/fresh --timeout 5m
   took=$((SECONDS - start))
-  kubectl delete hadoopcluster fresh --cascade=foreground
-  kubectl delete persistentvolumeclaims --selector howdah.dev/cluster=fresh
+  erase fresh
   step "a default cluster was Ready after $took s"
   ((took <= 30)) || fail "that is more than 30 s"
+}
+
+# As on kind or minikube: one node, with no rack label.
+scenario_one_node() {
+  local here="{nodeSelector: {kubernetes.io/hostname: $safe_node}}"
+  apply HadoopCluster small "{rackLabel: example.com/none, nameNodes: $here, dataNodes: $here, resourceManager: $here}"
+  kubectl wait --for condition=Ready hadoopcluster/small --timeout 5m
+  same "the nodes" "$safe_node" "$(pods howdah.dev/cluster=small '{.spec.nodeName}' | sort -u)"
+  kubectl exec small-resourcemanager-0 -- sh -ec 'howdah dfs -put /etc/passwd /in
+    howdah example wordcount /in /out 2>/dev/null; howdah dfs -cat "/out/part-*" | grep -q ^root:'
+  erase small
+}
+
+scenario_invalid() {
+  check_validation
+  apply DataNodePool idle '{cluster: lake, role: Compute, replicas: 0, compute: {memory: 1Gi}}'
+  refused "cannot gain or lose its volumes" DataNodePool idle '{cluster: lake, role: Storage, replicas: 0}'
+  kubectl delete datanodepool idle
+
+  step "checking what the operator may not do"
+  local right
+  for right in "get secrets" "create pods" "create pods --subresource exec" "patch nodes" "delete hadoopclusters"; do
+    # shellcheck disable=SC2086
+    same "whether it may $right" no "$(kubectl auth can-i $right --as "system:serviceaccount:$namespace:howdah-operator" 2>/dev/null)"
+  done
 }
 
 # Of everything that the operator writes, but for its Lease.
@@ -35,8 +64,7 @@ scenario_settled() {
     dataNodes: {nodeSelector: {nowhere: here}}, resourceManager: {nodeSelector: {nowhere: here}}}'
   eventually 30 'unknown settings.*dfs.blocksise' field hadoopcluster/typo .status.warnings
   eventually 30 'pod typo-namenode-. cannot be scheduled' condition hadoopcluster/typo Ready
-  kubectl delete hadoopcluster typo --cascade=foreground
-  kubectl delete persistentvolumeclaims --selector howdah.dev/cluster=typo
+  erase typo
 }
 
 scenario_delete_pods() {

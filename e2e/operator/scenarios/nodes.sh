@@ -57,6 +57,28 @@ scenario_power_off() {
   same "the claims" "$claims" "$(kubectl get persistentvolumeclaims --output 'jsonpath={.items[*].metadata.uid}')"
 }
 
+scenario_power_off_yarn() {
+  local node first other
+  first=$(active_manager)
+  if [[ $(node_of "$first") == "$safe_node" ]]; then
+    kubectl delete pod "$first"
+    first=lake-resourcemanager-$((1 - ${first##*-}))
+    eventually 60 "^$first\$" active_manager
+    await_settled 3
+  fi
+  node=$(node_of "$first") other=lake-resourcemanager-$((1 - ${first##*-}))
+  [[ $node != "$(node_of $other)" ]] || fail "both ResourceManagers are on $node"
+  workload submit before
+  eventually 90 '^4$' running_maps
+  step "powering off $node, which has $first, while a job runs"
+  lab stop-node "$node"
+  eventually 60 "^$other\$" active_manager
+  eventually 60 '^True' condition "$cluster" Available
+  workload submit after
+  workload finish before after >/dev/null
+  lab start-node "$node"
+}
+
 scenario_cut_rack() {
   local node
   node=$(lone_nodes | head -1)

@@ -89,7 +89,6 @@ claim_sizes() {
 }
 
 scenario_grow() {
-  refused "cannot shrink" HadoopCluster lake '{dataNodes: {storage: {size: 1Mi}}}'
   local voters
   voters=$(pods howdah.dev/pair=lake '{.metadata.uid}')
   disk_size=$((${disk_size%Mi} + 50))Mi

@@ -1,27 +1,18 @@
 //! What a `HadoopCluster` owns directly.
 
-use std::collections::BTreeMap;
-
 use kube::ResourceExt;
 use serde_json::json;
 
-use super::pod::{self, Daemon, StatefulSet};
-use super::{Manifest, Ports, Site, owned_by, service};
+use super::{Manifest, Site, owned_by, service, site_files};
 use crate::names::{self, Component, annotation, port};
 use crate::resources::DataNodePool;
 
 const API_VERSION: &str = "howdah.dev/v1alpha1";
-const RESOURCEMANAGER_PORTS: Ports = &[
-    ("rpc", port::RESOURCEMANAGER_RPC),
-    ("control", port::RESOURCEMANAGER_CONTROL),
-    ("http", port::RESOURCEMANAGER_HTTP),
-];
 
-/// All but the pair, the pool, the budgets and the backups. The ConfigMap is first, so that no pod starts on older settings.
+/// What must be there before any pod starts, so that none starts on older settings.
 pub fn objects(site: &Site) -> Vec<Manifest> {
-    let mut objects = vec![client_config(site), webhdfs_gateway(site)];
-    objects.extend(resourcemanager(site));
-    objects
+    let client_config = site_files(site, &names::client_config(&site.name), &site.configuration());
+    vec![client_config, webhdfs_gateway(site)]
 }
 
 pub fn pair(site: &Site) -> Manifest {
@@ -58,15 +49,6 @@ fn member(site: &Site, kind: &str, mut spec: serde_json::Value) -> Manifest {
     })
 }
 
-fn client_config(site: &Site) -> Manifest {
-    json!({
-        "apiVersion": "v1",
-        "kind": "ConfigMap",
-        "metadata": owned_by(site.cluster, &names::client_config(&site.name), &site.labels()),
-        "data": BTreeMap::from(site.configuration().to_site_files()),
-    })
-}
-
 /// Any ready DataNode answers all of WebHDFS, so this one address is enough for an Ingress.
 fn webhdfs_gateway(site: &Site) -> Manifest {
     let workers = site.component_labels(Component::Worker);
@@ -76,27 +58,4 @@ fn webhdfs_gateway(site: &Site) -> Manifest {
     gateway["spec"]["type"] = json!(site.cluster.spec.gateway.service_type);
     gateway["metadata"]["annotations"] = json!(site.cluster.spec.gateway.annotations);
     gateway
-}
-
-/// It keeps its state in HDFS, so it has no claim.
-fn resourcemanager(site: &Site) -> [Manifest; 2] {
-    let name = Component::ResourceManager.name(&site.name);
-    let labels = site.component_labels(Component::ResourceManager);
-    let metadata = owned_by(site.cluster, &name, &labels);
-    let options = &site.cluster.spec.resource_manager;
-    let daemon = Daemon {
-        name: "resourcemanager",
-        settings: Vec::new(),
-        variables: &[],
-        http_port: port::RESOURCEMANAGER_HTTP,
-        ports: RESOURCEMANAGER_PORTS,
-        mounts: &[],
-        resources: pod::resources(options, "128Mi"),
-    };
-    let pod = pod::spec(site, options, vec![daemon.container(site)], Vec::new());
-    [
-        service(metadata.clone(), &labels, RESOURCEMANAGER_PORTS),
-        StatefulSet { metadata, labels: &labels, service: &name, replicas: 1, pod, storage: None }
-            .manifest(site),
-    ]
 }

@@ -3,10 +3,12 @@
 pub mod backup;
 pub mod budgets;
 pub mod cluster;
+pub mod external;
 pub mod job;
 pub mod pair;
 mod pod;
 pub mod pool;
+pub mod resourcemanager;
 #[cfg(test)]
 mod tests;
 
@@ -23,6 +25,8 @@ use crate::resources::HadoopCluster;
 pub type Manifest = Value;
 pub type Labels = BTreeMap<&'static str, String>;
 type Ports = &'static [(&'static str, u16)];
+
+const WEB_ADDRESS: &str = "yarn.resourcemanager.webapp.address";
 
 /// What all the pods of one cluster share.
 pub struct Site<'a> {
@@ -44,7 +48,10 @@ impl<'a> Site<'a> {
 
     /// The `*-site.xml` settings, which daemons and clients both read.
     fn configuration(&self) -> Configuration {
-        let mut conf = self.wiring();
+        self.with_settings(self.wiring())
+    }
+
+    fn with_settings(&self, mut conf: Configuration) -> Configuration {
         for (key, value) in &self.cluster.spec.settings {
             conf.set(key, value);
         }
@@ -53,25 +60,42 @@ impl<'a> Site<'a> {
 
     /// The settings that the operator gives before the user's.
     pub fn wiring(&self) -> Configuration {
-        let resourcemanager =
-            names::service_host(&Component::ResourceManager.name(&self.name), &self.namespace);
-        let namenodes = |port| (0..names::WITNESS).map(|index| self.voter(index, port)).collect();
         let mut conf = ClientSite {
             nameservice: self.name.clone(),
-            namenodes: namenodes(port::NAMENODE_RPC),
-            namenodes_http: namenodes(port::NAMENODE_HTTP),
-            resourcemanager: HostPort::new(&resourcemanager, port::RESOURCEMANAGER_RPC),
-            resourcemanager_control: HostPort::new(&resourcemanager, port::RESOURCEMANAGER_CONTROL),
+            namenodes: self.addresses(names::voter, names::WITNESS, port::NAMENODE_RPC),
+            namenodes_http: self.addresses(names::voter, names::WITNESS, port::NAMENODE_HTTP),
+            // Their shared Service leads to an active whose node is off until Kubernetes notices.
+            resourcemanagers: self.resourcemanagers(port::RESOURCEMANAGER_RPC),
+            resourcemanagers_control: self.resourcemanagers(port::RESOURCEMANAGER_CONTROL),
+            job_history: self
+                .address(&Component::ResourceManager.name(&self.name), port::JOB_HISTORY),
         }
         .configuration();
-        let voters =
-            (0..names::VOTERS).map(|index| self.voter(index, port::NAMENODE_CONTROL).to_string());
-        conf.set(keys::NAMENODE_VOTERS, voters.collect::<Vec<_>>().join(","));
+        let active = Component::ResourceManager.name(&self.name);
+        conf.set(WEB_ADDRESS, self.address(&active, port::RESOURCEMANAGER_HTTP));
+        let voters = self.addresses(names::voter, names::VOTERS, port::NAMENODE_CONTROL);
+        conf.set(
+            keys::NAMENODE_VOTERS,
+            Vec::from_iter(voters.iter().map(ToString::to_string)).join(","),
+        );
         conf
     }
 
-    fn voter(&self, index: usize, port: u16) -> HostPort {
-        HostPort::new(names::service_host(&names::voter(&self.name, index), &self.namespace), port)
+    fn address(&self, service: &str, port: u16) -> HostPort {
+        HostPort::new(names::service_host(service, &self.namespace), port)
+    }
+
+    fn addresses(
+        &self,
+        service: fn(&str, usize) -> String,
+        count: usize,
+        port: u16,
+    ) -> Vec<HostPort> {
+        (0..count).map(|index| self.address(&service(&self.name, index), port)).collect()
+    }
+
+    fn resourcemanagers(&self, port: u16) -> Vec<HostPort> {
+        self.addresses(names::resourcemanager, names::RESOURCEMANAGERS, port)
     }
 
     fn labels(&self) -> Labels {
@@ -93,6 +117,24 @@ impl<'a> Site<'a> {
 fn with(mut labels: Labels, key: &'static str, value: impl Into<String>) -> Labels {
     labels.insert(key, value.into());
     labels
+}
+
+/// Selects one pod of a StatefulSet.
+fn only(labels: &Labels, pod: &str) -> Labels {
+    with(labels.clone(), "statefulset.kubernetes.io/pod-name", pod)
+}
+
+fn config_map(site: &Site, name: &str, data: Value) -> Manifest {
+    json!({
+        "apiVersion": "v1",
+        "kind": "ConfigMap",
+        "metadata": owned_by(site.cluster, name, &site.labels()),
+        "data": data,
+    })
+}
+
+fn site_files(site: &Site, name: &str, conf: &Configuration) -> Manifest {
+    config_map(site, name, json!(BTreeMap::from(conf.to_site_files())))
 }
 
 /// The metadata of an object that is deleted along with `owner`.

@@ -4,7 +4,7 @@ use howdah_config::keys;
 use kube::ResourceExt;
 
 use super::pod::{self, Daemon, StatefulSet};
-use super::{Manifest, Ports, Site, headless_service, owned_by, service, with};
+use super::{Manifest, Ports, Site, headless_service, only, owned_by, service};
 use crate::names::{self, Component, port};
 use crate::resources::NameNodePair;
 
@@ -28,20 +28,19 @@ pub fn objects(site: &Site, pair: &NameNodePair) -> Vec<Manifest> {
             (keys::NAMENODE_RPC_PORT, port::NAMENODE_RPC.to_string()),
             (keys::NAMENODE_DIR, pod::DATA_DIR.into()),
         ],
-        variables: &[("POD_INDEX", "metadata.labels['apps.kubernetes.io/pod-index']")],
+        variables: &[pod::INDEX],
         http_port: port::NAMENODE_HTTP,
         ports: PORTS,
         mounts: &[pod::DATA],
         resources: pod::resources(&spec.pod, "512Mi"),
     };
     let mut pod = pod::spec(site, &spec.pod, vec![daemon.container(site)], Vec::new());
-    pod::spread(&mut pod, &labels, &["kubernetes.io/hostname", &site.cluster.spec.rack_label]);
+    pod::spread(&mut pod, &labels, &[pod::HOST_LABEL, &site.cluster.spec.rack_label]);
 
     // Java clients resolve a NameNode once, so each needs an address that outlives its pod.
     let mut objects = Vec::from_iter((0..names::VOTERS).map(|index| {
         let voter = names::voter(&pair_name, index);
-        let selector = with(labels.clone(), "statefulset.kubernetes.io/pod-name", &voter);
-        service(owned_by(pair, &voter, &labels), &selector, PORTS)
+        service(owned_by(pair, &voter, &labels), &only(&labels, &voter), PORTS)
     }));
     objects.push(headless_service(metadata.clone(), &labels, PORTS));
     let replicas = names::VOTERS as u32;

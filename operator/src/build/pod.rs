@@ -10,6 +10,8 @@ use crate::resources::{PodOptions, Storage};
 /// The user `howdah` of the image.
 const USER_ID: u32 = 10_001;
 const CONFIG_DIR: &str = "/etc/howdah";
+pub const INDEX: (&str, &str) = ("POD_INDEX", "metadata.labels['apps.kubernetes.io/pod-index']");
+pub const HOST_LABEL: &str = "kubernetes.io/hostname";
 
 /// The claim's volume, and where its daemon mounts it.
 pub const DATA: (&str, &str) = (names::DATA_VOLUME, "/data");
@@ -162,7 +164,7 @@ impl Daemon {
         // A start takes as long as the disk needs. Killing it would only begin it again.
         container["startupProbe"] = probe("/healthz", 1, i32::MAX);
         container["livenessProbe"] = probe("/healthz", 10, 12);
-        container["readinessProbe"] = probe("/readyz", 2, 3);
+        container["readinessProbe"] = probe("/readyz", 1, 5);
         container
     }
 }
@@ -182,7 +184,7 @@ pub fn spread(pod: &mut Value, selector: &Labels, topology_keys: &[&str]) {
     }
 }
 
-fn push(list: &mut Value, item: Value) {
+pub fn push(list: &mut Value, item: Value) {
     match list {
         Value::Null => *list = json!([item]),
         Value::Array(items) => items.push(item),

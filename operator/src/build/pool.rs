@@ -5,22 +5,30 @@ use kube::ResourceExt;
 use serde_json::{Value, json};
 
 use super::pod::{self, Daemon, StatefulSet};
-use super::{Manifest, Ports, Site, headless_service, owned_by, with};
+use super::{Manifest, Ports, Site, external, headless_service, owned_by, with};
 use crate::names::{self, Component, Rack, label, port};
 use crate::observed::Claim;
-use crate::plan::racks::Layout;
-use crate::resources::DataNodePool;
+use crate::plan::racks::{self, Layout};
+use crate::resources::{Compute, DataNodePool, PoolRole};
 
-const DATANODE_PORTS: Ports = &[
+pub const DATANODE_PORTS: Ports = &[
     ("transfer", port::DATANODE_TRANSFER),
     ("ipc", port::DATANODE_IPC),
     ("datanode-http", port::DATANODE_HTTP),
 ];
-const NODEMANAGER_PORTS: Ports =
-    &[("shuffle", port::SHUFFLE), ("nodemgr-http", port::NODEMANAGER_HTTP)];
-const VARIABLES: &[(&str, &str)] =
-    &[("POD_IP", "status.podIP"), ("POD_NAME", "metadata.name"), ("NODE_NAME", "spec.nodeName")];
+const NODEMANAGER_PORTS: Ports = &[
+    ("nodemgr-rpc", port::NODEMANAGER_RPC),
+    ("shuffle", port::SHUFFLE),
+    ("nodemgr-http", port::NODEMANAGER_HTTP),
+];
+const VARIABLES: &[(&str, &str)] = &[
+    ("POD_IP", "status.podIP"),
+    ("HOST_IP", "status.hostIP"),
+    ("POD_NAME", "metadata.name"),
+    ("NODE_NAME", "spec.nodeName"),
+];
 const SCRATCH: (&str, &str) = ("scratch", "/scratch");
+const SCRATCH_LIMIT: &str = "howdah.nodemanager.scratch.limit";
 /// What the NodeManager's container may use beyond the memory that it offers to tasks.
 const NODEMANAGER_OVERHEAD_MIB: u64 = 512;
 
@@ -30,6 +38,9 @@ pub fn objects(
     layout: &Layout,
     claims: &[Claim],
 ) -> Vec<Manifest> {
+    if pool.is_compute() {
+        return compute_objects(site, pool, racks::total(layout));
+    }
     let pool_name = pool.name_any();
     let service = Component::Worker.name(&pool_name);
     let workers = site.component_labels(Component::Worker);
@@ -42,15 +53,16 @@ pub fn objects(
         DATANODE_PORTS,
     )];
     for (rack, &replicas) in layout {
-        let identity = identity(rack, &names::service_host(&service, &site.namespace));
-        let containers = vec![
-            datanode(pool, &identity, capacity(pool, rack, claims)).container(site),
-            nodemanager(pool, &identity).container(site),
-        ];
-        // It has no size limit, because Kubernetes enforces one by evicting the pod with its DataNode.
-        let scratch = json!({"name": SCRATCH.0, "emptyDir": {}});
-        let mut pod = pod::spec(site, &spec.pod, containers, vec![scratch]);
-        pod::spread(&mut pod, &workers, &["kubernetes.io/hostname"]);
+        let identity = identity(site, rack, &service);
+        let mut datanode = datanode(pool, &identity, capacity(pool, rack, claims)).container(site);
+        let mut volumes = Vec::from_iter(external::give_address(site, &mut datanode));
+        let mut containers = vec![datanode];
+        if spec.role != PoolRole::Storage {
+            containers.push(nodemanager(site, &spec.compute, &identity));
+            volumes.push(scratch());
+        }
+        let mut pod = pod::spec(site, &spec.pod, containers, volumes);
+        pod::spread(&mut pod, &workers, &[pod::HOST_LABEL]);
         if let Some(rack) = rack.label_value() {
             pod["nodeSelector"][&site.cluster.spec.rack_label] = json!(rack);
         }
@@ -69,11 +81,30 @@ pub fn objects(
     objects
 }
 
+/// One StatefulSet on no particular rack, so that its pods can wait for nodes that do not exist yet.
+/// They are not spread, which lets a node autoscaler empty a node.
+fn compute_objects(site: &Site, pool: &DataNodePool, replicas: u32) -> Vec<Manifest> {
+    let name = Component::Compute.name(&pool.name_any());
+    let labels = with(site.component_labels(Component::Compute), label::POOL, pool.name_any());
+    let (metadata, spec) = (owned_by(pool, &name, &labels), &pool.spec.data_nodes);
+    let container = nodemanager(site, &spec.compute, &identity(site, &Rack::default(), &name));
+    let pod = pod::spec(site, &spec.pod, vec![container], vec![scratch()]);
+    vec![
+        headless_service(metadata.clone(), &labels, NODEMANAGER_PORTS),
+        StatefulSet { metadata, labels: &labels, service: &name, replicas, pod, storage: None }
+            .manifest(site),
+    ]
+}
+
+/// The NodeManager keeps to its limit. Kubernetes would enforce one by evicting the whole pod.
+fn scratch() -> Value {
+    json!({"name": SCRATCH.0, "emptyDir": {}})
+}
+
 /// Both daemons give the same host name, which is how tasks find their blocks.
-fn identity(rack: &Rack, domain: &str) -> [(&'static str, String); 4] {
+fn identity(site: &Site, rack: &Rack, service: &str) -> [(&'static str, String); 3] {
     [
-        (keys::NODE_IP, "$(POD_IP)".into()),
-        (keys::NODE_HOST, format!("$(POD_NAME).{domain}")),
+        (keys::NODE_HOST, format!("$(POD_NAME).{}", names::service_host(service, &site.namespace))),
         (keys::NODE_RACK, rack.path()),
         (keys::NODE_MACHINE, "$(NODE_NAME)".into()),
     ]
@@ -108,13 +139,14 @@ fn datanode(pool: &DataNodePool, identity: &[(&'static str, String)], capacity: 
 }
 
 /// Jobs run in this container, so it does not mount the blocks.
-fn nodemanager(pool: &DataNodePool, identity: &[(&'static str, String)]) -> Daemon {
-    let compute = &pool.spec.data_nodes.compute;
+fn nodemanager(site: &Site, compute: &Compute, identity: &[(&'static str, String)]) -> Value {
     let settings = [
+        (keys::NODE_IP, "$(POD_IP)".into()),
         (keys::NODEMANAGER_PORT, port::NODEMANAGER_RPC.to_string()),
         (keys::SHUFFLE_PORT, port::SHUFFLE.to_string()),
         (keys::NODEMANAGER_LOCAL_DIRS, format!("{}/local", SCRATCH.1)),
         (keys::NODEMANAGER_LOG_DIRS, format!("{}/logs", SCRATCH.1)),
+        (SCRATCH_LIMIT, compute.scratch.bytes().to_string()),
         (keys::NODEMANAGER_MEMORY_MB, compute.memory.mebibytes().to_string()),
         (keys::NODEMANAGER_VCORES, compute.vcores.to_string()),
     ];
@@ -123,7 +155,7 @@ fn nodemanager(pool: &DataNodePool, identity: &[(&'static str, String)]) -> Daem
         resources["limits"] = json!({"memory": format!("{}Mi", compute.memory.mebibytes() + NODEMANAGER_OVERHEAD_MIB)});
         resources
     };
-    Daemon {
+    let daemon = Daemon {
         name: "nodemanager",
         settings: [identity, &settings].concat(),
         variables: VARIABLES,
@@ -134,5 +166,8 @@ fn nodemanager(pool: &DataNodePool, identity: &[(&'static str, String)]) -> Daem
             .resources
             .as_ref()
             .map_or_else(default_resources, |resources| json!(resources)),
-    }
+    };
+    let mut container = daemon.container(site);
+    container["image"] = json!(compute.image.as_deref().unwrap_or(site.image));
+    container
 }

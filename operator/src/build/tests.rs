@@ -1,8 +1,10 @@
+use std::collections::BTreeSet;
+
 use super::*;
 use crate::fixtures::{self, parse};
 use crate::names::{Rack, annotation};
 use crate::plan::racks::Layout;
-use crate::resources::DataNodePool;
+use crate::resources::{DataNodePool, Exposure};
 
 const IMAGE: &str = "howdah:test";
 
@@ -12,6 +14,7 @@ fn everything(spec: Value) -> Vec<Manifest> {
     let layout = Layout::from([(Rack("a".into()), 2), (Rack::default(), 1)]);
     [
         cluster::objects(&site),
+        resourcemanager::objects(&site, &[fixtures::pool(json!({}))]),
         pair::objects(&site, &fixtures::pair()),
         pool::objects(&site, &fixtures::pool(json!({})), &layout, &[]),
     ]
@@ -29,33 +32,149 @@ fn pod_spec<'a>(objects: &'a [Manifest], set: &str) -> &'a Value {
     &find(objects, "StatefulSet", set)["spec"]["template"]["spec"]
 }
 
-fn submitter(spec: Value) -> (Vec<String>, Value) {
+fn settings_in(config_map: &Manifest) -> Configuration {
+    let mut conf = Configuration::new();
+    for xml in config_map["data"].as_object().unwrap().values() {
+        conf.load_xml(xml.as_str().unwrap()).unwrap();
+    }
+    conf
+}
+
+/// The words of a container's command line that start with `prefix`, without it.
+fn arguments<'a>(container: &'a Value, prefix: &str) -> Vec<&'a str> {
+    let words = container["args"].as_array().unwrap().iter();
+    words.filter_map(|word| word.as_str().unwrap().strip_prefix(prefix)).collect()
+}
+
+#[test]
+fn queues_become_hadoops_keys_and_change_only_the_resourcemanagers() {
+    let objects = everything(json!({"yarn": {"scheduler": "fair", "queues": [
+        {"path": "etl.nightly", "guaranteePercent": 70, "maxPercent": 90, "preemptible": false},
+        {"path": "etl.hourly", "weight": 3},
+        {"path": "default", "minUserPercent": 25, "maxUserPercent": 150},
+    ]}}));
+    let container = &pod_spec(&objects, "lake-resourcemanager")["containers"][0];
+    assert_eq!(arguments(container, "yarn.resourcemanager.scheduler.class="), ["fair"]);
+    let expected = [
+        "default.minimum-user-limit-percent=25",
+        "default.user-limit-factor=1.5",
+        "etl.hourly.weight=3",
+        "etl.nightly.capacity=70",
+        "etl.nightly.disable_preemption=true",
+        "etl.nightly.maximum-capacity=90",
+        "etl.queues=hourly,nightly",
+        "queues=default,etl",
+    ];
+    assert_eq!(arguments(container, "yarn.scheduler.capacity.root."), expected);
+    let plain = everything(json!({}));
+    let changed = objects.iter().zip(&plain).filter(|(new, old)| new != old);
+    assert_eq!(
+        Vec::from_iter(changed.map(|(new, _)| &new["metadata"]["name"])),
+        ["lake-resourcemanager"]
+    );
+}
+
+#[test]
+fn a_container_may_be_as_large_as_a_worker_of_any_pool_that_runs_tasks() {
+    let pools = [
+        json!({"role": "Storage", "compute": {"memory": "64Gi"}}),
+        json!({"role": "Compute", "replicas": 0, "compute": {"memory": "16Gi", "vcores": 2}}),
+        json!({}),
+    ];
+    let limits = |settings: Value| {
+        let cluster = fixtures::cluster(json!({"settings": settings}));
+        let objects = resourcemanager::objects(
+            &Site::new(&cluster, IMAGE),
+            &pools.clone().map(fixtures::pool),
+        );
+        let container = &pod_spec(&objects, "lake-resourcemanager")["containers"][0];
+        arguments(container, "yarn.scheduler.maximum-allocation-").join(" ")
+    };
+    assert_eq!(limits(json!({})), "mb=16384 vcores=4");
+    assert_eq!(limits(json!({"yarn.scheduler.maximum-allocation-mb": "2048"})), "vcores=4");
+}
+
+#[test]
+fn a_pools_role_decides_its_containers_and_claims_and_its_image_only_the_nodemanagers() {
     let cluster = fixtures::cluster(json!({}));
-    let [files, job] = job::objects(&Site::new(&cluster, IMAGE), &fixtures::job(spec));
-    (parse(job["spec"]["template"]["spec"]["containers"][0]["args"].clone()), files["data"].clone())
+    let cases = [
+        ("StorageAndCompute", "lake-worker", json!([["datanode", IMAGE], ["nodemanager", "java"]])),
+        ("Storage", "lake-worker", json!([["datanode", IMAGE]])),
+        ("Compute", "lake-compute", json!([["nodemanager", "java"]])),
+    ];
+    for (role, set, expected) in cases {
+        let pool = fixtures::pool(json!({"role": role, "compute": {"image": "java"}}));
+        let layout = Layout::from([(Rack::default(), 2)]);
+        let objects = pool::objects(&Site::new(&cluster, IMAGE), &pool, &layout, &[]);
+        let containers = pod_spec(&objects, set)["containers"].as_array().unwrap().iter();
+        assert_eq!(
+            Value::from_iter(containers.map(|it| json!([it["name"], it["image"]]))),
+            expected
+        );
+        let claims = &find(&objects, "StatefulSet", set)["spec"]["volumeClaimTemplates"];
+        assert_eq!(claims.is_null(), role == "Compute");
+    }
+}
+
+#[test]
+fn an_exposed_datanode_gives_its_services_address_and_keeps_its_host_name() {
+    const WORKER: &str = "lake-worker-a-0";
+    let spec = json!({"external": {"serviceType": "LoadBalancer"}});
+    let (cluster, objects) = (fixtures::cluster(spec.clone()), everything(spec));
+    let containers = &pod_spec(&objects, "lake-worker-a")["containers"];
+    assert_eq!(
+        arguments(&containers[0], keys::NODE_HOST),
+        arguments(&containers[1], keys::NODE_HOST)
+    );
+    assert!(arguments(&containers[0], keys::NODE_IP).is_empty());
+
+    let (site, mut snapshot) = (Site::new(&cluster, IMAGE), fixtures::healthy());
+    let address = |snapshot: &_| {
+        let conf = settings_in(&external::addresses(&site, snapshot, &[WORKER.into()]));
+        Vec::from_iter(conf.iter().map(|(_, value)| value)).join(" ")
+    };
+    snapshot.expose(Exposure::LoadBalancer, WORKER, json!([]));
+    assert_eq!(address(&snapshot), "${env.POD_IP}");
+    snapshot.expose(Exposure::LoadBalancer, WORKER, json!([{"ip": "192.0.2.9"}]));
+    assert_eq!(address(&snapshot), "9864 9867 9866 192.0.2.9");
+    snapshot.expose(Exposure::NodePort, WORKER, json!([]));
+    assert_eq!(address(&snapshot), "30002 30001 30000 ${env.HOST_IP}");
+}
+
+#[test]
+fn the_settings_for_outside_name_nothing_inside() {
+    let cluster = fixtures::cluster(json!({"settings": {"dfs.blocksize": "1m"}}));
+    let (site, mut snapshot) = (Site::new(&cluster, IMAGE), fixtures::healthy());
+    for pod in ["namenode-0", "namenode-1", "resourcemanager-0", "resourcemanager-1"] {
+        assert!(external::client_config(&site, &snapshot, Exposure::NodePort).is_none());
+        snapshot.expose(Exposure::NodePort, &format!("lake-{pod}"), json!([]));
+    }
+    let conf = settings_in(&external::client_config(&site, &snapshot, Exposure::NodePort).unwrap());
+    assert_eq!(conf.get("dfs.namenode.rpc-address.lake.nn1").unwrap(), "192.0.2.1:30000");
+    assert_eq!(conf.get("dfs.blocksize").unwrap(), "1m");
+    assert!(conf.iter().all(|(_, value)| !value.contains(".svc")));
 }
 
 #[test]
 fn every_address_in_the_configuration_is_a_port_of_a_cluster_ip_service() {
     let objects = everything(json!({}));
-    let mut conf = Configuration::new();
-    for xml in find(&objects, "ConfigMap", "lake-client")["data"].as_object().unwrap().values() {
-        conf.load_xml(xml.as_str().unwrap()).unwrap();
-    }
+    let conf = settings_in(find(&objects, "ConfigMap", "lake-client"));
     assert_eq!(conf.get("fs.defaultFS").unwrap(), "hdfs://lake");
     let addresses =
         Vec::from_iter(conf.iter().flat_map(|(_, value)| value.split(',')).filter_map(|value| {
             let (service, port) = value.split_once(".data.svc:")?;
             Some((service, port.parse::<u16>().unwrap()))
         }));
-    assert_eq!(addresses.len(), 9);
+    let ports = BTreeSet::from_iter(addresses.iter().map(|(_, port)| *port));
+    assert_eq!(Vec::from_iter(ports), [8020, 8021, 8031, 8032, 8088, 9870, 10020]);
     for (service, port) in addresses {
         let spec = &find(&objects, "Service", service)["spec"];
         assert!(
             spec["ports"].as_array().unwrap().iter().any(|entry| entry["port"] == port),
             "{service}:{port}"
         );
-        assert!(spec["clusterIP"].is_null() && spec["publishNotReadyAddresses"] == true);
+        assert!(spec["clusterIP"].is_null());
+        assert_eq!(spec["publishNotReadyAddresses"], service != "lake-resourcemanager");
     }
 }
 
@@ -86,6 +205,16 @@ fn workers_are_pinned_to_the_rack_that_they_report() {
                     .unwrap()
                     .contains(&json!(format!("howdah.node.rack={rack}")))
             );
+        }
+    }
+}
+
+#[test]
+fn no_probe_kills_a_daemon_that_is_still_starting() {
+    let objects = everything(json!({}));
+    for set in ["lake-namenode", "lake-resourcemanager", "lake-worker-a"] {
+        for container in pod_spec(&objects, set)["containers"].as_array().unwrap() {
+            assert_eq!(container["startupProbe"]["failureThreshold"], i32::MAX);
         }
     }
 }
@@ -127,44 +256,6 @@ fn a_cluster_resizes_its_pool_only_when_its_own_size_changes() {
     assert_eq!(replicas(3, None), 3);
     assert_eq!(replicas(3, Some(&scaled)), 8);
     assert_eq!(replicas(10, Some(&scaled)), 10);
-}
-
-#[test]
-fn a_users_words_reach_the_job_unchanged() {
-    let (args, _) = submitter(json!({
-        "example": {"name": "grep", "args": ["/a b; c", "$(HADOOP_CONF_DIR)$$"]},
-        "settings": {"mapreduce.job.name": "it's"},
-    }));
-    assert_eq!(
-        args,
-        [
-            "howdah",
-            "example",
-            "grep",
-            "-D",
-            "mapreduce.job.name=it's",
-            "/a b; c",
-            "$$(HADOOP_CONF_DIR)$$$$"
-        ]
-    );
-}
-
-#[test]
-fn streaming_ships_its_files() {
-    let (args, files) = submitter(json!({"streaming": {
-        "input": ["/a", "/b"], "output": "/out", "mapper": "map.py", "reducer": "uniq -c",
-        "files": {"map.py": "print(1)\n", "words.py": ""},
-    }}));
-    let expected = "howdah|streaming|-files|/job/map.py,/job/words.py|-input|/a|-input|/b|-output|/out|-mapper|map.py|-reducer|uniq -c";
-    assert_eq!(args.join("|"), expected);
-    assert_eq!(files, json!({"map.py": "print(1)\n", "words.py": ""}));
-}
-
-#[test]
-fn a_script_travels_as_a_file_without_windows_marks() {
-    let (args, files) = submitter(json!({"script": "\u{feff}echo $(date)\r\nexit\r\n"}));
-    assert_eq!(files, json!({"script": "echo $(date)\nexit\n"}));
-    assert!(args.iter().all(|word| !word.contains("date")));
 }
 
 #[test]

@@ -3,6 +3,7 @@
 use std::fmt;
 
 use howdah_control::admin::Duty;
+use k8s_openapi::jiff::Timestamp;
 
 use crate::observed::{Claim, Pod};
 
@@ -21,6 +22,8 @@ pub enum Cause {
     Lost,
     /// The pod waits for a claim that no longer exists.
     Unclaimed,
+    /// The pod was deleted, and no kubelet has confirmed that it has stopped.
+    Overdue,
 }
 
 #[derive(Clone, Debug)]
@@ -31,12 +34,18 @@ pub enum Action<'a> {
     HandOver(usize),
     DeletePod(&'a Pod, Cause),
     DeleteClaim(&'a Claim, Cause),
+    /// Closes the NodeManagers with these host names to new containers, or opens them.
+    SetDraining(bool, Vec<&'a str>),
+    /// Notes on a pod when its NodeManager began to drain, or that it no longer does.
+    NoteDrain(&'a Pod, Option<Timestamp>),
+    /// Notes on a claim whether its volume may hold orphaned replicas.
+    NoteOrphans(&'a Claim, bool),
 }
 
 impl Action<'_> {
-    /// The reason of the event that records it.
-    pub fn reason(&self) -> &'static str {
-        match self {
+    /// The reason of the event that records it. The operator's notes to itself have none.
+    pub fn reason(&self) -> Option<&'static str> {
+        Some(match self {
             Self::SetDuty(Duty::InService, _) => "InService",
             Self::SetDuty(Duty::Maintenance, _) => "Maintenance",
             Self::SetDuty(Duty::Decommission, _) => "Decommissioning",
@@ -44,7 +53,10 @@ impl Action<'_> {
             Self::HandOver(_) => "HandedOver",
             Self::DeletePod(..) => "PodDeleted",
             Self::DeleteClaim(..) => "ClaimDeleted",
-        }
+            Self::SetDraining(true, _) => "DrainingTasks",
+            Self::SetDraining(false, _) => "TakingTasks",
+            Self::NoteDrain(..) | Self::NoteOrphans(..) => return None,
+        })
     }
 }
 
@@ -61,6 +73,13 @@ impl fmt::Display for Action<'_> {
             Self::HandOver(voter) => write!(f, "hand over to NameNode {voter}"),
             Self::DeletePod(pod, cause) => write!(f, "delete pod {}: {cause}", pod.name()),
             Self::DeleteClaim(claim, cause) => write!(f, "delete claim {}: {cause}", claim.name()),
+            Self::SetDraining(is_draining, hosts) => {
+                let pods = Vec::from_iter(hosts.iter().filter_map(|host| host.split('.').next()));
+                let verb = if *is_draining { "close" } else { "open" };
+                write!(f, "{verb} {} to new containers", pods.join(", "))
+            }
+            Self::NoteDrain(pod, _) => write!(f, "annotate pod {}", pod.name()),
+            Self::NoteOrphans(claim, _) => write!(f, "annotate claim {}", claim.name()),
         }
     }
 }
@@ -72,6 +91,7 @@ impl fmt::Display for Cause {
             Self::Drained => "no block depends on it",
             Self::Lost => "its volume is lost",
             Self::Unclaimed => "its claim is gone",
+            Self::Overdue => "its node has not said that it has stopped",
         })
     }
 }

@@ -4,7 +4,7 @@ use std::collections::{BTreeSet, VecDeque};
 use std::time::Duration;
 
 use super::{Snapshot, Worker, health};
-use crate::resources::{Autoscaling, Size};
+use crate::resources::{Autoscaling, Bounds, PoolRole, Size};
 
 /// A pool shrinks only to a size that its data fills to this share of the target, so that it does not
 /// have to grow straight back.
@@ -52,13 +52,42 @@ pub struct Resize {
     pub why: String,
 }
 
+impl Resize {
+    /// For a pool whose size is outside its bounds.
+    pub fn into_bounds(bounds: Bounds, replicas: i32) -> Option<Self> {
+        let why = format!("it keeps from {} to {}", bounds.fewest, bounds.most);
+        (bounds.hold(replicas) != replicas).then(|| Self { replicas: bounds.hold(replicas), why })
+    }
+}
+
+/// Since when fewer workers have been enough, and the most that were needed in that time.
+#[derive(Debug, Default)]
+pub struct Surplus(Option<(Duration, i32)>);
+
+impl Surplus {
+    /// Goes on from `self` with one more observation, and gives the size to shrink to once it is time.
+    pub fn after(
+        self,
+        needed: i32,
+        replicas: i32,
+        delay: Duration,
+        now: Duration,
+    ) -> (Self, Option<i32>) {
+        let (since, most) = self.0.unwrap_or((now, 0));
+        match most.max(needed) {
+            most if most >= replicas => (Self(None), None),
+            most if now.saturating_sub(since) >= delay => (Self(None), Some(most)),
+            most => (Self(Some((since, most))), None),
+        }
+    }
+}
+
 /// What the autoscaler remembers of one pool. Losing it only delays a change.
 #[derive(Debug, Default)]
 pub struct Autoscaler {
     /// When the pool held how many bytes, oldest first.
     samples: VecDeque<(Duration, u64)>,
-    /// Since when fewer workers have been enough, and the most that were needed in that time.
-    surplus: Option<(Duration, i32)>,
+    surplus: Surplus,
 }
 
 impl Autoscaler {
@@ -70,21 +99,20 @@ impl Autoscaler {
         usage: Option<Usage>,
         now: Duration,
     ) -> Option<Resize> {
-        let bounded = |count: i32| count.max(policy.min_replicas).min(policy.max_replicas);
-        let surplus = self.surplus.take();
-        if bounded(replicas) != replicas {
-            let why = format!("it keeps from {} to {}", policy.min_replicas, policy.max_replicas);
-            return Some(Resize { replicas: bounded(replicas), why });
+        let bounds = policy.bounds(PoolRole::Storage);
+        let surplus = std::mem::take(&mut self.surplus);
+        if let Some(resize) = Resize::into_bounds(bounds, replicas) {
+            return Some(resize);
         }
         let usage = usage?;
-        let gain = self.gain(seconds(policy.look_ahead_seconds), usage, now);
+        let gain = self.gain(policy.look_ahead(), usage, now);
         let needed = |margin: f64| {
             let share = margin * f64::from(policy.target_disk_percent) / 100.0;
             let workers =
                 (usage.used_bytes as f64 + gain as f64) / (usage.worker_bytes as f64 * share);
             // Each rack holds a copy of most blocks, so the smallest rack decides how much fits.
             let racks = f64::from(usage.racks.max(1));
-            bounded(((workers / racks).ceil() * racks) as i32)
+            bounds.hold(((workers / racks).ceil() * racks) as i32)
         };
         let resize = |replicas| {
             let (used, gain) = (Size::display(usage.used_bytes), Size::display(gain));
@@ -93,17 +121,13 @@ impl Autoscaler {
         if needed(1.0) > replicas {
             return resize(needed(1.0));
         }
-        if needed(SHRINK_MARGIN) >= replicas || !usage.is_whole {
+        if !usage.is_whole {
             return None;
         }
-        let (since, most) = surplus.unwrap_or((now, 0));
-        let most = most.max(needed(SHRINK_MARGIN));
-        if most < replicas && now.saturating_sub(since) >= seconds(policy.scale_down_delay_seconds)
-        {
-            return resize(most);
-        }
-        self.surplus = (most < replicas).then_some((since, most));
-        None
+        let smaller;
+        (self.surplus, smaller) =
+            surplus.after(needed(SHRINK_MARGIN), replicas, bounds.scale_down_delay, now);
+        resize(smaller?)
     }
 
     /// How much the pool has grown within `window`.
@@ -119,10 +143,6 @@ impl Autoscaler {
         }
         gain
     }
-}
-
-fn seconds(count: i32) -> Duration {
-    Duration::from_secs(count.try_into().unwrap_or(0))
 }
 
 #[cfg(test)]

@@ -8,9 +8,9 @@ use k8s_openapi::api::core::v1::{NodeSelectorRequirement, NodeSelectorTerm};
 
 use super::health::{self, Check};
 use super::scaling::is_released;
-use super::{Action, Cause, Slot, Snapshot, Worker};
+use super::{Action, Cause, Snapshot, Worker};
 use crate::names::{self, Component, VOTERS, annotation};
-use crate::observed::{Claim, Node};
+use crate::observed::{Claim, Node, Pod};
 
 const HOST_LABEL: &str = "kubernetes.io/hostname";
 /// The scheduler's note on a claim of the node that its volume was made for.
@@ -19,32 +19,53 @@ const SELECTED_NODE: &str = "volume.kubernetes.io/selected-node";
 /// What to do about lost volumes, and why each of the rest has to wait.
 pub fn replacements<'a>(
     snapshot: &'a Snapshot,
-    workers: &[Worker],
+    workers: &[Worker<'a>],
 ) -> (Vec<Action<'a>>, Vec<String>) {
     let (mut actions, mut held) = (Vec::new(), Vec::new());
-    for slot in snapshot.slots().iter().filter(|slot| !slot.set.is(Component::ResourceManager)) {
-        let Some(claim) = slot.claim else {
+    let slots = snapshot.slots();
+    let voters = slots.iter().filter(|slot| slot.set.is(Component::NameNode));
+    let voters = voters.map(|slot| (&slot.name, slot.pod, slot.claim));
+    for (name, pod, claim) in voters.chain(workers.iter().map(|it| (&it.name, it.pod, it.claim))) {
+        let Some(claim) = claim else {
             // The StatefulSet makes a new claim along with the next pod.
-            let stranded = slot.pod.filter(|pod| pod.is_unschedulable() && !pod.is_terminating());
+            let stranded = pod.filter(|pod| pod.is_unschedulable() && !pod.is_terminating());
             actions.extend(stranded.map(|pod| Action::DeletePod(pod, Cause::Unclaimed)));
             continue;
         };
         if !is_lost(snapshot, claim) {
             continue;
         }
-        match can_do_without(snapshot, workers, slot, claim) {
-            Err(cause) => held
-                .push(format!("the volume of {} is lost, but is kept because {cause}", slot.name)),
+        match can_do_without(snapshot, workers, name, claim) {
+            Err(cause) => {
+                held.push(format!("the volume of {name} is lost, but is kept because {cause}"))
+            }
             Ok(()) if !claim.is_terminating() => {
                 actions.push(Action::DeleteClaim(claim, Cause::Lost))
             }
             Ok(()) => {
-                let holder = slot.pod.filter(|pod| !pod.is_unschedulable());
+                let holder = pod.filter(|pod| !pod.is_unschedulable());
                 actions.extend(holder.map(|pod| Action::DeletePod(pod, Cause::Lost)));
             }
         }
     }
     (actions, held)
+}
+
+/// The pods that would stay terminating for as long as their node is off, and that hold something up.
+///
+/// Kubernetes waits because a successor could meet such a pod on its volume. These have no volume, or
+/// a drained one. A ResourceManager that did still run would be fenced by its successor.
+pub fn abandoned_pods<'a>(snapshot: &'a Snapshot, workers: &[Worker<'a>]) -> Vec<Action<'a>> {
+    let is_drained = |worker: &&Worker| {
+        let is_given_up = !worker.has_slot || worker.claim.is_some_and(Claim::is_terminating);
+        is_given_up && worker.live().is_none() && is_released(snapshot, worker).is_ok()
+    };
+    let drained = workers.iter().filter(is_drained).filter_map(|worker| worker.pod);
+    let has_no_volume =
+        |pod: &&Pod| pod.is(Component::Compute) || pod.is(Component::ResourceManager);
+    let pods = snapshot.pods.iter().filter(has_no_volume).chain(drained);
+    let overdue = pods.filter(|pod| pod.is_overdue(snapshot.now));
+    overdue.map(|pod| Action::DeletePod(pod, Cause::Overdue)).collect()
 }
 
 pub fn is_lost(snapshot: &Snapshot, claim: &Claim) -> bool {
@@ -71,9 +92,8 @@ fn went_with_its_node(snapshot: &Snapshot, claim: &Claim) -> bool {
 }
 
 /// A deleted Node can register again, so a volume that may be the last copy of anything is kept.
-fn can_do_without(snapshot: &Snapshot, workers: &[Worker], slot: &Slot, claim: &Claim) -> Check {
-    if let Some(lost) = (0..VOTERS).find(|voter| slot.name == names::voter(&snapshot.name, *voter))
-    {
+fn can_do_without(snapshot: &Snapshot, workers: &[Worker], pod: &str, claim: &Claim) -> Check {
+    if let Some(lost) = (0..VOTERS).find(|voter| pod == names::voter(&snapshot.name, *voter)) {
         // Of a namespace that is rolled back, this may be the only volume with the newest copy.
         health::informed(snapshot)?;
         for voter in (0..VOTERS).filter(|voter| *voter != lost) {
@@ -85,7 +105,7 @@ fn can_do_without(snapshot: &Snapshot, workers: &[Worker], slot: &Slot, claim: &
         };
     }
     health::active(snapshot)?;
-    let worker = workers.iter().find(|worker| worker.name == slot.name);
+    let worker = workers.iter().find(|worker| worker.name == pod);
     let worker = worker.ok_or("it is in no pool")?;
     if worker.live().is_some() {
         return Err("its DataNode is live".into());
@@ -215,6 +235,23 @@ mod tests {
             let outcome = outcome(&snapshot);
             assert!(outcome.contains("is kept because") && outcome.contains(cause), "{outcome}");
         }
+    }
+
+    #[test]
+    fn a_pod_with_nothing_to_lose_does_not_wait_for_a_node_that_is_off() {
+        let mut snapshot = healthy();
+        snapshot.add_compute("burst", &[0]);
+        for pod in ["burst-compute-0", "lake-resourcemanager-1", WORKER, VOTER] {
+            snapshot.set_pod(pod, OLD, Health::Terminating);
+        }
+        snapshot.datanode(WORKER).live = false;
+        assert!(abandoned_pods(&snapshot, &snapshot.workers()).is_empty());
+        snapshot.now = "2030-01-01T00:00:01Z".parse().unwrap();
+        let forced = abandoned_pods(&snapshot, &snapshot.workers());
+        let forced = Vec::from_iter(forced.iter().map(ToString::to_string));
+        assert!(
+            forced.len() == 2 && forced[0].contains("compute") && forced[1].contains("manager")
+        );
     }
 
     #[test]

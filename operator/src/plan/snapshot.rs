@@ -1,16 +1,20 @@
 //! What one pass saw of one cluster, and the views of it that planners share.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use howdah_control::admin::{DataNodeStatus, Duty, Role, StatusReply};
+use howdah_yarn_wire::{FleetStatus, NodeStatus};
+use k8s_openapi::jiff::Timestamp;
 
-use crate::names::{self, Component, Rack, VOTERS, annotation, label};
-use crate::observed::{Claim, Node, Object, Pod, StatefulSet, Volume};
+use crate::names::{self, Component, RESOURCEMANAGERS, Rack, VOTERS, annotation, label};
+use crate::observed::{Claim, Node, Object, Pod, Service, StatefulSet, Volume};
+use crate::resources::Exposure;
 
 #[derive(Clone, Debug, Default)]
 pub struct Snapshot {
     pub name: String,
     pub namespace: String,
+    pub now: Timestamp,
     pub sets: Vec<StatefulSet>,
     pub pods: Vec<Pod>,
     /// Read after the pods. A StatefulSet creates a claim before its pod, so no pod seems to lack one.
@@ -21,6 +25,24 @@ pub struct Snapshot {
     pub nodes: Vec<Node>,
     /// What each voter said, if it answered.
     pub voters: [Option<StatusReply>; VOTERS],
+    pub managers: [ManagerRole; RESOURCEMANAGERS],
+    /// What the active ResourceManager said.
+    pub fleet: Option<FleetStatus>,
+    /// How the spec lets clients outside Kubernetes in.
+    pub exposure: Option<Exposure>,
+    /// The Services for those clients, by name.
+    pub services: BTreeMap<String, Service>,
+    /// The workers that do not answer at the outside address which their DataNodes give.
+    pub unreachable: BTreeSet<String>,
+}
+
+/// A standby ResourceManager is never ready in Kubernetes' sense, so each is asked.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum ManagerRole {
+    #[default]
+    Unreachable,
+    Standby,
+    Active,
 }
 
 /// A place in a StatefulSet, and what fills it.
@@ -29,6 +51,7 @@ pub struct Slot<'a> {
     pub set: &'a StatefulSet,
     pub pod: Option<&'a Pod>,
     pub claim: Option<&'a Claim>,
+    is_ready: bool,
 }
 
 /// A worker that has a slot, or a claim, or both.
@@ -63,14 +86,49 @@ impl Snapshot {
         all.filter_map(|node| Some((names::pod_of_host(&node.host_name, &self.namespace)?, node)))
     }
 
+    /// The active ResourceManager's index.
+    pub fn active_manager(&self) -> Option<usize> {
+        self.managers.iter().position(|role| *role == ManagerRole::Active)
+    }
+
+    /// What the active ResourceManager said, once its nodes have had time to come back.
+    pub fn informed_fleet(&self) -> Option<&FleetStatus> {
+        self.fleet.as_ref().filter(|fleet| !fleet.recovering)
+    }
+
+    /// The active ResourceManager's nodes that are in our pools, each with its pod's name.
+    pub fn nodemanagers(&self) -> impl Iterator<Item = (&str, &NodeStatus)> {
+        let all = self.fleet.iter().flat_map(|fleet| &fleet.nodes);
+        all.filter_map(|it| Some((names::pod_of_host(&it.node.id.host, &self.namespace)?, it)))
+    }
+
+    pub fn pod(&self, name: &str) -> Option<&Pod> {
+        self.pods.iter().find(|pod| pod.name() == name)
+    }
+
+    pub fn has_set(&self, pool: &str, rack: &Rack) -> bool {
+        self.sets.iter().any(|set| set.in_pool(pool) && set.rack(label::RACK) == *rack)
+    }
+
+    /// Whether the pod does its part, which for a standby ResourceManager is to wait behind an active.
+    fn is_ready(&self, pod: &Pod) -> bool {
+        if !pod.is(Component::ResourceManager) {
+            return pod.is_ready();
+        }
+        match names::ordinal(pod.name()).and_then(|index| self.managers.get(index as usize)) {
+            Some(ManagerRole::Active) => pod.is_ready(),
+            Some(ManagerRole::Standby) => !pod.is_terminating() && self.fleet.is_some(),
+            _ => false,
+        }
+    }
+
     /// Each pod that should exist.
     pub fn slots(&self) -> Vec<Slot<'_>> {
         let (pods, claims) = (by_name(&self.pods), by_name(&self.claims));
-        let slot = |set, name: String| Slot {
-            set,
-            pod: pods.get(name.as_str()).copied(),
-            claim: claims.get(names::claim(&name).as_str()).copied(),
-            name,
+        let slot = |set, name: String| {
+            let pod = pods.get(name.as_str()).copied();
+            let claim = claims.get(names::claim(&name).as_str()).copied();
+            Slot { name, set, pod, claim, is_ready: pod.is_some_and(|pod| self.is_ready(pod)) }
         };
         self.sets.iter().flat_map(|set| set.pod_names().map(move |name| slot(set, name))).collect()
     }
@@ -107,11 +165,21 @@ fn by_name<Spec, Status>(objects: &[Object<Spec, Status>]) -> HashMap<&str, &Obj
 
 impl Slot<'_> {
     pub fn is_ready(&self) -> bool {
-        self.pod.is_some_and(Pod::is_ready)
+        self.is_ready
+    }
+
+    /// Whether its pod is there, and of the StatefulSet's present template.
+    pub fn is_current(&self) -> bool {
+        self.pod.is_some_and(|pod| pod.revision() == self.set.revision())
     }
 
     pub fn trouble(&self) -> String {
-        trouble(&self.name, self.pod)
+        match self.pod {
+            Some(pod) if pod.is_ready() => {
+                format!("pod {} does not answer the operator", self.name)
+            }
+            _ => trouble(&self.name, self.pod),
+        }
     }
 }
 

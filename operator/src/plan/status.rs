@@ -9,7 +9,7 @@ use super::scaling::PoolSize;
 use super::{Slot, Snapshot, racks};
 use crate::names::{self, Component, label};
 use crate::resources::{
-    Condition, Conditions, DataNodePoolStatus, DrainStatus, HadoopClusterStatus,
+    Condition, Conditions, DataNodePool, DataNodePoolStatus, DrainStatus, HadoopClusterStatus,
     NameNodePairStatus, RackStatus, Size, VoterStatus, kind,
 };
 
@@ -103,7 +103,7 @@ pub fn cluster_not_found(kind: &str, cluster: &str) -> Condition {
     )
 }
 
-pub fn pool(size: &PoolSize, snapshot: &Snapshot) -> DataNodePoolStatus {
+pub fn pool(pool: &DataNodePool, size: &PoolSize, snapshot: &Snapshot) -> DataNodePoolStatus {
     let PoolSize { pool: name, desired, running, .. } = size;
     let slots = snapshot.slots();
     let slots = Vec::from_iter(slots.iter().filter(|slot| slot.set.in_pool(name)));
@@ -137,8 +137,10 @@ pub fn pool(size: &PoolSize, snapshot: &Snapshot) -> DataNodePoolStatus {
         selector: format!("{}={name}", label::POOL),
         racks: running
             .iter()
+            .filter(|_| !size.is_compute)
             .map(|(rack, &replicas)| RackStatus { name: rack.path(), replicas: replicas as i32 })
             .collect(),
+        disk_size: (!size.is_compute).then(|| pool.spec.data_nodes.storage.size.clone().into()),
         disk_percent: Usage::of(name, snapshot).map(|usage| usage.percent()),
         draining: Vec::from_iter(size.drains.iter().map(|drain| DrainStatus {
             pod: drain.pod.clone(),
@@ -160,7 +162,9 @@ pub fn cluster(
     let slots = snapshot.slots();
     let workers = of(&slots, Component::Worker).count();
     let active = snapshot.active().map(|(_, reply)| reply);
-    let unmet_by_a_pool = |kind| pools.iter().find_map(|pool| pool.conditions.unmet(kind)).cloned();
+    // Compute pools come and go with the load, and the cluster is ready without them.
+    let mut storage = pools.iter().filter(|pool| pool.disk_size.is_some());
+    let unready_pool = storage.find_map(|pool| pool.conditions.unmet(kind::READY)).cloned();
     let fewer_live_than = |least: usize| {
         let live = live_datanodes(active?);
         (live < least).then(|| {
@@ -170,7 +174,7 @@ pub fn cluster(
     let resourcemanager =
         || unready("ResourceManagerNotReady", of(&slots, Component::ResourceManager));
 
-    let ready = match (namenode_problem(snapshot, &slots), unmet_by_a_pool(kind::READY)) {
+    let ready = match (namenode_problem(snapshot, &slots), unready_pool) {
         (None, Some(pool_not_ready))
             if resourcemanager().is_none() || fewer_live_than(workers).is_some() =>
         {
@@ -181,17 +185,18 @@ pub fn cluster(
             verdict(kind::READY, problem.or_else(|| block_problem(active?)), "every daemon is up")
         }
     };
+    let a_manager_serves = of(&slots, Component::ResourceManager).any(|slot| slot.is_ready());
     let majority = workers / 2 + 1;
     let ready_workers = of(&slots, Component::Worker).filter(|slot| slot.is_ready()).count();
     let unavailable = no_active(snapshot)
         .or_else(|| fewer_live_than(majority))
-        .or_else(resourcemanager)
+        .or_else(|| resourcemanager().filter(|_| !a_manager_serves))
         .or_else(|| {
             (ready_workers < majority).then(|| {
                 ("WorkerNotReady", format!("{ready_workers} of {workers} workers are ready"))
             })
         });
-    let scaled = unmet_by_a_pool(kind::SCALED);
+    let scaled = pools.iter().find_map(|pool| pool.conditions.unmet(kind::SCALED)).cloned();
 
     let space = |field: fn(&DataNodeStatus) -> u64| {
         let live = active?.datanodes.iter().filter(|datanode| datanode.live);
@@ -217,6 +222,10 @@ pub fn cluster(
         under_replicated_blocks: count(|reply| reply.under_replicated_blocks),
         misplaced_blocks: count(|reply| reply.misplaced_blocks),
         blocks_at_risk: count(|reply| reply.blocks_at_risk),
+        active_resource_manager: (snapshot.active_manager())
+            .map(|index| names::resourcemanager(&snapshot.name, index)),
+        node_managers: snapshot.fleet.as_ref().map(|fleet| saturated(fleet.nodes.len() as u64)),
+        pending_containers: snapshot.fleet.as_ref().map(|it| saturated(it.backlog.containers)),
         last_backup: None,
         warnings: active.map(|reply| reply.warnings.clone()).unwrap_or_default(),
     }
@@ -243,11 +252,15 @@ mod tests {
 
     use super::*;
     use crate::fixtures::{self, Health, OLD, healthy};
-    use crate::plan::scaling;
+    use crate::plan::{ManagerRole, scaling};
 
     fn pool_status(snapshot: &Snapshot, replicas: i32) -> DataNodePoolStatus {
         let pools = [fixtures::pool(json!({"replicas": replicas}))];
-        pool(&scaling::sizes(&fixtures::cluster(json!({})), &pools, snapshot)[0], snapshot)
+        pool(
+            &pools[0],
+            &scaling::sizes(&fixtures::cluster(json!({})), &pools, snapshot)[0],
+            snapshot,
+        )
     }
 
     fn cluster_status(snapshot: &Snapshot, replicas: i32) -> HadoopClusterStatus {
@@ -274,7 +287,7 @@ mod tests {
     #[test]
     fn each_fault_has_its_reason_and_only_some_stop_jobs() {
         type Fault = fn(&mut Snapshot);
-        let faults: [(Fault, &str, &str); 9] = [
+        let faults: [(Fault, &str, &str); 10] = [
             (
                 |s| s.set_pod("lake-namenode-1", OLD, Health::Unready),
                 "NameNodeNotReady",
@@ -287,10 +300,12 @@ mod tests {
             (|s| s.reply(0).missing_blocks = 4, "MissingBlocks", "Available"),
             (|s| s.reply(0).rolled_back = true, "RolledBack", "Available"),
             (|s| s.reply(0).awaiting_reports = true, "AwaitingReports", "Available"),
+            (|s| s.managers[1] = ManagerRole::Unreachable, "ResourceManagerNotReady", "Available"),
             (
                 // NodeManagers cannot register without it, so it is the one to blame.
                 |s| {
                     s.set_pod("lake-resourcemanager-0", OLD, Health::NoImage);
+                    (s.managers[0], s.fleet) = (ManagerRole::Unreachable, None);
                     s.set_pod("lake-worker-a-0", OLD, Health::Unready);
                 },
                 "ResourceManagerNotReady",

@@ -4,40 +4,9 @@ use kube::ResourceExt;
 
 use super::Snapshot;
 use super::autoscaling::Usage;
-use crate::build::Site;
-use crate::observed::CronJob;
+use crate::names::Component;
+use crate::observed::{CronJob, Pod};
 use crate::resources::DataNodePool;
-
-/// A setting is known if these pages name it, so that there is no second list to keep in step.
-const PAGES: [&str; 5] = [
-    include_str!("../../../docs/settings/datanode.md"),
-    include_str!("../../../docs/settings/hdfs-client.md"),
-    include_str!("../../../docs/settings/namenode.md"),
-    include_str!("../../../docs/settings/yarn.md"),
-    include_str!("../../../docs/mapreduce.md"),
-];
-/// Read by the trash, the shell and WebHDFS, which those pages do not cover.
-const OTHER_SETTINGS: [&str; 3] = [
-    "fs.trash.checkpoint.interval",
-    "hadoop.shell.safely.delete.limit.num.files",
-    "hadoop.http.staticuser.user",
-];
-
-pub fn unknown_settings(site: &Site) -> Option<String> {
-    let wiring = site.wiring();
-    let is_known = |key: &str| {
-        let quoted = format!("`{key}`");
-        let is_documented = key.contains('.') && PAGES.iter().any(|page| page.contains(&quoted));
-        is_documented || OTHER_SETTINGS.contains(&key) || wiring.get(key).is_some()
-    };
-    let keys = site.cluster.spec.settings.keys().map(String::as_str);
-    let unknown = Vec::from_iter(keys.filter(|key| !is_known(key))).join(", ");
-    (!unknown.is_empty()).then(|| {
-        format!(
-            "unknown settings, which are passed on for other clients that may know them: {unknown}"
-        )
-    })
-}
 
 pub fn growing_claims(snapshot: &Snapshot) -> Option<String> {
     let claim = snapshot.claims.iter().find(|claim| {
@@ -58,6 +27,25 @@ pub fn outgrown(pool: &DataNodePool, snapshot: &Snapshot) -> Option<String> {
     })
 }
 
+/// The cluster's `Ready` does not cover compute pools.
+pub fn stuck_compute(snapshot: &Snapshot) -> Option<String> {
+    let mut pods = snapshot.pods.iter();
+    pods.find(|pod| pod.is(Component::Compute) && pod.is_stuck()).map(Pod::trouble)
+}
+
+/// They only prefer to be apart, so that a cluster of one node works.
+pub fn managers_together(snapshot: &Snapshot) -> Option<String> {
+    let nodes = |component| {
+        let pods = snapshot.pods.iter().filter(|pod| pod.is(component));
+        Vec::from_iter(pods.filter_map(|pod| pod.status.host_ip.as_deref()))
+    };
+    let (managers, voters) = (nodes(Component::ResourceManager), nodes(Component::NameNode));
+    let [first, second] = managers[..] else { return None };
+    (first == second && voters.iter().any(|node| *node != first)).then(|| {
+        "both ResourceManagers are on one node: delete the standby's pod to move it".to_owned()
+    })
+}
+
 pub fn failed_backup(cron_job: &CronJob) -> Option<String> {
     let status = &cron_job.status;
     let due = status.last_schedule_time.as_ref().filter(|_| status.active.is_empty())?;
@@ -72,22 +60,10 @@ pub fn failed_backup(cron_job: &CronJob) -> Option<String> {
 
 #[cfg(test)]
 mod tests {
-    use serde_json::{Value, json};
+    use serde_json::json;
 
     use super::*;
     use crate::fixtures::{self, healthy, parse};
-
-    #[test]
-    fn only_settings_that_nothing_reads_are_reported() {
-        let report = |keys: &[&str]| {
-            let settings = Value::from_iter(keys.iter().map(|key| (*key, "1")));
-            unknown_settings(&Site::new(&fixtures::cluster(json!({"settings": settings})), "image"))
-        };
-        let known = ["dfs.blocksize", "mapreduce.job.reduces", "dfs.client.failover.max.attempts"];
-        assert_eq!(report(&known), None);
-        let report = report(&["dfs.block", "dfs.replication", "dfs.replicaton", "true"]).unwrap();
-        assert!(report.ends_with(": dfs.block, dfs.replicaton, true"), "{report}");
-    }
 
     #[test]
     fn a_backup_has_failed_once_it_has_ended_without_a_later_success() {
@@ -101,6 +77,16 @@ mod tests {
         };
         assert!(failed(0, None) && failed(0, Some("2030-01-01T00:00:09Z")));
         assert!(!failed(1, None) && !failed(0, Some("2030-01-02T00:00:00Z")));
+    }
+
+    #[test]
+    fn resourcemanagers_that_share_a_node_are_reported_unless_it_is_the_only_one() {
+        let mut snapshot = healthy();
+        assert_eq!(managers_together(&snapshot), None);
+        snapshot.pod_mut("lake-namenode-0").status.host_ip = Some("192.0.2.2".into());
+        assert!(managers_together(&snapshot).is_some());
+        snapshot.pod_mut("lake-resourcemanager-0").status.host_ip = Some("192.0.2.2".into());
+        assert_eq!(managers_together(&snapshot), None);
     }
 
     #[test]

@@ -4,13 +4,13 @@ use k8s_openapi::api::apps::v1::StatefulSet;
 use k8s_openapi::api::core::v1::{PersistentVolumeClaim, Pod};
 use kube::ResourceExt;
 use kube::api::DeleteParams;
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::api::{is_conflict, kind_of};
 use super::cluster::Pass;
-use super::namenodes;
+use super::{namenodes, resourcemanagers};
 use crate::build::Manifest;
-use crate::names::Component;
+use crate::names::{Component, annotation};
 use crate::plan::events::Event;
 use crate::plan::{Action, Cause, Snapshot, storage, warnings};
 use crate::resources::DataNodePool;
@@ -43,7 +43,8 @@ pub async fn take(pass: &mut Pass<'_>, snapshot: &Snapshot, actions: &[Action<'_
             Action::Forget(nodes) => namenodes::forget(snapshot, nodes).await,
             Action::HandOver(to) => namenodes::hand_over(snapshot, *to).await,
             Action::DeletePod(pod, cause) => {
-                let grace_period_seconds = (*cause == Cause::Lost).then_some(0);
+                let grace_period_seconds =
+                    matches!(cause, Cause::Lost | Cause::Overdue).then_some(0);
                 let how = DeleteParams { grace_period_seconds, ..Default::default() };
                 pass.kubernetes.delete(&kind_of::<Pod>(), &pod.metadata, how).await
             }
@@ -51,9 +52,27 @@ pub async fn take(pass: &mut Pass<'_>, snapshot: &Snapshot, actions: &[Action<'_
                 let kind = kind_of::<PersistentVolumeClaim>();
                 pass.kubernetes.delete(&kind, &claim.metadata, DeleteParams::default()).await
             }
+            Action::SetDraining(is_draining, hosts) => {
+                resourcemanagers::set_draining(snapshot, *is_draining, hosts).await
+            }
+            Action::NoteDrain(pod, since) => {
+                let note = note(annotation::DRAINING_SINCE, since.map(|time| time.to_string()));
+                pass.kubernetes.patch(&kind_of::<Pod>(), &pod.metadata, note).await
+            }
+            Action::NoteOrphans(claim, may_hold) => {
+                let note = note(annotation::MAY_HOLD_ORPHANS, may_hold.then(|| "true".into()));
+                pass.kubernetes
+                    .patch(&kind_of::<PersistentVolumeClaim>(), &claim.metadata, note)
+                    .await
+            }
         };
-        report(pass, Event::normal(action.reason(), action.to_string()), outcome).await;
+        report(pass, action.reason(), action.to_string(), outcome).await;
     }
+}
+
+/// A patch that sets an annotation, or removes it.
+fn note(key: &str, value: Option<String>) -> Value {
+    json!({"metadata": {"annotations": {key: value}}})
 }
 
 pub async fn grow_claims(pass: &mut Pass<'_>, snapshot: &Snapshot, pools: &[DataNodePool]) {
@@ -71,7 +90,7 @@ pub async fn grow_claims(pass: &mut Pass<'_>, snapshot: &Snapshot, pools: &[Data
             let outcome = pass.kubernetes.patch(&kind, &claim.metadata, patch).await;
             let has_failed = outcome.is_err();
             let message = format!("grow claim {} to {}", claim.name(), String::from(size.clone()));
-            report(pass, Event::normal("ClaimGrown", message), outcome).await;
+            report(pass, Some("ClaimGrown"), message, outcome).await;
             // The rest would be refused for the same reason, on every pass.
             if has_failed {
                 break;
@@ -81,10 +100,19 @@ pub async fn grow_claims(pass: &mut Pass<'_>, snapshot: &Snapshot, pools: &[Data
     pass.warnings.extend(warnings::growing_claims(snapshot));
 }
 
-async fn report(pass: &mut Pass<'_>, event: Event, outcome: anyhow::Result<()>) {
-    match outcome {
-        Ok(()) => pass.kubernetes.record(pass.object, event).await,
-        Err(error) if is_conflict(&error) => {}
-        Err(error) => pass.warnings.push(format!("failed to {}: {error:#}", event.message)),
+async fn report(
+    pass: &mut Pass<'_>,
+    reason: Option<&str>,
+    deed: String,
+    outcome: anyhow::Result<()>,
+) {
+    match (outcome, reason) {
+        (Ok(()), Some(reason)) => {
+            pass.kubernetes.record(pass.object, Event::normal(reason, deed)).await
+        }
+        (Err(error), _) if !is_conflict(&error) => {
+            pass.warnings.push(format!("failed to {deed}: {error:#}"))
+        }
+        _ => {}
     }
 }

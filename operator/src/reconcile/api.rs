@@ -8,8 +8,8 @@ use kube::api::{
     PostParams, Preconditions,
 };
 use kube::{Client, Resource, ResourceExt};
-use serde::Serialize;
 use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use crate::build::Manifest;
@@ -151,13 +151,20 @@ impl Namespace {
 
     /// Makes the object match its manifest by server-side apply, unless it is someone else's.
     pub async fn apply(&self, manifest: Manifest) -> anyhow::Result<DynamicObject> {
-        let manifest = writes::stamped(manifest);
-        let desired: DynamicObject = serde_json::from_value(manifest.clone())?;
-        let kind = ApiResource::from_gvk(
-            &desired.types.as_ref().context("a manifest has no kind")?.try_into()?,
-        );
-        let name = desired.name_any();
-        if let Some(live) = self.get_object(&kind, &name).await? {
+        let (kind, desired) = identify(&manifest)?;
+        let live = self.get_object(&kind, &desired.name_any()).await?;
+        self.apply_over(manifest, live).await
+    }
+
+    /// The same, for an object that has just been read.
+    pub async fn apply_over(
+        &self,
+        manifest: Manifest,
+        live: Option<DynamicObject>,
+    ) -> anyhow::Result<DynamicObject> {
+        let (kind, desired) = identify(&manifest)?;
+        let (manifest, name) = (writes::stamped(manifest), desired.name_any());
+        if let Some(live) = live {
             let is_ours = match controller_uid(&live.metadata) {
                 // What `kubectl delete --cascade=orphan` left behind is taken back.
                 None => live
@@ -299,6 +306,12 @@ impl Namespace {
         deleted.map_err(explain).with_context(|| format!("cannot delete {} {name}", kind.kind))?;
         Ok(())
     }
+}
+
+fn identify(manifest: &Manifest) -> anyhow::Result<(ApiResource, DynamicObject)> {
+    let object = DynamicObject::deserialize(manifest)?;
+    let kind = object.types.as_ref().context("a manifest has no kind")?.try_into()?;
+    Ok((ApiResource::from_gvk(&kind), object))
 }
 
 fn apply_params() -> PatchParams {

@@ -11,6 +11,7 @@ use super::api::kind_of;
 use super::cluster::Pass;
 use crate::plan::Snapshot;
 use crate::plan::autoscaling::{Autoscaler, Resize, Usage};
+use crate::plan::backlog::{self, Demand};
 use crate::plan::events::Event;
 use crate::resources::DataNodePool;
 
@@ -20,8 +21,16 @@ const FORGET_AFTER: Duration = Duration::from_secs(120);
 
 pub struct Autoscalers {
     start: Instant,
-    /// By the pool's uid, with when each was last used.
-    pools: Mutex<HashMap<String, (Duration, Autoscaler)>>,
+    /// By the pool's uid.
+    pools: Mutex<HashMap<String, Memory>>,
+}
+
+/// A pool uses one of the two autoscalers.
+#[derive(Default)]
+struct Memory {
+    last_used: Duration,
+    storage: Autoscaler,
+    compute: backlog::Autoscaler,
 }
 
 impl Default for Autoscalers {
@@ -31,14 +40,22 @@ impl Default for Autoscalers {
 }
 
 impl Autoscalers {
-    fn resize(&self, pool: &DataNodePool, snapshot: &Snapshot) -> Option<Resize> {
+    fn resize(
+        &self,
+        pool: &DataNodePool,
+        snapshot: &Snapshot,
+        demand: Option<Demand>,
+    ) -> Option<Resize> {
         let spec = &pool.spec.data_nodes;
         let (policy, usage) = (spec.autoscaling.as_ref()?, Usage::of(&pool.name_any(), snapshot));
         let (mut pools, now) = (self.pools.lock(), self.start.elapsed());
-        pools.retain(|_, (used, _)| now.saturating_sub(*used) < FORGET_AFTER);
-        let (used, autoscaler) = pools.entry(pool.uid()?).or_default();
-        *used = now;
-        autoscaler.resize(policy, spec.replicas, usage, now)
+        pools.retain(|_, memory| now.saturating_sub(memory.last_used) < FORGET_AFTER);
+        let memory = pools.entry(pool.uid()?).or_default();
+        memory.last_used = now;
+        match pool.is_compute() {
+            true => memory.compute.resize(policy.bounds(spec.role), spec.replicas, demand, now),
+            false => memory.storage.resize(policy, spec.replicas, usage, now),
+        }
     }
 }
 
@@ -48,8 +65,10 @@ pub async fn resize_pools(
     snapshot: &Snapshot,
     pools: &[DataNodePool],
 ) -> anyhow::Result<()> {
-    for pool in pools {
-        if let Some(Resize { replicas, why }) = pass.context.autoscalers.resize(pool, snapshot) {
+    for (pool, demand) in pools.iter().zip(backlog::demands(pools, snapshot)) {
+        if let Some(Resize { replicas, why }) =
+            pass.context.autoscalers.resize(pool, snapshot, demand)
+        {
             let patch = json!({"spec": {"replicas": replicas}});
             pass.kubernetes.patch(&kind_of::<DataNodePool>(), &pool.metadata, patch).await?;
             let (name, old) = (pool.name_any(), pool.spec.data_nodes.replicas);

@@ -9,15 +9,17 @@ use kube::runtime::controller::Action;
 
 use super::api::{Namespace, kind_of, parse};
 use super::controller::cluster_of;
-use super::{Context, act, autoscale, backup, observe};
+use super::{Context, act, autoscale, backup, external, observe};
 use crate::build::{self, Site};
 use crate::names::label;
 use crate::plan::{self, Snapshot, events, scaling, status, warnings};
 use crate::resources::{DataNodePool, HadoopCluster, NameNodePair, kind};
 
-// Kubernetes sends no event when a NameNode's view changes, so that is asked for on a timer.
+// Kubernetes sends no event when a daemon's view changes, so that is asked for on a timer.
 const RECHECK_UNSETTLED: Duration = Duration::from_secs(1);
 const RECHECK_SETTLED: Duration = Duration::from_secs(10);
+/// Jobs wait for as long as it takes to notice them.
+const RECHECK_BACKLOG: Duration = Duration::from_secs(2);
 
 /// What the parts of a pass share.
 pub struct Pass<'a> {
@@ -40,7 +42,7 @@ pub async fn pass(context: &Context, object: &DynamicObject) -> anyhow::Result<A
         kubernetes: context.kubernetes.namespace_of(object),
         object,
         selector: format!("{}={}", label::CLUSTER, site.name),
-        warnings: Vec::from_iter(warnings::unknown_settings(&site)),
+        warnings: Vec::from_iter(plan::settings::unknown(&site)),
         site,
     };
     let (pair, pool_objects) = pass.apply_members().await?;
@@ -53,10 +55,12 @@ pub async fn pass(context: &Context, object: &DynamicObject) -> anyhow::Result<A
         act::apply_with_sets(&pass, &snapshot, objects).await?;
     }
     let sizes = scaling::sizes(&cluster, &pools, &snapshot);
+    external::expose(&mut pass, &mut snapshot, &sizes).await?;
     for (pool, size) in pools.iter().zip(&sizes) {
         let objects = build::pool::objects(&pass.site, pool, &size.running, &snapshot.claims);
         act::apply_with_sets(&pass, &snapshot, objects).await?;
     }
+    pass.kubernetes.apply_all(build::resourcemanager::objects(&pass.site, &pools)).await?;
     snapshot.sets = pass.kubernetes.list(&kind_of::<StatefulSet>(), &pass.selector).await?;
 
     let plan = plan::decide(&snapshot, &sizes);
@@ -67,7 +71,9 @@ pub async fn pass(context: &Context, object: &DynamicObject) -> anyhow::Result<A
     let last_backup = backup::schedule(&mut pass, &snapshot).await?;
 
     pass.report_pairs(&pair, &snapshot).await?;
-    let pool_statuses = Vec::from_iter(sizes.iter().map(|size| status::pool(size, &snapshot)));
+    let pool_statuses = Vec::from_iter(
+        pools.iter().zip(&sizes).map(|(pool, it)| status::pool(pool, it, &snapshot)),
+    );
     let mut status = status::cluster(&snapshot, &pool_statuses, &plan.rollout);
     if let Some(condition) = restoring {
         status.conditions.set(condition);
@@ -76,6 +82,8 @@ pub async fn pass(context: &Context, object: &DynamicObject) -> anyhow::Result<A
     status.warnings.extend(plan.held);
     status.warnings.append(&mut pass.warnings);
     status.warnings.extend(pools.iter().filter_map(|pool| warnings::outgrown(pool, &snapshot)));
+    status.warnings.extend(warnings::stuck_compute(&snapshot));
+    status.warnings.extend(warnings::managers_together(&snapshot));
     for (pool, status) in pool_objects.iter().zip(&pool_statuses) {
         pass.kubernetes.set_status(&kind_of::<DataNodePool>(), pool, status).await?;
     }
@@ -86,8 +94,15 @@ pub async fn pass(context: &Context, object: &DynamicObject) -> anyhow::Result<A
 
     let is_met = |kind| status.conditions.met(kind).is_some();
     let is_idle = plan.actions.is_empty() && scaling::drains(&sizes).next().is_none();
-    let is_settled = is_idle && is_met(kind::READY) && is_met(kind::UP_TO_DATE);
-    Ok(Action::requeue(if is_settled { RECHECK_SETTLED } else { RECHECK_UNSETTLED }))
+    let are_pools_ready = pool_statuses.iter().all(|it| it.conditions.met(kind::READY).is_some());
+    let follows_backlog =
+        |it: &DataNodePool| it.is_compute() && it.spec.data_nodes.autoscaling.is_some();
+    let is_settled = is_idle && are_pools_ready && is_met(kind::READY) && is_met(kind::UP_TO_DATE);
+    Ok(Action::requeue(match (is_settled, pools.iter().any(follows_backlog)) {
+        (false, _) => RECHECK_UNSETTLED,
+        (true, true) => RECHECK_BACKLOG,
+        (true, false) => RECHECK_SETTLED,
+    }))
 }
 
 impl Pass<'_> {

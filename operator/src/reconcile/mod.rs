@@ -9,10 +9,13 @@ mod autoscale;
 mod backup;
 mod cluster;
 mod controller;
+mod daemons;
+mod external;
 mod job;
 mod lease;
 mod namenodes;
 mod observe;
+mod resourcemanagers;
 
 use std::sync::Arc;
 
@@ -95,6 +98,7 @@ async fn reconcile(context: &Arc<Context>) {
             headline: kind::COMPLETE,
             triggers: vec![
                 Trigger::OwnCluster,
+                Trigger::Labelled(kind_of::<HadoopJob>(), label::SCHEDULE),
                 Trigger::Labelled(kind_of::<Job>(), label::JOB),
                 Trigger::Labelled(kind_of::<Pod>(), label::JOB),
             ],

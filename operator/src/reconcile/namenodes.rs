@@ -1,22 +1,19 @@
 //! Asks a cluster's voters for their status, and gives the active one its orders.
 
-use std::net::SocketAddr;
 use std::time::Duration;
 
-use anyhow::{Context as _, anyhow};
+use anyhow::Context as _;
 use howdah_control::admin::admin_client::AdminClient;
 use howdah_control::admin::{Duty, ForgetRequest, SetDutyRequest, StatusReply, StatusRequest};
 use howdah_control::voters::HandOverRequest;
 use howdah_control::voters::voters_client::VotersClient;
-use tonic::transport::{Channel, Endpoint};
+use tonic::transport::Channel;
 use tonic::{Response, Status};
 
+use super::daemons::{self, ORDER_PATIENCE, STATUS_PATIENCE};
 use crate::names::{self, VOTERS, port};
 use crate::plan::{DataNode, Snapshot};
 
-/// A voter on a lost node is silent, and must not hold up the news of that loss.
-const STATUS_PATIENCE: Duration = Duration::from_secs(2);
-const ORDER_PATIENCE: Duration = Duration::from_secs(15);
 /// Time for a pod to pull an image and start. If it takes longer, its blocks are copied to others.
 const MAINTENANCE: Duration = Duration::from_secs(15 * 60);
 
@@ -66,16 +63,6 @@ async fn call<T, F: Future<Output = Result<Response<T>, Status>>>(
     patience: Duration,
     request: impl FnOnce(Channel) -> F,
 ) -> anyhow::Result<T> {
-    let name = names::voter(&snapshot.name, voter);
-    let pod = snapshot.pods.iter().find(|pod| pod.name() == name);
-    let ip = pod.and_then(|pod| pod.status.pod_ip.as_deref()).context("its pod has no address")?;
-    let address = SocketAddr::new(ip.parse()?, port::NAMENODE_CONTROL);
-    let exchange = async {
-        let channel = howdah_control::connect(Endpoint::new(format!("http://{address}"))?).await?;
-        let response = request(channel).await.map_err(|status| anyhow!("{}", status.message()))?;
-        Ok(response.into_inner())
-    };
-    tokio::time::timeout(patience, exchange)
-        .await
-        .with_context(|| format!("{name} did not answer"))?
+    let pod = names::voter(&snapshot.name, voter);
+    daemons::call(snapshot, (&pod, port::NAMENODE_CONTROL), patience, request).await
 }

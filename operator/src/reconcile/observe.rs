@@ -2,10 +2,11 @@
 
 use k8s_openapi::api::apps::v1::StatefulSet;
 use k8s_openapi::api::core::v1::{Node, PersistentVolume, PersistentVolumeClaim, Pod};
+use k8s_openapi::jiff::Timestamp;
 
 use super::api::kind_of;
 use super::cluster::Pass;
-use super::namenodes;
+use super::{namenodes, resourcemanagers};
 use crate::plan::{Snapshot, scaling};
 use crate::resources::DataNodePool;
 
@@ -14,12 +15,14 @@ pub async fn snapshot(pass: &Pass<'_>, pools: &[DataNodePool]) -> anyhow::Result
     let mut snapshot = Snapshot {
         name: site.name.clone(),
         namespace: site.namespace.clone(),
+        now: Timestamp::now(),
         sets: kubernetes.list(&kind_of::<StatefulSet>(), selector).await?,
         pods: kubernetes.list(&kind_of::<Pod>(), selector).await?,
         claims: kubernetes.list(&kind_of::<PersistentVolumeClaim>(), selector).await?,
         ..Default::default()
     };
-    snapshot.voters = namenodes::ask_voters(&snapshot).await;
+    (snapshot.voters, (snapshot.managers, snapshot.fleet)) =
+        tokio::join!(namenodes::ask_voters(&snapshot), resourcemanagers::survey(&snapshot));
 
     let unready = snapshot.slots().into_iter().filter(|slot| !slot.is_ready());
     let volumes = Vec::from_iter(unready.filter_map(|slot| slot.claim?.spec.volume_name.clone()));
@@ -27,7 +30,7 @@ pub async fn snapshot(pass: &Pass<'_>, pools: &[DataNodePool]) -> anyhow::Result
     for name in &volumes {
         snapshot.volumes.extend(everywhere.get_global(&kind_of::<PersistentVolume>(), name).await?);
     }
-    if !volumes.is_empty() || scaling::needs_nodes(pools, &snapshot) {
+    if scaling::needs_nodes(pools, &snapshot) {
         snapshot.nodes = everywhere.list_everywhere(&kind_of::<Node>()).await?;
     }
     Ok(snapshot)

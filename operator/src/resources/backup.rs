@@ -3,16 +3,13 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{number, rule};
+use super::{cron_rule, number};
 
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Backup {
     /// When to save, in UTC, as in a CronJob: `0 3 * * *` or `@hourly`.
-    #[schemars(length(max = 128), extend("x-kubernetes-validations" = [rule(
-        "self.matches('^(@(yearly|monthly|weekly|daily|hourly)|[-0-9*/,]+( +[-0-9A-Za-z*?/,]+){4})$')",
-        "write five cron fields, such as '0 3 * * *', or one of @hourly, @daily, @weekly, @monthly and @yearly",
-    )]))]
+    #[schemars(length(max = 128), extend("x-kubernetes-validations" = [cron_rule()]))]
     pub schedule: String,
     /// A PersistentVolumeClaim of yours in this namespace. Backups go in a folder named after the cluster.
     #[schemars(length(min = 1, max = 253))]

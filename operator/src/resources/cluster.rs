@@ -9,7 +9,7 @@ use serde_json::Value;
 
 use super::pair::NameNodes;
 use super::pool::DataNodes;
-use super::{Backup, Conditions, PodOptions, Restore, SecretReference, immutable, rule};
+use super::{Backup, Conditions, PodOptions, Restore, SecretReference, Yarn, immutable, rule};
 
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema, CustomResource)]
 #[kube(
@@ -49,6 +49,15 @@ use super::{Backup, Conditions, PodOptions, Restore, SecretReference, immutable,
 ), rule(
     "self.dataNodes.replicas >= 1",
     "a cluster needs a worker: raise dataNodes.replicas",
+), rule(
+    "self.dataNodes.role != 'Compute'",
+    "the cluster's own pool holds its files: remove dataNodes.role, and add a DataNodePool whose role is Compute",
+), rule(
+    "!has(self.yarn.scheduler) || !has(self.settings) || !('yarn.resourcemanager.scheduler.class' in self.settings)",
+    "remove yarn.resourcemanager.scheduler.class from settings: yarn.scheduler names the scheduler",
+), rule(
+    "!has(self.yarn.queues) || !has(self.settings) || !self.settings.exists(key, key.startsWith('yarn.scheduler.capacity.root.'))",
+    "remove the yarn.scheduler.capacity.root keys from settings: yarn.queues describes the queues",
 )]))]
 pub struct HadoopClusterSpec {
     /// The image of every pod, in place of the operator's own.
@@ -71,8 +80,13 @@ pub struct HadoopClusterSpec {
     pub name_nodes: NameNodes,
     /// The cluster's first DataNodePool.
     pub data_nodes: DataNodes,
-    /// The ResourceManager's pod.
+    /// The pods of the two ResourceManagers.
     pub resource_manager: PodOptions,
+    /// How jobs share the cluster. A change restarts only the ResourceManagers, and jobs keep running.
+    pub yarn: Yarn,
+    /// Lets Hadoop clients outside Kubernetes reach the NameNodes, the ResourceManagers and each DataNode.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub external: Option<External>,
     /// The Service of the WebHDFS gateway, by which clients outside Kubernetes reach the files.
     pub gateway: Gateway,
     /// Saves the namespace on a schedule. A backup has names and attributes, and no file contents.
@@ -101,6 +115,33 @@ pub enum ServiceType {
     LoadBalancer,
 }
 
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub struct External {
+    /// NodePort or LoadBalancer. Whoever reaches these Services can act as any user.
+    pub service_type: Exposure,
+    /// For each Service, such as the one that keeps a cloud's load balancer on a private network.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub annotations: BTreeMap<String, String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub enum Exposure {
+    NodePort,
+    LoadBalancer,
+}
+
+impl Exposure {
+    /// The Service that exposes `target`. Each type has its own, so that a DataNode's old address
+    /// works until it has given out the new one.
+    pub fn service(self, target: &str) -> String {
+        match self {
+            Self::NodePort => format!("{target}-np"),
+            Self::LoadBalancer => format!("{target}-lb"),
+        }
+    }
+}
+
 impl HadoopClusterSpec {
     /// The replicas of a file that asks for no other number.
     pub fn replication(&self) -> usize {
@@ -119,6 +160,8 @@ impl Default for HadoopClusterSpec {
             name_nodes: NameNodes::default(),
             data_nodes: DataNodes::default(),
             resource_manager: PodOptions::default(),
+            yarn: Yarn::default(),
+            external: None,
             gateway: Gateway::default(),
             backup: None,
             restore: None,
@@ -135,12 +178,14 @@ fn reserved_settings() -> Vec<Value> {
         ("fs.defaultFS", WIRED),
         ("dfs.nameservices", WIRED),
         ("yarn.resourcemanager.address", WIRED),
+        ("howdah.resourcemanager.control.address", WIRED),
         ("howdah.namenode.voters", WIRED),
         ("dfs.namenode.name.dir", STORAGE),
         ("dfs.datanode.data.dir", STORAGE),
         ("howdah.datanode.capacity", STORAGE),
         ("yarn.nodemanager.resource.memory-mb", COMPUTE),
         ("yarn.nodemanager.resource.cpu-vcores", COMPUTE),
+        ("howdah.nodemanager.scratch.limit", COMPUTE),
         ("howdah.namenode.restore-from", "use restore"),
         ("howdah.node.rack", "label the nodes, and name the label in rackLabel"),
     ];
@@ -175,6 +220,12 @@ pub struct HadoopClusterStatus {
     pub misplaced_blocks: Option<i64>,
     /// Replicated blocks that the loss of one node or rack would lose.
     pub blocks_at_risk: Option<i64>,
+    /// The pod of the active ResourceManager. The next two figures come from it.
+    pub active_resource_manager: Option<String>,
+    /// The NodeManagers that have joined it.
+    pub node_managers: Option<i64>,
+    /// The containers that wait for more workers.
+    pub pending_containers: Option<i64>,
     /// When the latest scheduled backup ended.
     #[schemars(extend("format" = "date-time"))]
     pub last_backup: Option<String>,

@@ -9,7 +9,7 @@ pub mod kind {
     pub const READY: &str = "Ready";
     /// The cluster takes files and jobs, though some pod may be down.
     pub const AVAILABLE: &str = "Available";
-    /// There are as many DataNodes as were asked for.
+    /// There are as many workers as were asked for.
     pub const SCALED: &str = "Scaled";
     /// Every pod runs the current spec.
     pub const UP_TO_DATE: &str = "UpToDate";

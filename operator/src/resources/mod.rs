@@ -15,15 +15,23 @@ mod pool;
 #[cfg(test)]
 mod reference;
 mod size;
+mod yarn;
 
 pub use backup::{Backup, Restore};
-pub use cluster::{HadoopCluster, HadoopClusterStatus};
+pub use cluster::{Exposure, External, HadoopCluster, HadoopClusterStatus};
 pub use condition::{Condition, Conditions, kind};
-pub use job::{HadoopJob, HadoopJobStatus, Phase, Streaming};
+pub use job::{
+    Counters, DeployMode, HadoopJob, HadoopJobStatus, Jar, ONLY_STEP, Phase, Schedule, Spark, Step,
+    StepStatus, Streaming, Work,
+};
 pub use pair::{NameNodePair, NameNodePairStatus, VoterStatus};
 pub use pod::{PodOptions, Resources, SecretReference, Storage, Toleration};
-pub use pool::{Autoscaling, DataNodePool, DataNodePoolStatus, DrainStatus, RackStatus};
+pub use pool::{
+    Autoscaling, Bounds, Compute, DataNodePool, DataNodePoolStatus, DrainStatus, PoolRole,
+    RackStatus,
+};
 pub use size::Size;
+pub use yarn::{Queue, Yarn};
 
 use kube::CustomResourceExt;
 use serde_json::{Value, json};
@@ -87,6 +95,13 @@ fn rule(expression: &str, message: &str) -> Value {
 /// The default of a numeric field, which serde takes only from a function.
 fn number<const N: i32>() -> i32 {
     N
+}
+
+fn cron_rule() -> Value {
+    rule(
+        "self.matches('^(@(yearly|monthly|weekly|daily|hourly)|[-0-9*/,]+( +[-0-9A-Za-z*?/,]+){4})$')",
+        "write five cron fields, such as '0 3 * * *', or one of @hourly, @daily, @weekly, @monthly and @yearly",
+    )
 }
 
 fn immutable(message: &str) -> Value {

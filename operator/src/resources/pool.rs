@@ -1,4 +1,6 @@
-//! `DataNodePool`: workers that store blocks and run tasks.
+//! `DataNodePool`: workers that store blocks, run tasks, or both.
+
+use std::time::Duration;
 
 use kube::CustomResource;
 use schemars::JsonSchema;
@@ -11,7 +13,7 @@ use super::{Conditions, PodOptions, Resources, Size, Storage, immutable, number,
     group = "howdah.dev",
     version = "v1alpha1",
     kind = "DataNodePool",
-    doc = "Workers spread evenly over racks, each with a DataNode and a NodeManager.",
+    doc = "Workers, each with a DataNode, a NodeManager or both.",
     namespaced,
     status = "DataNodePoolStatus",
     shortname = "dnp",
@@ -22,6 +24,7 @@ use super::{Conditions, PodOptions, Resources, Size, Storage, immutable, number,
         label_selector_path = ".status.selector"
     ),
     printcolumn(name = "Cluster", type_ = "string", json_path = ".spec.cluster"),
+    printcolumn(name = "Role", type_ = "string", json_path = ".spec.role"),
     printcolumn(name = "Desired", type_ = "integer", json_path = ".spec.replicas"),
     printcolumn(name = "Current", type_ = "integer", json_path = ".status.replicas"),
     printcolumn(name = "Ready", type_ = "integer", json_path = ".status.readyReplicas"),
@@ -35,7 +38,7 @@ use super::{Conditions, PodOptions, Resources, Size, Storage, immutable, number,
         type_ = "string",
         json_path = ".status.conditions[?(@.type==\"Scaled\")].reason"
     ),
-    printcolumn(name = "Disk", type_ = "string", json_path = ".spec.storage.size"),
+    printcolumn(name = "Disk", type_ = "string", json_path = ".status.diskSize"),
     printcolumn(name = "Use%", type_ = "integer", json_path = ".status.diskPercent"),
     printcolumn(name = "Age", type_ = "date", json_path = ".metadata.creationTimestamp")
 )]
@@ -51,14 +54,27 @@ pub struct DataNodePoolSpec {
 
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
+#[schemars(extend("x-kubernetes-validations" = [rule(
+    "self.role == 'Compute' || !has(self.autoscaling) || !has(self.autoscaling.minReplicas) || self.autoscaling.minReplicas >= 1",
+    "only a pool whose role is Compute scales to zero: raise minReplicas",
+), rule(
+    "self.role == 'Compute' || !has(self.autoscaling) || has(self.autoscaling.minReplicas) || self.autoscaling.maxReplicas >= 3",
+    "raise maxReplicas to 3, or set a lower minReplicas",
+)]))]
 pub struct DataNodes {
-    /// How many workers to run. One is removed only after its blocks have been moved to others.
+    /// StorageAndCompute, Storage for DataNodes alone, or Compute for NodeManagers alone, which have no claims.
+    #[schemars(extend("x-kubernetes-validations" = [rule(
+        "(self == 'Compute') == (oldSelf == 'Compute')",
+        "a pool cannot gain or lose its volumes: restore the old role, and add another DataNodePool",
+    )]))]
+    pub role: PoolRole,
+    /// How many workers to run. One is removed only after it has been drained of blocks and tasks.
     #[schemars(extend("x-kubernetes-validations" = [rule(
         "self >= 0 && self <= 1000",
         "set replicas between 0 and 1000, and add another DataNodePool for more",
     )]))]
     pub replicas: i32,
-    /// Lets the operator set the pool's replicas from the use of its disks.
+    /// Lets the operator set the pool's replicas from the use of its disks, or in a Compute pool from the containers that wait.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub autoscaling: Option<Autoscaling>,
     pub storage: Storage,
@@ -67,9 +83,29 @@ pub struct DataNodes {
     pub pod: PodOptions,
 }
 
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub enum PoolRole {
+    #[default]
+    StorageAndCompute,
+    Storage,
+    Compute,
+}
+
+impl DataNodePool {
+    /// Whether its workers are NodeManagers alone.
+    pub fn is_compute(&self) -> bool {
+        self.spec.data_nodes.role == PoolRole::Compute
+    }
+
+    pub fn desired(&self) -> u32 {
+        self.spec.data_nodes.replicas.try_into().unwrap_or(0)
+    }
+}
+
 impl Default for DataNodes {
     fn default() -> Self {
         Self {
+            role: PoolRole::default(),
             replicas: 3,
             autoscaling: None,
             storage: Storage::default(),
@@ -82,14 +118,14 @@ impl Default for DataNodes {
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 #[schemars(extend("x-kubernetes-validations" = [rule(
-    "self.minReplicas <= self.maxReplicas",
+    "!has(self.minReplicas) || self.minReplicas <= self.maxReplicas",
     "raise maxReplicas to minReplicas, or lower minReplicas",
 )]))]
 pub struct Autoscaling {
-    /// The fewest workers.
-    #[serde(default = "number::<3>")]
-    #[schemars(range(min = 1, max = 1000))]
-    pub min_replicas: i32,
+    /// The fewest workers: by default 3, or 0 in a Compute pool.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(range(min = 0, max = 1000))]
+    pub min_replicas: Option<i32>,
     /// The most workers.
     #[schemars(range(min = 1, max = 1000))]
     pub max_replicas: i32,
@@ -101,21 +137,63 @@ pub struct Autoscaling {
     #[serde(default = "number::<600>")]
     #[schemars(range(min = 0, max = 86_400))]
     pub look_ahead_seconds: i32,
-    /// How long fewer workers must have been enough before the pool shrinks.
-    #[serde(default = "number::<1800>")]
+    /// How long fewer workers must have been enough before the pool shrinks: by default 1800, or 300 in a Compute pool.
+    #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(range(min = 0, max = 604_800))]
-    pub scale_down_delay_seconds: i32,
+    pub scale_down_delay_seconds: Option<i32>,
+}
+
+/// What limits either kind of autoscaler.
+#[derive(Clone, Copy, Debug)]
+pub struct Bounds {
+    pub fewest: i32,
+    pub most: i32,
+    pub scale_down_delay: Duration,
+}
+
+impl Bounds {
+    pub fn hold(&self, replicas: i32) -> i32 {
+        replicas.max(self.fewest).min(self.most)
+    }
+}
+
+impl Autoscaling {
+    pub fn bounds(&self, role: PoolRole) -> Bounds {
+        let (fewest, delay) = if role == PoolRole::Compute { (0, 300) } else { (3, 1800) };
+        Bounds {
+            fewest: self.min_replicas.unwrap_or(fewest),
+            most: self.max_replicas,
+            scale_down_delay: seconds(self.scale_down_delay_seconds.unwrap_or(delay)),
+        }
+    }
+
+    pub fn look_ahead(&self) -> Duration {
+        seconds(self.look_ahead_seconds)
+    }
+}
+
+fn seconds(count: i32) -> Duration {
+    Duration::from_secs(count.try_into().unwrap_or(0))
 }
 
 /// What each worker's NodeManager offers to jobs.
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
-#[serde(default)]
+#[serde(default, rename_all = "camelCase")]
 pub struct Compute {
+    /// The image of the NodeManager's container, in place of the cluster's, such as one with Java.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    #[schemars(length(min = 1, max = 512))]
+    pub image: Option<String>,
     /// The memory that a worker's tasks share.
     pub memory: Size,
     /// The virtual cores that a worker's tasks share.
     #[schemars(range(min = 1, max = 4096))]
     pub vcores: i32,
+    /// The room on the node's disk that a worker's tasks share, for their files and logs.
+    pub scratch: Size,
+    /// How long a worker's jobs get to finish before a rollout, or the drain of its DataNode, stops it.
+    #[schemars(range(min = 0, max = 604_800))]
+    pub drain_seconds: i32,
     /// Requests and limits of the NodeManager's container, in which tasks run.
     /// By default it requests little, and is limited to `memory` plus 512Mi.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -124,7 +202,20 @@ pub struct Compute {
 
 impl Default for Compute {
     fn default() -> Self {
-        Self { memory: Size::gibibytes(4), vcores: 4, resources: None }
+        Self {
+            image: None,
+            memory: Size::gibibytes(4),
+            vcores: 4,
+            scratch: Size::gibibytes(20),
+            drain_seconds: 300,
+            resources: None,
+        }
+    }
+}
+
+impl Compute {
+    pub fn patience(&self) -> Duration {
+        seconds(self.drain_seconds)
     }
 }
 
@@ -136,16 +227,19 @@ pub struct DataNodePoolStatus {
     pub conditions: Conditions,
     /// The workers that the pool runs, which exceed the spec's while some drain or a scale-down is held.
     pub replicas: i32,
-    /// Those whose DataNode and NodeManager are both ready.
+    /// Those whose daemons are all ready.
     pub ready_replicas: i32,
     /// Selects the pool's pods, for autoscalers.
     pub selector: String,
     /// The workers on each rack.
     pub racks: Vec<RackStatus>,
+    /// The size of each worker's claim.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub disk_size: Option<String>,
     /// How full the pool's disks are.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub disk_percent: Option<i32>,
-    /// The workers whose blocks are being moved to others.
+    /// The workers that are being drained of blocks and tasks.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub draining: Vec<DrainStatus>,
 }

@@ -24,13 +24,14 @@ pub fn page() -> String {
         write!(page, "\n## {kind}\n\n{summary} Its short name is `{short}`.\n").unwrap();
         for part in ["spec", "status"] {
             page.push_str("\n| Field | Type | Default | Meaning |\n|---|---|---|---|\n");
-            describe_fields(&mut page, part, &schema["properties"][part]);
+            let schema = &schema["properties"][part];
+            describe_fields(&mut page, part, schema, schema);
         }
     }
     page
 }
 
-fn describe_fields(page: &mut String, parent: &str, schema: &Value) {
+fn describe_fields(page: &mut String, parent: &str, schema: &Value, top: &Value) {
     let required = schema["required"].as_array().cloned().unwrap_or_default();
     for (name, field) in schema["properties"].as_object().into_iter().flatten() {
         let path = format!("{parent}.{name}");
@@ -41,14 +42,18 @@ fn describe_fields(page: &mut String, parent: &str, schema: &Value) {
             _ if required.contains(&name.as_str().into()) => "required".into(),
             _ => String::new(),
         };
+        let is_repeated = parent == "spec.steps[]"
+            && field["properties"].is_object()
+            && top["properties"][name] == *field;
         let meaning = match name.as_str() {
+            _ if is_repeated => format!("As `spec.{name}`."),
             "observedGeneration" => "The generation of the spec that this status describes.".into(),
             _ => text(&field["description"]),
         };
         writeln!(page, "| `{path}` | {} | {default} | {meaning} |", type_of(field)).unwrap();
-        if !FAMILIAR.contains(&name.as_str()) {
-            describe_fields(page, &path, field);
-            describe_fields(page, &format!("{path}[]"), &field["items"]);
+        if !is_repeated && !FAMILIAR.contains(&name.as_str()) {
+            describe_fields(page, &path, field, top);
+            describe_fields(page, &format!("{path}[]"), &field["items"], top);
         }
     }
 }

@@ -2,7 +2,10 @@
 //!
 //! The operator dies at random between its actions, and everything else moves at a random pace. Each
 //! destructive action is checked against the model's truth, not against what the planners were told.
+//! `mishaps` plays particular bad days in the same world, and `jobs` has a world of its own, for YARN.
 
+mod jobs;
+mod mishaps;
 mod world;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -12,10 +15,10 @@ use rand::rngs::StdRng;
 use rand::{RngExt, SeedableRng};
 use serde_json::json;
 
-use self::world::{BAD, Phase, World, rack_of};
+use self::world::{BAD, Phase, RACKS, World, rack_of};
 use super::{Action, Cause, decide, scaling};
 use crate::fixtures::{self, NEW, OLD};
-use crate::names;
+use crate::names::{self, annotation, label};
 
 const SEEDS: u64 = 24;
 const ROUNDS: usize = 120;
@@ -28,6 +31,8 @@ struct Run {
     replicas: usize,
     /// Whether anything but the operator stops pods.
     has_faults: bool,
+    /// The rack whose StatefulSet the next pass finds deleted, as it is to give it larger claims.
+    remade: Option<&'static str>,
     /// How often each kind of action was taken.
     taken: BTreeMap<String, usize>,
 }
@@ -42,6 +47,7 @@ impl Run {
             random,
             replicas,
             has_faults,
+            remade: None,
             taken: BTreeMap::new(),
         };
         run.settle();
@@ -59,6 +65,11 @@ impl Run {
     fn pass(&mut self, mortality: f64) -> bool {
         let mut snapshot = self.world.observe();
         let pools = [fixtures::pool(json!({"replicas": self.replicas}))];
+        let remade = self.remade.take();
+        snapshot.sets.retain(|set| remade.is_none() || set.label(label::RACK) != remade);
+        if !scaling::needs_nodes(&pools, &snapshot) {
+            snapshot.nodes.clear();
+        }
         let sizes = scaling::sizes(&fixtures::cluster(json!({})), &pools, &snapshot);
         let before = self.world.sets.clone();
         for (rack, replicas) in &sizes[0].running {
@@ -87,7 +98,7 @@ impl Run {
 
     fn take(&mut self, action: &Action) {
         let (world, seed) = (&mut self.world, self.seed);
-        let mut kind = action.reason().to_owned();
+        let mut kind = action.reason().unwrap_or_default().to_owned();
         match action {
             Action::SetDuty(duty, nodes) => {
                 nodes
@@ -109,7 +120,7 @@ impl Run {
                 let is_active = pod.name() == names::voter("lake", world.active);
                 assert!(!(is_active && world.is_up(pod.name())), "seed {seed}: {action}");
                 match cause {
-                    Cause::Lost => drop(world.pods.remove(pod.name())),
+                    Cause::Lost | Cause::Overdue => drop(world.pods.remove(pod.name())),
                     _ => world.stop(pod.name()),
                 }
                 kind = format!("{kind} {cause:?}");
@@ -121,10 +132,22 @@ impl Run {
                     |block: &usize| world.copies(*block, &in_service) >= world.blocks[*block];
                 let is_spare =
                     !in_service.contains(&disk) && world.disks[disk].blocks.iter().all(is_copied);
-                assert!(is_spare || world.disks[disk].is_lost, "seed {seed}: {action}");
+                let is_given_up = world.disks[disk].marks.contains(annotation::LOST);
+                assert!(
+                    is_spare || is_given_up || world.disks[disk].is_lost,
+                    "seed {seed}: {action}"
+                );
+                assert!(is_given_up || !world.disks[disk].has_orphans, "seed {seed}: {action}");
                 world.disks[disk].is_terminating = true;
                 kind = format!("{kind} {cause:?}");
             }
+            Action::NoteOrphans(claim, may_hold) => {
+                let disk = world.disk_of(names::pod_of_claim(claim.name()).unwrap()).unwrap();
+                let marks = &mut world.disks[disk].marks;
+                marks.retain(|mark| *mark != annotation::MAY_HOLD_ORPHANS);
+                marks.extend(may_hold.then_some(annotation::MAY_HOLD_ORPHANS));
+            }
+            Action::SetDraining(..) | Action::NoteDrain(..) => panic!("seed {seed}: {action}"),
         }
         *self.taken.entry(kind).or_default() += 1;
     }
@@ -139,6 +162,7 @@ impl Run {
             (2, ..) => self.world.revision = [OLD, NEW, NEW, BAD][self.random.random_range(0..4)],
             (3, _, Some(disk)) => self.world.disks[disk].is_retiring = true,
             (4..8, ..) => self.write(),
+            (12..16, ..) => self.remade = Some(RACKS[self.random.random_range(0..RACKS.len())]),
             (8 | 9, ..) if self.has_faults => {
                 let running =
                     self.world.pods.get_mut(pod).filter(|pod| pod.phase == Phase::Running);

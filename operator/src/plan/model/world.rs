@@ -39,6 +39,13 @@ pub struct Disk {
     pub is_retiring: bool,
     /// Its Node has been deleted.
     pub is_lost: bool,
+    /// Its node is powered off, so its pod neither runs nor can be seen to stop.
+    pub is_off: bool,
+    /// The claim was made on a cordoned rack, and has no volume.
+    pub is_unbound: bool,
+    pub has_orphans: bool,
+    /// The annotations that are `true`, other than for retiring.
+    pub marks: BTreeSet<&'static str>,
     pub is_known: bool,
     pub duty: Duty,
 }
@@ -54,6 +61,8 @@ pub struct World {
     /// Each block's replication.
     pub blocks: Vec<usize>,
     pub active: usize,
+    /// A rack on which no new claim gets a volume.
+    pub cordoned: Option<&'static str>,
 }
 
 pub fn rack_of(pod: &str) -> Option<&str> {
@@ -64,10 +73,24 @@ fn labels(pod: &str) -> Value {
     rack_of(pod).map_or(json!({label::COMPONENT: "namenode"}), |rack| worker_labels("lake", rack))
 }
 
+impl Disk {
+    fn works(&self) -> bool {
+        !self.is_lost && !self.is_off && !self.is_unbound
+    }
+}
+
 impl World {
     pub fn new() -> Self {
         let (sets, pods) = (BTreeMap::new(), BTreeMap::new());
-        Self { sets, revision: OLD, pods, disks: Vec::new(), blocks: Vec::new(), active: 0 }
+        Self {
+            sets,
+            revision: OLD,
+            pods,
+            disks: Vec::new(),
+            blocks: Vec::new(),
+            active: 0,
+            cordoned: None,
+        }
     }
 
     pub fn slots(&self) -> Vec<String> {
@@ -83,7 +106,12 @@ impl World {
 
     pub fn is_up(&self, pod: &str) -> bool {
         self.pods.get(pod).is_some_and(|pod| pod.phase != Phase::Starting && pod.revision != BAD)
-            && self.disk_of(pod).is_some_and(|disk| !self.disks[disk].is_lost)
+            && self.disk_of(pod).is_some_and(|disk| self.disks[disk].works())
+    }
+
+    /// Whether it is on a node that is off, where no kubelet can end it.
+    pub fn is_stuck(&self, pod: &str) -> bool {
+        self.disk_of(pod).is_some_and(|disk| self.disks[disk].is_off)
     }
 
     /// The disks of the DataNodes that are connected.
@@ -118,7 +146,10 @@ impl World {
     /// Lets each thing that could happen next do so with this chance.
     pub fn advance(&mut self, chance: f64, random: &mut StdRng) {
         let slots = self.slots();
-        self.pods.retain(|_, pod| pod.phase != Phase::Stopping || !random.random_bool(chance));
+        let off = Vec::from_iter(self.pods.keys().filter(|pod| self.is_stuck(pod)).cloned());
+        self.pods.retain(|name, pod| {
+            pod.phase != Phase::Stopping || off.contains(name) || !random.random_bool(chance)
+        });
         for disk in &mut self.disks {
             if disk.is_terminating
                 && !self.pods.contains_key(&disk.pod)
@@ -128,7 +159,7 @@ impl World {
             }
         }
         for name in Vec::from_iter(self.pods.keys().cloned()) {
-            let disk = self.disk_of(&name).filter(|disk| !self.disks[*disk].is_lost);
+            let disk = self.disk_of(&name).filter(|disk| self.disks[*disk].works());
             let pod = self.pods.get_mut(&name).unwrap();
             if !slots.contains(&name) {
                 self.stop(&name);
@@ -148,6 +179,7 @@ impl World {
                     self.disks.push(Disk {
                         pod: name.clone(),
                         has_claim: true,
+                        is_unbound: self.cordoned.is_some() && self.cordoned == rack_of(&name),
                         ..Default::default()
                     });
                 }
@@ -206,7 +238,12 @@ impl World {
                 live: live.contains(&index),
                 dead: !live.contains(&index) && disk.duty != Duty::Maintenance,
                 duty: disk.duty.into(),
-                may_stop: disk.duty != Duty::InService && to_move == 0,
+                // The NameNode does not know what a dead node holds.
+                may_stop: disk.duty != Duty::InService
+                    && to_move == 0
+                    && !(disk.has_orphans
+                        && disk.duty == Duty::Decommission
+                        && live.contains(&index)),
                 blocks_to_move: to_move as u64,
                 replicas: disk.blocks.len() as u64,
                 used_bytes: disk.blocks.len() as u64,
@@ -218,6 +255,7 @@ impl World {
         };
         StatusReply {
             datanodes: datanodes.collect(),
+            orphaned_replicas: live.iter().filter(|it| self.disks[**it].has_orphans).count() as u64,
             missing_blocks: count(&|block| self.copies(block, &live) == 0),
             under_replicated_blocks: count(&|block| {
                 self.copies(block, &counted) < self.blocks[block]
@@ -249,14 +287,25 @@ impl World {
                 Phase::Stopping => Health::Terminating,
                 _ if self.is_up(name) => Health::Ready,
                 _ if pod.revision == BAD => Health::NoImage,
+                _ if self.disk_of(name).is_some_and(|it| self.disks[it].is_unbound) => {
+                    Health::Unschedulable
+                }
                 _ => Health::Unready,
             };
             snapshot.set_pod(name, pod.revision, health);
+            if pod.phase == Phase::Stopping && self.is_stuck(name) {
+                snapshot.pod_mut(name).metadata.deletion_timestamp =
+                    parse(json!("1969-01-01T00:00:00Z"));
+            }
         }
         for disk in self.disks.iter().filter(|disk| disk.has_claim) {
             snapshot.claims.push(fixtures::claim(&disk.pod, &labels(&disk.pod)));
             if disk.is_retiring {
                 snapshot.annotate(&disk.pod, annotation::RETIRE, "true");
+            }
+            disk.marks.iter().for_each(|mark| snapshot.annotate(&disk.pod, mark, "true"));
+            if disk.is_unbound {
+                snapshot.claim(&disk.pod).spec.volume_name = None;
             }
             if disk.is_terminating {
                 snapshot.delete_claim(&disk.pod);
@@ -269,8 +318,13 @@ impl World {
                 snapshot.volumes.push(parse(json!({"metadata": {"name": disk.pod}, "spec": spec})));
             }
         }
-        let node = |rack| json!({"metadata": {"labels": {"topology.kubernetes.io/zone": rack}}});
+        let node = |rack| {
+            let spec = json!({"unschedulable": self.cordoned == Some(rack)});
+            json!({"metadata": {"labels": {"topology.kubernetes.io/zone": rack}}, "spec": spec})
+        };
         snapshot.nodes = parse(json!(RACKS.map(node)));
+
+        snapshot.fleet = Some(Default::default());
 
         let up =
             Vec::from_iter((0..VOTERS).filter(|voter| self.is_up(&names::voter("lake", *voter))));

@@ -1,5 +1,6 @@
 //! Which pods to replace next once a pod template has changed.
 
+mod compute;
 #[cfg(test)]
 mod tests;
 
@@ -9,7 +10,7 @@ use howdah_control::admin::Duty;
 
 use super::health::{self, Check};
 use super::scaling::{self, PoolSize};
-use super::{Action, Cause, Slot, Snapshot, Worker};
+use super::{Action, Cause, Slot, Snapshot, Worker, external, tasks};
 use crate::names::{self, Component, Rack, WITNESS, label};
 use crate::observed::Pod;
 use crate::resources::{Condition, kind};
@@ -20,8 +21,8 @@ const RACKS_TO_SPARE_ONE: usize = 3;
 #[derive(Debug)]
 pub enum Step<'a> {
     Done,
-    /// Kubernetes has yet to work out the revision of this StatefulSet.
-    Observing(&'a str),
+    /// Kubernetes has yet to make this StatefulSet, or to work out its revision.
+    Observing(String),
     Wait {
         outdated: usize,
         cause: String,
@@ -30,6 +31,12 @@ pub enum Step<'a> {
     HandOver {
         outdated: usize,
         to: usize,
+    },
+    /// These workers are next, once their jobs have had time to finish.
+    DrainTasks {
+        outdated: usize,
+        pods: Vec<&'a Pod>,
+        cause: String,
     },
     /// These workers are next, once the NameNode has them in maintenance.
     Prepare {
@@ -50,6 +57,12 @@ impl<'a> Step<'a> {
             Self::Prepare { pods, .. } | Self::Replace { pods, .. } => pods,
             _ => &[],
         }
+    }
+
+    /// Those, or the ones whose turn comes once their jobs have finished.
+    pub fn next(&self) -> impl Iterator<Item = &'a Pod> {
+        let pods = if let Self::DrainTasks { pods, .. } = self { pods } else { self.pods() };
+        pods.iter().copied()
     }
 
     pub fn actions(&self) -> Vec<Action<'a>> {
@@ -78,7 +91,9 @@ impl<'a> Step<'a> {
                 let message = format!("StatefulSet {set} has just changed");
                 Condition::unmet(kind::UP_TO_DATE, "Applying", message)
             }
-            Self::Wait { outdated, cause } | Self::Prepare { outdated, cause, .. } => {
+            Self::Wait { outdated, cause }
+            | Self::DrainTasks { outdated, cause, .. }
+            | Self::Prepare { outdated, cause, .. } => {
                 unmet("Waiting", outdated, format!("waiting because {cause}"))
             }
             Self::HandOver { outdated, to } => {
@@ -93,20 +108,43 @@ impl<'a> Step<'a> {
 }
 
 pub fn next_step<'a>(snapshot: &'a Snapshot, workers: &[Worker], sizes: &[PoolSize]) -> Step<'a> {
-    if let Some(set) = snapshot.sets.iter().find(|set| set.revision().is_none()) {
-        return Step::Observing(set.name());
+    if let Some(set) = unsettled_set(snapshot, sizes) {
+        return Step::Observing(set);
     }
-    let slots = snapshot.slots();
-    let mut stale = Vec::from_iter(slots.iter().filter_map(|slot| {
-        Some((slot, slot.pod.filter(|pod| pod.revision() != slot.set.revision())?))
-    }));
+    // No file depends on a compute pool, so it holds nothing up and goes last.
+    let (compute, slots): (Vec<_>, Vec<_>) =
+        snapshot.slots().into_iter().partition(|slot| slot.set.is(Component::Compute));
+    let misaddressed = workers.iter().filter(|it| external::is_misaddressed(snapshot, it));
+    let misaddressed = BTreeSet::from_iter(misaddressed.map(|worker| &worker.name));
+    let is_stale = |slot: &&Slot| !slot.is_current() || misaddressed.contains(&slot.name);
+    let mut stale =
+        Vec::from_iter(slots.iter().filter(is_stale).filter_map(|slot| Some((slot, slot.pod?))));
     stale.sort_by_cached_key(|(slot, pod)| turn(snapshot, slot, pod));
     if stale.is_empty() {
-        return Step::Done;
+        return compute::next_step(snapshot, &compute, sizes);
     }
-    let outdated = stale.len();
-    let rollout = Rollout { snapshot, slots: &slots, workers, sizes, stale };
+    let outdated = stale.len() + compute::outdated(&compute).count();
+    let rollout = Rollout { snapshot, slots: &slots, workers, sizes, stale, outdated };
     rollout.step().unwrap_or_else(|cause| Step::Wait { outdated, cause })
+}
+
+fn unsettled_set(snapshot: &Snapshot, sizes: &[PoolSize]) -> Option<String> {
+    let changed =
+        snapshot.sets.iter().find(|set| !set.is(Component::Compute) && set.revision().is_none());
+    let mut absent = sizes.iter().filter(|size| !size.is_compute).flat_map(|size| {
+        let racks = size.running.keys().filter(|rack| !snapshot.has_set(&size.pool, rack));
+        racks.map(|rack| rack.stateful_set(&size.pool))
+    });
+    changed.map(|set| set.name().to_owned()).or_else(|| absent.next())
+}
+
+/// Why the jobs on one of these pods keep it from stopping.
+fn tasks_have_ended(snapshot: &Snapshot, sizes: &[PoolSize], pods: &[&Pod]) -> Check {
+    pods.iter().try_for_each(|pod| {
+        let patience = sizes.iter().find(|size| pod.in_pool(&size.pool)).map(|size| size.patience);
+        tasks::have_ended(snapshot, pod, Some(patience.unwrap_or_default()))
+            .map_err(|cause| format!("{} cannot stop yet: {cause}", pod.name()))
+    })
 }
 
 /// How much a pod does for the cluster, and so what replacing it takes away.
@@ -123,27 +161,30 @@ enum Service {
     Leaving,
 }
 
-fn service(pod: &Pod) -> Service {
+fn service(slot: &Slot, pod: &Pod) -> Service {
     match pod.main_container() {
         _ if pod.is_terminating() => Service::Leaving,
-        _ if pod.is_ready() => Service::Full,
-        Some(main) if main.ready => Service::StorageOnly,
+        _ if slot.is_ready() => Service::Full,
+        Some(main) if main.ready && pod.is(Component::Worker) => Service::StorageOnly,
         Some(main) if main.state.running.is_some() => Service::Unready,
         _ => Service::Stopped,
     }
 }
 
-/// Broken pods go first. Then a bad image meets the witness, which the cluster misses least, and the
-/// active goes after the standby, so that clients fail over once. Workers go rack by rack.
+/// Broken pods go first. Then a bad image meets the witness, which the cluster misses least, and each
+/// active goes after its standby, so that clients fail over once. Workers go rack by rack.
 fn turn(snapshot: &Snapshot, slot: &Slot, pod: &Pod) -> (Service, u8, Rack, String) {
+    let active_manager =
+        snapshot.active_manager().map(|index| names::resourcemanager(&snapshot.name, index));
     let rank = match pod {
         _ if pod.name() == names::voter(&snapshot.name, WITNESS) => 0,
         _ if active_index(snapshot, pod).is_some() => 2,
         _ if pod.is(Component::NameNode) => 1,
+        _ if active_manager.as_deref() == Some(pod.name()) => 4,
         _ if pod.is(Component::ResourceManager) => 3,
-        _ => 4,
+        _ => 5,
     };
-    (service(pod), rank, slot.set.rack(label::RACK), slot.name.clone())
+    (service(slot, pod), rank, slot.set.rack(label::RACK), slot.name.clone())
 }
 
 /// The pod's place among the voters, if it is the active NameNode.
@@ -168,24 +209,25 @@ struct Rollout<'a, 'b> {
     sizes: &'b [PoolSize],
     /// In their turn, and never empty.
     stale: Vec<(&'b Slot<'a>, &'a Pod)>,
+    /// Those, and the ones in compute pools.
+    outdated: usize,
 }
 
 impl<'a> Rollout<'a, '_> {
     /// A broken pod is held to less than a sound one. Otherwise it would block the very change that
     /// mends it.
     fn step(&self) -> Check<Step<'a>> {
-        let ((slot, pod), outdated) = (self.stale[0], self.stale.len());
+        let ((slot, pod), outdated) = (self.stale[0], self.outdated);
         let alone = Step::Replace { outdated, pods: vec![pod] };
         keeps_its_claim(slot)?;
-        match service(pod) {
+        match service(slot, pod) {
             Service::Leaving => return Err(pod.trouble()),
             Service::Stopped => return Ok(alone),
             Service::Unready => return self.others_give(Service::Unready).map(|()| alone),
             level => self.others_give(level)?,
         }
         health::all_daemons_report(self.snapshot)?;
-        // An only worker has nobody to stand in for it, so maintenance would never be reached.
-        if pod.is(Component::Worker) && self.workers.iter().filter(|w| w.has_slot).count() > 1 {
+        if pod.is(Component::Worker) {
             return self.worker_step(self.batch());
         }
         health::fully_replicated(self.snapshot)?;
@@ -197,7 +239,9 @@ impl<'a> Rollout<'a, '_> {
 
     fn others_give(&self, least: Service) -> Check {
         let gives_less = |slot: &&Slot| {
-            slot.pod.map(service).is_none_or(|level| level < least || level == Service::Leaving)
+            slot.pod
+                .map(|pod| service(slot, pod))
+                .is_none_or(|level| level < least || level == Service::Leaving)
         };
         self.slots.iter().find(gives_less).map_or(Ok(()), |slot| Err(slot.trouble()))
     }
@@ -205,9 +249,8 @@ impl<'a> Rollout<'a, '_> {
     /// The first worker, with the rest of its rack once the new template has run somewhere in each pool.
     fn batch(&self) -> Vec<&'a Pod> {
         let (first, first_pod) = self.stale[0];
-        let is_current =
-            |slot: &&Slot| slot.pod.is_some_and(|pod| pod.revision() == slot.set.revision());
-        let current = self.slots.iter().filter(is_current);
+        let stale = BTreeSet::from_iter(self.stale.iter().map(|(slot, _)| &slot.name));
+        let current = self.slots.iter().filter(|it| it.is_current() && !stale.contains(&it.name));
         let proven = BTreeSet::from_iter(current.filter_map(|slot| slot.set.label(label::POOL)));
         let goes_along = |slot: &Slot| {
             slot.set.rack(label::RACK) == first.set.rack(label::RACK)
@@ -216,17 +259,22 @@ impl<'a> Rollout<'a, '_> {
         };
         let running = self.workers.iter().filter(|worker| worker.has_slot);
         let racks = BTreeSet::from_iter(running.map(|worker| &worker.rack)).len();
-        if racks < RACKS_TO_SPARE_ONE || service(first_pod) != Service::Full || !goes_along(first) {
+        if racks < RACKS_TO_SPARE_ONE
+            || service(first, first_pod) != Service::Full
+            || !goes_along(first)
+        {
             return vec![first_pod];
         }
         self.stale.iter().filter(|(slot, _)| goes_along(slot)).map(|(_, pod)| *pod).collect()
     }
 
     fn worker_step(&self, pods: Vec<&'a Pod>) -> Check<Step<'a>> {
-        let outdated = self.stale.len();
-        if let Some(drain) = scaling::drains(self.sizes).next() {
+        let outdated = self.outdated;
+        let mut storage = self.sizes.iter().filter(|size| !size.is_compute);
+        if let Some(drain) = storage.find_map(|size| size.drains.first()) {
             return Err(format!("{} is being drained", drain.pod));
         }
+        external::all_answer(self.snapshot)?;
         let (batch, others): (Vec<_>, Vec<_>) = self
             .workers
             .iter()
@@ -235,6 +283,18 @@ impl<'a> Rollout<'a, '_> {
             others.iter().find(|worker| worker.has_slot && !worker.is_on(Duty::InService))
         {
             return Err(format!("{} is not back in service", busy.name));
+        }
+        if let Err(cause) = tasks_have_ended(self.snapshot, self.sizes, &pods) {
+            // Calling a drain off for a block that is short for a moment would start its time anew.
+            if pods.iter().all(|pod| pod.draining_since().is_none()) {
+                health::fully_replicated(self.snapshot)?;
+            }
+            return Ok(Step::DrainTasks { outdated, pods, cause });
+        }
+        // An only worker has nobody to stand in for it, so maintenance would never be reached.
+        if self.workers.iter().filter(|worker| worker.has_slot).count() == 1 {
+            health::fully_replicated(self.snapshot)?;
+            return Ok(Step::Replace { outdated, pods });
         }
         if let Some(serving) = batch.iter().find(|worker| !worker.is_on(Duty::Maintenance)) {
             health::fully_replicated(self.snapshot)?;

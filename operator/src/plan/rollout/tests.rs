@@ -1,8 +1,10 @@
+use std::time::Duration;
+
 use serde_json::json;
 
 use super::*;
 use crate::fixtures::{self, Health, NEW, OLD, healthy, with_workers};
-use crate::plan::decide;
+use crate::plan::{ManagerRole, decide};
 
 fn change(mut snapshot: Snapshot) -> Snapshot {
     snapshot.sets.iter_mut().for_each(|set| set.status.update_revision = Some(NEW.into()));
@@ -77,6 +79,7 @@ fn the_active_hands_over_and_workers_go_by_rack_after_one_has_gone_alone() {
         "delete pod namenode-1",
         "hand over to NameNode 1",
         "delete pod namenode-0",
+        "delete pod resourcemanager-1",
         "delete pod resourcemanager-0",
         "put worker-a-0 in maintenance",
         "delete pod worker-a-0",
@@ -125,6 +128,72 @@ fn a_worker_in_maintenance_stops_only_when_the_namenode_lets_it() {
 
     snapshot.set_pod("lake-worker-b-0", NEW, Health::Unready);
     assert_eq!(decide(&snapshot, &[]).actions[0].to_string(), "return lake-worker-a-0 to service");
+}
+
+/// The actions, and the message of `UpToDate`, beside a compute pool of this size.
+fn with_pools(snapshot: &Snapshot, compute: u32) -> (String, String) {
+    let burst = fixtures::named_pool("burst", json!({"role": "Compute", "replicas": compute}));
+    let mut pools = vec![fixtures::pool(json!({}))];
+    pools.extend((compute > 0).then_some(burst));
+    let plan = decide(snapshot, &scaling::sizes(&fixtures::cluster(json!({})), &pools, snapshot));
+    let actions = Vec::from_iter(plan.actions.iter().map(ToString::to_string));
+    (actions.join("; "), plan.rollout.condition().message)
+}
+
+#[test]
+fn a_worker_enters_maintenance_only_once_its_jobs_have_had_their_time() {
+    const FIRST: &str = "lake-worker-a-0";
+    let mut snapshot = workers_changed(&[("lake", "a", 1), ("lake", "b", 1), ("lake", "c", 1)]);
+    snapshot.fleet().nodes =
+        vec![fixtures::nodemanager(FIRST, 1), fixtures::nodemanager("lake-worker-b-0", 0)];
+    let begin = "close lake-worker-a-0 to new containers; annotate pod lake-worker-a-0";
+    assert_eq!(with_pools(&snapshot, 0).0, begin);
+    snapshot.reply(0).replicable_blocks = 1;
+    assert_eq!(with_pools(&snapshot, 0).0, "");
+
+    snapshot.nodemanager(FIRST).draining = true;
+    snapshot.note_drain(FIRST, Some(snapshot.now));
+    let (actions, message) = with_pools(&snapshot, 0);
+    assert!(actions.is_empty() && message.contains("a-0 cannot stop yet: it runs 1 containers"));
+    snapshot.reply(0).replicable_blocks = 0;
+    snapshot.now += Duration::from_secs(300);
+    assert_eq!(with_pools(&snapshot, 0).0, "put lake-worker-a-0 in maintenance");
+}
+
+#[test]
+fn a_compute_pool_holds_nothing_up_and_goes_last_with_one_worker_ahead_of_the_rest() {
+    let mut snapshot = healthy();
+    snapshot.add_compute("burst", &[0; 8]);
+    snapshot.fleet().nodes.clear();
+    snapshot.set_pod("burst-compute-7", NEW, Health::Unschedulable);
+    assert_eq!(replaced(&change(snapshot.clone())), "lake-namenode-2");
+
+    snapshot.sets.last_mut().unwrap().status.update_revision = Some(NEW.into());
+    assert!(cause(&snapshot).starts_with("pod burst-compute-7 cannot be scheduled"));
+    snapshot.set_pod("burst-compute-7", OLD, Health::NoImage);
+    assert_eq!(replaced(&snapshot), "burst-compute-7");
+    snapshot.set_pod("burst-compute-7", OLD, Health::Ready);
+    assert_eq!(replaced(&snapshot), "burst-compute-0");
+    snapshot.set_pod("burst-compute-0", NEW, Health::NoImage);
+    assert!(cause(&snapshot).contains("burst-compute-0 is waiting (ErrImagePull)"));
+    snapshot.set_pod("burst-compute-0", NEW, Health::Ready);
+    assert_eq!(replaced(&snapshot), "burst-compute-1 burst-compute-2");
+    snapshot.fleet().nodes.push(fixtures::nodemanager("burst-compute-2", 0));
+    assert!(with_pools(&snapshot, 8).0.starts_with("close burst-compute-2 to new containers"));
+}
+
+#[test]
+fn the_active_resourcemanager_goes_only_after_its_standby_is_back() {
+    let mut snapshot = healthy();
+    snapshot.sets[1].status.update_revision = Some(NEW.into());
+    snapshot.managers.reverse();
+    snapshot.set_pod("lake-resourcemanager-0", OLD, Health::Unready);
+    snapshot.set_pod("lake-resourcemanager-1", OLD, Health::Ready);
+    assert_eq!(replaced(&snapshot), "lake-resourcemanager-0");
+    snapshot.set_pod("lake-resourcemanager-0", NEW, Health::Unready);
+    assert_eq!(replaced(&snapshot), "lake-resourcemanager-1");
+    snapshot.managers[0] = ManagerRole::Unreachable;
+    assert_eq!(cause(&snapshot), "resourcemanager in pod lake-resourcemanager-0 is not ready");
 }
 
 #[test]
@@ -193,7 +262,7 @@ fn a_bad_image_halts_at_the_first_pod_and_a_revert_heals_it() {
 fn a_cluster_that_never_started_takes_a_corrected_spec() {
     for health in [Health::NoImage, Health::Unready] {
         let mut snapshot = changed();
-        snapshot.voters = Default::default();
+        (snapshot.voters, snapshot.managers, snapshot.fleet) = Default::default();
         for pod in healthy().pods {
             snapshot.set_pod(pod.name(), OLD, health);
         }
@@ -215,5 +284,5 @@ fn a_worker_whose_datanode_serves_waits_for_block_health() {
 fn a_revision_that_kubernetes_has_not_worked_out_is_not_trusted() {
     let mut snapshot = changed();
     snapshot.sets[0].metadata.generation = Some(2);
-    assert!(matches!(step(&snapshot), Step::Observing("lake-namenode")));
+    assert!(matches!(step(&snapshot), Step::Observing(set) if set == "lake-namenode"));
 }

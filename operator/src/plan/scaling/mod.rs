@@ -5,18 +5,20 @@
 //! Any other worker is retired in place: an extra one joins, it is decommissioned and given an empty
 //! volume, and the pool is then one too large and shrinks as usual.
 
+mod compute;
 #[cfg(test)]
 mod tests;
 
 use std::collections::BTreeSet;
+use std::time::Duration;
 
 use howdah_control::admin::{DataNodeStatus, Duty};
 use kube::ResourceExt;
 
 use super::health::{self, Check};
 use super::racks::{self, Layout};
-use super::{Action, Cause, Snapshot, Worker};
-use crate::names::{Rack, label};
+use super::{Action, Cause, Snapshot, Worker, orphans, tasks};
+use crate::names::{Rack, annotation};
 use crate::resources::{DataNodePool, HadoopCluster, Size};
 
 /// How full a drain may expect to leave the other disks. The limit rises once it has begun, so that a
@@ -27,6 +29,10 @@ const FULLEST_TO_GO_ON_PERCENT: u128 = 95;
 #[derive(Debug)]
 pub struct PoolSize {
     pub pool: String,
+    /// Its workers are NodeManagers alone, and its layouts have only the unnamed rack.
+    pub is_compute: bool,
+    /// How long a worker's jobs get to finish, where that is limited.
+    pub patience: Duration,
     pub desired: u32,
     /// Where the pool is heading. It has a place for each worker that is retired in place.
     pub target: Layout,
@@ -37,7 +43,7 @@ pub struct PoolSize {
     pub drains: Vec<Drain>,
 }
 
-/// A worker that is to give up its volume.
+/// A worker that is to stop, and to give up its volume if it has one.
 #[derive(Debug)]
 pub struct Drain {
     pub pod: String,
@@ -49,6 +55,27 @@ pub struct Drain {
 }
 
 impl PoolSize {
+    fn new(pool: &DataNodePool, target: Layout) -> Self {
+        Self {
+            pool: pool.name_any(),
+            is_compute: pool.is_compute(),
+            patience: pool.spec.data_nodes.compute.patience(),
+            desired: pool.desired(),
+            target,
+            running: Layout::new(),
+            held: None,
+            drains: Vec::new(),
+        }
+    }
+
+    /// The names of the pods with a DataNode that are to run.
+    pub fn datanodes(&self) -> impl Iterator<Item = String> {
+        self.running.iter().filter(|_| !self.is_compute).flat_map(|(rack, &replicas)| {
+            let set = rack.stateful_set(&self.pool);
+            (0..replicas).map(move |ordinal| format!("{set}-{ordinal}"))
+        })
+    }
+
     fn keeps(&self, worker: &Worker) -> bool {
         worker.ordinal < count(&self.target, &worker.rack) && !worker.is_retiring()
     }
@@ -76,16 +103,16 @@ fn make_room(layout: &mut Layout, worker: &Worker) {
     *replicas = worker.ordinal.saturating_add(1).max(*replicas);
 }
 
-/// Whether [`sizes`] could place a worker, and so needs the nodes, which are costly to list.
+/// Whether a worker could be placed or a volume be lost, which takes the nodes. They are costly to list.
 pub fn needs_nodes(pools: &[DataNodePool], snapshot: &Snapshot) -> bool {
     let lacks_volumes = |pool: &DataNodePool| {
-        racks::total(&racks::holding_data(&pool.name_any(), &snapshot.claims)) < desired(pool)
+        racks::total(&racks::holding_data(&pool.name_any(), &snapshot.claims)) < pool.desired()
     };
-    pools.iter().any(lacks_volumes) || snapshot.workers().iter().any(Worker::is_retiring)
-}
-
-fn desired(pool: &DataNodePool) -> u32 {
-    pool.spec.data_nodes.replicas.try_into().unwrap_or(0)
+    // A worker with no volume may be waiting on a rack that has no node for it.
+    let is_unplaced = |it: &Worker| it.is_retiring() || (it.has_slot && !it.has_volume());
+    !snapshot.volumes.is_empty()
+        || pools.iter().filter(|pool| !pool.is_compute()).any(lacks_volumes)
+        || snapshot.workers().iter().any(is_unplaced)
 }
 
 /// One for each of `pools`, in their order.
@@ -94,8 +121,26 @@ pub fn sizes(
     pools: &[DataNodePool],
     snapshot: &Snapshot,
 ) -> Vec<PoolSize> {
+    let (compute, storage): (Vec<_>, Vec<_>) = pools.iter().partition(|pool| pool.is_compute());
+    let mut sizes = storage_sizes(cluster, &storage, snapshot);
+    sizes.extend(compute::sizes(&compute, snapshot));
+    sizes.sort_by_cached_key(|size| pools.iter().position(|pool| pool.name_any() == size.pool));
+    sizes
+}
+
+fn storage_sizes(
+    cluster: &HadoopCluster,
+    pools: &[&DataNodePool],
+    snapshot: &Snapshot,
+) -> Vec<PoolSize> {
     let mut workers = snapshot.workers();
     workers.retain(|worker| pools.iter().any(|pool| pool.name_any() == worker.pool));
+    // Only a drain takes a worker out of a StatefulSet. With no set, the pool was applied again or the
+    // set is being made again for larger claims, and each volume has its place in the next one.
+    for worker in workers.iter_mut().filter(|it| !snapshot.has_set(it.pool, &it.rack)) {
+        let is_kept = worker.claim.is_some_and(|claim| !claim.is_terminating());
+        worker.has_slot = is_kept || worker.pod.is_some();
+    }
     let replication = cluster.spec.replication();
 
     // Each pool counts on the others as they are, and then as they have been decided.
@@ -106,7 +151,7 @@ pub fn sizes(
         let before = staying(&workers, &sizes);
         let largest = racks::total(&sizes[index].target);
         let name = pool.name_any();
-        let mut fewest = desired(pool);
+        let mut fewest = pool.desired();
         if workers.iter().any(|worker| worker.pool == name && worker.is_retiring()) {
             let elsewhere = before.iter().filter(|worker| worker.pool != name).count();
             fewest = fewest.max(replication.saturating_sub(elsewhere) as u32);
@@ -128,10 +173,11 @@ pub fn sizes(
             if worker.pool != size.pool || !worker.has_volume() || size.keeps(worker) {
                 continue;
             }
-            if must_run(snapshot, worker) {
+            let drain = drain(snapshot, worker, &successors, size.patience);
+            if must_run(snapshot, worker, &drain) {
                 make_room(&mut size.running, worker);
             }
-            size.drains.push(drain(snapshot, worker, &successors));
+            size.drains.push(drain);
         }
     }
     sizes
@@ -142,8 +188,7 @@ fn as_it_is(pool: &DataNodePool, workers: &[Worker]) -> PoolSize {
     for worker in workers.iter().filter(|worker| worker.pool == name) {
         make_room(&mut target, worker);
     }
-    let (desired, running) = (desired(pool), Layout::new());
-    PoolSize { pool: name, desired, target, running, held: None, drains: Vec::new() }
+    PoolSize::new(pool, target)
 }
 
 /// A layout with `replicas` workers beside those that are being retired in place.
@@ -179,7 +224,10 @@ fn staying<'a>(workers: &'a [Worker<'a>], sizes: &[PoolSize]) -> Vec<&'a Worker<
 
 /// Whether the workers `after` a shrink can do all that those `before` it could.
 fn suffices(before: &[&Worker], after: &[&Worker], all: &[Worker], replication: usize) -> Check {
-    if after.len() == before.len() {
+    let stays = BTreeSet::from_iter(after.iter().map(|worker| &worker.name));
+    let leaving = || before.iter().filter(|worker| !stays.contains(&worker.name));
+    if leaving().all(|worker| !worker.has_volume()) && after.len() >= replication.min(before.len())
+    {
         return Ok(());
     }
     if after.len() < replication {
@@ -188,15 +236,14 @@ fn suffices(before: &[&Worker], after: &[&Worker], all: &[Worker], replication: 
              lower dfs.replication in settings and on existing files, or add workers"
         ));
     }
-    let racks = |workers: &[&Worker]| BTreeSet::from_iter(workers.iter().map(|w| &w.rack)).len();
-    let needed = replication.min(racks(before));
-    if racks(after) < needed {
+    // A rack on which no worker has a volume holds no replica, and may have no node.
+    let holding = before.iter().filter(|worker| worker.has_volume());
+    let needed = replication.min(BTreeSet::from_iter(holding.map(|worker| &worker.rack)).len());
+    if BTreeSet::from_iter(after.iter().map(|worker| &worker.rack)).len() < needed {
         return Err(format!("replicas are spread over {needed} racks, and each needs a worker"));
     }
 
-    let stays = BTreeSet::from_iter(after.iter().map(|worker| &worker.name));
-    let mut leaving = before.iter().filter(|worker| !stays.contains(&worker.name));
-    let has_begun = leaving.all(|worker| !worker.is_on(Duty::InService));
+    let has_begun = leaving().all(|worker| !worker.is_on(Duty::InService));
     let limit = if has_begun { FULLEST_TO_GO_ON_PERCENT } else { FULLEST_TO_BEGIN_PERCENT };
     let stored: u128 = all.iter().map(|worker| u128::from(worker.unmoved_bytes())).sum();
     let room: u128 = after.iter().map(|worker| u128::from(capacity(worker))).sum();
@@ -226,7 +273,7 @@ fn successors_serve(staying: &[&Worker], replication: usize) -> Check {
     Err(format!("it needs {replication} other live DataNodes{detail}"))
 }
 
-fn drain(snapshot: &Snapshot, worker: &Worker, successors: &Check) -> Drain {
+fn drain(snapshot: &Snapshot, worker: &Worker, successors: &Check, patience: Duration) -> Drain {
     let has_begun = successors.is_ok()
         || worker.datanodes.iter().any(|datanode| datanode.duty() == Duty::Decommission);
     let next_step = || {
@@ -234,7 +281,11 @@ fn drain(snapshot: &Snapshot, worker: &Worker, successors: &Check) -> Drain {
         if !has_begun {
             successors.clone()?;
         }
-        if worker.has_slot { is_spare(snapshot, worker) } else { is_erasable(snapshot, worker) }
+        if !worker.has_slot {
+            return is_erasable(snapshot, worker);
+        }
+        is_spare(snapshot, worker)?;
+        worker.pod.map_or(Ok(()), |pod| tasks::have_ended(snapshot, pod, Some(patience)))
     };
     Drain {
         pod: worker.name.clone(),
@@ -259,7 +310,8 @@ pub(super) fn is_released(snapshot: &Snapshot, worker: &Worker) -> Check {
             return Err(progress(datanode));
         }
     }
-    health::nothing_missing(snapshot)
+    health::nothing_missing(snapshot)?;
+    orphans::holds_none(snapshot, worker)
 }
 
 /// Why the NameNode does not let a DataNode stop yet.
@@ -284,29 +336,23 @@ fn is_erasable(snapshot: &Snapshot, worker: &Worker) -> Check {
     is_spare(snapshot, worker)
 }
 
-fn must_run(snapshot: &Snapshot, worker: &Worker) -> bool {
+fn must_run(snapshot: &Snapshot, worker: &Worker, drain: &Drain) -> bool {
     if worker.has_slot {
-        return worker.is_retiring() || is_spare(snapshot, worker).is_err();
+        return worker.is_retiring() || drain.wait.is_some();
     }
-    if worker.claim.is_some_and(|claim| claim.is_terminating()) {
+    if worker.claim.is_some_and(|claim| claim.is_terminating() || claim.is_marked(annotation::LOST))
+    {
         return false;
     }
-    match health::informed(snapshot) {
-        // The NameNode withdraws its leave for a moment whenever it looks at the blocks again. That
-        // keeps the claim, but only blocks in danger are worth starting the pod for.
-        Ok(active) => {
-            let is_leaving = |datanode: &&DataNodeStatus| datanode.duty() == Duty::Decommission;
-            let was_drained =
-                !worker.datanodes.is_empty() && worker.datanodes.iter().all(is_leaving);
-            let in_danger = active.missing_blocks > 0 || active.blocks_at_risk > 0;
-            !was_drained || (in_danger && is_released(snapshot, worker).is_err())
-        }
-        // Only a drain takes a worker out of a StatefulSet. With no set, the pool was applied again.
-        Err(_) => !snapshot
-            .sets
-            .iter()
-            .any(|set| set.in_pool(worker.pool) && set.rack(label::RACK) == worker.rack),
-    }
+    let Ok(active) = health::informed(snapshot) else { return false };
+    // The NameNode withdraws its leave for a moment whenever it looks at the blocks again. That keeps
+    // the claim, but only blocks in danger are worth starting the pod for.
+    let is_leaving = |datanode: &&DataNodeStatus| datanode.duty() == Duty::Decommission;
+    let was_drained = !worker.datanodes.is_empty() && worker.datanodes.iter().all(is_leaving);
+    let in_danger = active.missing_blocks > 0 || active.blocks_at_risk > 0;
+    !was_drained
+        || orphans::holds_none(snapshot, worker).is_err()
+        || (in_danger && is_released(snapshot, worker).is_err())
 }
 
 /// The claims that no block depends on any longer, and the pods that hold on to such claims.

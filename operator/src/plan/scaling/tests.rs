@@ -2,7 +2,6 @@ use serde_json::{Value, json};
 
 use super::*;
 use crate::fixtures::{self, Health, OLD, healthy, with_workers};
-use crate::names::annotation;
 use crate::plan::{decide, status};
 use crate::resources::kind;
 
@@ -13,19 +12,19 @@ fn four() -> Snapshot {
 }
 
 fn sized(snapshot: &Snapshot, settings: Value, pools: &[(&str, u32)]) -> Vec<PoolSize> {
-    let pools = Vec::from_iter(pools.iter().map(|(name, replicas)| {
-        let mut pool = fixtures::pool(json!({"replicas": replicas}));
-        pool.metadata.name = Some((*name).into());
-        pool
-    }));
+    let pool =
+        |(name, replicas): &(&str, u32)| fixtures::named_pool(name, json!({"replicas": replicas}));
+    let pools = Vec::from_iter(pools.iter().map(pool));
     sizes(&fixtures::cluster(json!({"settings": settings})), &pools, snapshot)
 }
 
 /// How many workers run, the actions, and the message of `Scaled`.
 fn scale(snapshot: &Snapshot, replicas: u32) -> (u32, String, String) {
     let sizes = sized(snapshot, json!({}), &[("lake", replicas)]);
-    let actions = Vec::from_iter(decide(snapshot, &sizes).actions.iter().map(ToString::to_string));
-    let status = status::pool(&sizes[0], snapshot);
+    let mut actions = decide(snapshot, &sizes).actions;
+    actions.retain(|action| !matches!(action, Action::NoteOrphans(..)));
+    let actions = Vec::from_iter(actions.iter().map(ToString::to_string));
+    let status = status::pool(&fixtures::pool(json!({})), &sizes[0], snapshot);
     let message = status.conditions.get(kind::SCALED).unwrap().message.clone();
     (racks::total(&sizes[0].running), actions.join("; "), message)
 }
@@ -105,6 +104,41 @@ fn a_stopped_workers_claim_is_kept_in_any_doubt_and_it_starts_again_if_it_is_nee
         fault(&mut snapshot);
         check(&snapshot, 3, (running, "", message));
     }
+}
+
+#[test]
+fn a_drained_worker_stops_once_its_jobs_have_ended_or_have_had_their_time() {
+    let mut snapshot = four();
+    snapshot.fleet().nodes = [(LAST, 2), ("lake-worker-b-0", 0)]
+        .map(|(pod, containers)| fixtures::nodemanager(pod, containers))
+        .into();
+    release(&mut snapshot, LAST);
+    let actions = "close lake-worker-a-1 to new containers; annotate pod lake-worker-a-1";
+    check(&snapshot, 3, (4, actions, "it runs 2 containers"));
+    snapshot.nodemanager(LAST).draining = true;
+    snapshot.note_drain(LAST, Some(snapshot.now));
+    snapshot.now += Duration::from_secs(299);
+    check(&snapshot, 3, (4, "", "it runs 2 containers, for at most 300 s in all"));
+    assert!(
+        scale(&snapshot, 4).1.starts_with("open lake-worker-a-1 to new containers; annotate pod")
+    );
+
+    type Change = fn(&mut Snapshot);
+    let changes: [(Change, u32); 5] = [
+        (|s| s.now += Duration::from_secs(1), 3),
+        (|s| s.nodemanager(LAST).may_stop = true, 3),
+        (|s| s.fleet().nodes.clear(), 3),
+        (|s| (s.fleet().nodes, s.fleet().recovering) = (Vec::new(), true), 4),
+        (|s| s.fleet = None, 4),
+    ];
+    for (change, running) in changes {
+        let mut snapshot = snapshot.clone();
+        change(&mut snapshot);
+        check(&snapshot, 3, (running, "", ""));
+    }
+
+    snapshot.nodemanager("lake-worker-b-0").trouble = "its disk is full".into();
+    check(&snapshot, 3, (4, "open lake-worker-a-1 to new containers", "it runs 2 containers"));
 }
 
 #[test]
