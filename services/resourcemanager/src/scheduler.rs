@@ -156,7 +156,6 @@ impl Scheduler {
         for &container in &lost {
             self.release(container);
         }
-        self.wake_watchers_of(key);
         self.changed.retain(|&changed| changed != key);
         self.sheltered.remove(&key);
         self.nodes.remove(key);
@@ -173,6 +172,7 @@ impl Scheduler {
         while let Some(&claim) = self.nodes[key].claims.last() {
             self.drop_claim(claim);
         }
+        self.tell_watchers_of_anywhere();
         self.changed.push(key);
     }
 

@@ -116,6 +116,7 @@ impl Scheduler {
         for need in ended.iter().flat_map(|ended| &ended.needs) {
             self.needs.remove(need);
         }
+        self.tell_watchers_of_anywhere();
         self.forget_if_idle(attempt.application);
     }
 
@@ -363,11 +364,11 @@ impl Scheduler {
             let listing = (is_urgent && group.is_hopeful())
                 .then(|| (Line { kind: shape.kind, user: user.clone(), claiming }, (rank, id)));
             if listing != group.listing {
-                if let Some((line, entry)) = &listing {
-                    self.tree.list(*leaf, line.clone(), *entry);
-                }
                 if let Some((line, entry)) = std::mem::replace(&mut group.listing, listing) {
                     self.tree.unlist(*leaf, &line, &entry);
+                }
+                if let Some((line, entry)) = &group.listing {
+                    self.tree.list(*leaf, line.clone(), *entry);
                 }
             }
         }

@@ -8,7 +8,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
 use foldhash::{HashMap, HashSet};
-use howdah_yarn_wire::{ApplicationId, Locality};
+use howdah_yarn_wire::{ApplicationId, Locality, Resources};
 use smallvec::SmallVec;
 
 use super::Serial;
@@ -17,6 +17,9 @@ use super::claims::ClaimId;
 use super::nodes::{NodeKey, Nodes, Place, Slot};
 use super::policy::Policy;
 use super::tree::{Entry, Line};
+
+/// Up to so many nodes are quicker to look at than an index.
+pub const FEW_NODES: usize = 7;
 
 pub type GroupId = Serial;
 /// An ask's place in its group.
@@ -83,14 +86,21 @@ impl Waiting {
 /// What the groups that refused room are waiting for.
 #[derive(Default)]
 pub struct Vigil {
-    /// Each is told once, and then has to watch again.
-    watchers: HashMap<Place, HashSet<GroupId>>,
+    /// Each with the size that it wants. It is told once, and then has to watch again.
+    watchers: HashMap<Place, HashMap<GroupId, Resources>>,
     widenings: BTreeSet<(Duration, GroupId, Turn)>,
 }
 
 impl Vigil {
-    pub fn take_watchers(&mut self, place: Place) -> HashSet<GroupId> {
-        self.watchers.remove(&place).unwrap_or_default()
+    pub fn watchers(&self, place: Place) -> impl Iterator<Item = (GroupId, Resources)> {
+        self.watchers.get(&place).into_iter().flatten().map(|(&id, &size)| (id, size))
+    }
+
+    fn unwatch(&mut self, place: Place, id: GroupId) {
+        let watchers = self.watchers.get_mut(&place);
+        if watchers.is_some_and(|watchers| watchers.remove(&id).is_some() && watchers.is_empty()) {
+            self.watchers.remove(&place);
+        }
     }
 
     pub fn next_widening(&self) -> Option<Duration> {
@@ -182,22 +192,14 @@ impl Group {
             vigil.widenings.remove(&(at, self.id, turn));
         }
         if self.asks.is_empty() {
-            self.stop_watching(vigil);
+            self.hints.clear();
+            self.watched.drain().for_each(|place| vigil.unwatch(place, self.id));
         }
         Some(ask)
     }
 
-    fn stop_watching(&mut self, vigil: &mut Vigil) {
-        self.hints.clear();
-        for place in self.watched.drain() {
-            let watchers = vigil.watchers.get_mut(&place);
-            if watchers.is_some_and(|watchers| watchers.remove(&self.id) && watchers.is_empty()) {
-                vigil.watchers.remove(&place);
-            }
-        }
-    }
-
-    pub fn hint(&mut self, place: Place) {
+    pub fn hint(&mut self, place: Place, vigil: &mut Vigil) {
+        vigil.unwatch(place, self.id);
         self.watched.remove(&place);
         self.hints.insert(place);
     }
@@ -220,6 +222,16 @@ impl Group {
         slot.places().into_iter().find_map(|place| self.first_for(place))
     }
 
+    /// The first of the `candidates` that are nearest to any ask.
+    fn favourite(&self, nodes: &Nodes, candidates: &[NodeKey]) -> Option<NodeKey> {
+        let mut nearest_first =
+            (0..3).flat_map(|distance| candidates.iter().map(move |&node| (node, distance)));
+        let is_wanted = |&(node, distance): &(NodeKey, usize)| {
+            self.first_for(nodes[node].places()[distance]).is_some()
+        };
+        nearest_first.find(is_wanted).map(|(node, _)| node)
+    }
+
     /// A node with room that one of the asks would take. With none, the group is no longer hopeful.
     pub fn find_node(
         &mut self,
@@ -230,9 +242,17 @@ impl Group {
         now: Duration,
     ) -> Option<NodeKey> {
         let size = self.shape.kind.size();
+        // On a full cluster nearly every hint is out of date, and it is quicker to start from the nodes.
+        let few: SmallVec<[NodeKey; FEW_NODES + 1]> =
+            nodes.all_with_room(size).filter(|&node| suits(node)).take(FEW_NODES + 1).collect();
+        let is_all = few.len() <= FEW_NODES;
+        if is_all && let Some(node) = self.favourite(nodes, &few) {
+            return Some(node);
+        }
+        let search = |place| if is_all { None } else { nodes.with_room(place, size, suits) };
         while let Some(&place) = self.hints.first() {
             if self.first_for(place).is_some() {
-                if let Some(node) = nodes.with_room(place, size, suits) {
+                if let Some(node) = search(place) {
                     return Some(node);
                 }
                 if self.untried.len() < self.asks.len() {
@@ -243,7 +263,7 @@ impl Group {
         }
         while let Some(&turn) = self.untried.first() {
             let ask = self.asks.get_mut(&turn).expect("an untried ask is waiting");
-            if let Some(node) = ask.places().find_map(|place| nodes.with_room(place, size, suits)) {
+            if let Some(node) = ask.places().find_map(search) {
                 return Some(node);
             }
             if !self.shape.strict && ask.reach != Reach::Anywhere {
@@ -262,7 +282,7 @@ impl Group {
 
     fn watch(&mut self, place: Place, vigil: &mut Vigil) {
         if self.watched.insert(place) {
-            vigil.watchers.entry(place).or_default().insert(self.id);
+            vigil.watchers.entry(place).or_default().insert(self.id, self.shape.kind.size());
         }
     }
 }

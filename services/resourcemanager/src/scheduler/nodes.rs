@@ -232,6 +232,11 @@ impl Nodes {
         Some(self[*self.members.get(&host)?.first()?].rack)
     }
 
+    /// Roomiest first.
+    pub fn all_with_room(&self, size: Resources) -> impl Iterator<Item = NodeKey> {
+        self.free.fitting(size)
+    }
+
     /// The roomiest node in `place` that has room for `size` and `suits`.
     pub fn with_room(
         &self,

@@ -6,9 +6,9 @@ use howdah_yarn_wire::{ApplicationId, ContainerId, Grant, NodeId, Resources};
 use smallvec::SmallVec;
 
 use super::Scheduler;
-use super::account::{Kind, Posting};
+use super::account::{Kind, Posting, View};
 use super::claims::ClaimId;
-use super::group::{GroupId, Turn};
+use super::group::{FEW_NODES, GroupId, Turn};
 use super::masters::Fitness;
 use super::nodes::{Fate, NodeKey, Place, Tenant};
 use super::tree::Opening;
@@ -65,7 +65,11 @@ impl Scheduler {
         self.post(container.application(), Some(node), Posting::Hold(kind));
     }
 
+    /// On a full cluster, most of a freed node's watchers would join a line only to find that the room
+    /// has gone. So only their *champion*, the first in turn, is told, and only when its turn has come.
     pub(super) fn pass(&mut self, now: Duration, grants: &mut Vec<Grant>) {
+        let mut freed = SmallVec::<[NodeKey; FEW_NODES]>::new();
+        let (mut champion, mut champions_told, mut must_look) = (None, 0, false);
         loop {
             while let Some((id, turn)) = self.vigil.take_due_widening(now) {
                 self.group_mut(id).widen(turn);
@@ -73,20 +77,78 @@ impl Scheduler {
             }
             while let Some(node) = self.changed.pop() {
                 self.redeem_claims_on(node, grants);
-                self.wake_watchers_of(node);
+                freed.push(node);
+                must_look = true;
             }
-            let Some(group) = self.next_in_line() else { return };
-            grants.extend(self.offer(group, now));
+            if std::mem::take(&mut must_look) {
+                let is_plenty = freed.len() + champions_told > FEW_NODES;
+                champion = self.tell_watchers(&freed, is_plenty);
+                freed.retain(|_| !is_plenty);
+            }
+            let mut next = self.next_in_line();
+            if let Some((id, place)) = champion
+                && next.is_none_or(|rival| self.precedes(id, rival))
+            {
+                self.tell(id, place);
+                (champions_told, must_look) = (champions_told + 1, true);
+                next = self.next_in_line().filter(|&first| first == id);
+            }
+            match next.map(|group| self.offer(group, now)) {
+                Some(Some(grant)) => {
+                    grants.push(grant);
+                    must_look = true;
+                }
+                None if !must_look => return,
+                _ => {}
+            }
         }
     }
 
-    pub(super) fn wake_watchers_of(&mut self, node: NodeKey) {
-        for place in self.nodes[node].places() {
-            for id in self.vigil.take_watchers(place) {
-                self.group_mut(id).hint(place);
-                self.list_if_absent(id);
+    /// Of the watchers that could use the nodes, tells `all` or else those in line. Gives the champion
+    /// of the rest.
+    fn tell_watchers(&mut self, freed: &[NodeKey], all: bool) -> Option<(GroupId, Place)> {
+        let mut champion: Option<(GroupId, Place)> = None;
+        let mut to_tell = SmallVec::<[(GroupId, Place); 16]>::new();
+        for &node in freed {
+            let slot = &self.nodes[node];
+            let room = slot.room(View::Promised);
+            for place in slot.places().into_iter().filter(|_| slot.open) {
+                for (id, _) in self.vigil.watchers(place).filter(|(_, size)| size.fits_in(room)) {
+                    let group = &self.groups[&id];
+                    if !self.fitness(group).suits(node) {
+                        continue;
+                    } else if all || group.listing.is_some() {
+                        to_tell.push((id, place));
+                    } else if champion.is_none_or(|(best, _)| self.precedes(id, best)) {
+                        champion = Some((id, place));
+                    }
+                }
             }
+            to_tell.drain(..).for_each(|(id, place)| self.tell(id, place));
         }
+        champion
+    }
+
+    fn precedes(&self, ours: GroupId, theirs: GroupId) -> bool {
+        let [(our_leaf, ours), (their_leaf, theirs)] = [ours, theirs].map(|group| {
+            let id = self.groups[&group].application;
+            let application = &self.applications[&id];
+            (application.payer.leaf, (application.rank(id, self.policy.order, View::Held), group))
+        });
+        self.tree.compare(our_leaf, their_leaf, View::Held).then(ours.cmp(&theirs)).is_lt()
+    }
+
+    /// For a change that frees no room, but may let a master go where it would not before.
+    pub(super) fn tell_watchers_of_anywhere(&mut self) {
+        for (id, _) in self.vigil.watchers(Place::Anywhere).collect::<Vec<_>>() {
+            self.tell(id, Place::Anywhere);
+        }
+    }
+
+    fn tell(&mut self, id: GroupId, place: Place) {
+        let group = self.groups.get_mut(&id).expect("a group stops watching before it goes");
+        group.hint(place, &mut self.vigil);
+        self.list_if_absent(id);
     }
 
     fn list_if_absent(&mut self, id: GroupId) {

@@ -134,7 +134,7 @@ impl Scheduler {
         };
         !tenant.kind.master
             && !plaintiff.kind.size().fits_in(tenant.kind.size())
-            && match self.tree.compare(plaintiff.payer.leaf, tenant.leaf) {
+            && match self.tree.compare(plaintiff.payer.leaf, tenant.leaf, View::Promised) {
                 Ordering::Equal => outranks(),
                 order => order == Ordering::Less,
             }

@@ -69,7 +69,7 @@ pub enum Limit {
 }
 
 /// A queue's place among its siblings. The least goes first.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
 struct Standing {
     has_its_guarantee: bool,
     /// The bits of a float that is not negative, which sort as it does.
@@ -82,8 +82,10 @@ pub struct Queue {
     pub ancestry: Vec<QueueId>,
     pub children: Vec<QueueId>,
     pub account: Account,
-    /// How many entries its leaves' lines have.
-    entries: usize,
+    /// By what it holds.
+    standing: Standing,
+    /// All that stand in its leaves' lines.
+    entries: BTreeSet<Entry>,
     lines: BTreeMap<Line, BTreeSet<Entry>>,
     users: HashMap<Arc<str>, Account>,
     /// Each user once for each of their applications that waits for something.
@@ -123,6 +125,7 @@ impl Tree {
                 ancestry,
                 children,
                 account,
+                standing: Standing::default(),
                 entries,
                 lines,
                 users,
@@ -135,6 +138,9 @@ impl Tree {
 
     pub fn resize(&mut self, capacity: Resources) {
         self.capacity = capacity;
+        for id in 0..self.queues.len() {
+            self.queues[id].standing = self.standing(id, View::Held);
+        }
     }
 
     fn leaves(&self) -> impl Iterator<Item = QueueId> {
@@ -179,7 +185,11 @@ impl Tree {
     }
 
     pub fn post(&mut self, payer: &Payer, posting: Posting) {
-        self.for_ancestry(payer.leaf, |queue| queue.account.post(posting));
+        for depth in 0..self[payer.leaf].ancestry.len() {
+            let id = self[payer.leaf].ancestry[depth];
+            self.queues[id].account.post(posting);
+            self.queues[id].standing = self.standing(id, View::Held);
+        }
         if let Some(user) = &payer.user {
             let users = &mut self.queues[payer.leaf].users;
             let account = users.entry(user.clone()).or_default();
@@ -202,24 +212,25 @@ impl Tree {
 
     pub fn list(&mut self, leaf: QueueId, line: Line, entry: Entry) {
         self.kinds.add(line.kind);
-        self.for_ancestry(leaf, |queue| queue.entries += 1);
+        self.change_entries(leaf, |entries| entries.insert(entry));
         self.queues[leaf].lines.entry(line).or_default().insert(entry);
     }
 
     pub fn unlist(&mut self, leaf: QueueId, line: &Line, entry: &Entry) {
         self.kinds.remove(&line.kind);
-        self.for_ancestry(leaf, |queue| queue.entries -= 1);
+        self.change_entries(leaf, |entries| entries.remove(entry));
         let lines = &mut self.queues[leaf].lines;
         if lines.get_mut(line).is_some_and(|entries| entries.remove(entry) && entries.is_empty()) {
             lines.remove(line);
         }
     }
 
-    fn for_ancestry(&mut self, leaf: QueueId, change: impl Fn(&mut Queue)) {
-        let mut next = Some(leaf);
-        while let Some(id) = next {
-            change(&mut self.queues[id]);
-            next = self[id].spec.parent;
+    /// The root has no siblings to be compared with, and so keeps no entries.
+    fn change_entries(&mut self, leaf: QueueId, change: impl Fn(&mut BTreeSet<Entry>) -> bool) {
+        let mut id = leaf;
+        while let Some(parent) = self[id].spec.parent {
+            change(&mut self.queues[id].entries);
+            id = parent;
         }
     }
 
@@ -307,9 +318,15 @@ impl Tree {
             return self.first_in_leaf(queue, opening);
         }
         let mut first: Option<(Standing, Entry)> = None;
-        for &child in self[queue].children.iter().filter(|&&child| self[child].entries > 0) {
-            let standing = self.standing(child, View::Held);
-            if first.is_none_or(|(best, _)| standing <= best)
+        for &child in self[queue].children.iter().filter(|&&id| !self[id].entries.is_empty()) {
+            let standing = self[child].standing;
+            let could_win = |(best, entry): (Standing, Entry)| {
+                standing
+                    .cmp(&best)
+                    .then_with(|| self[child].entries.first().cmp(&Some(&entry)))
+                    .is_lt()
+            };
+            if first.is_none_or(could_win)
                 && let Some(entry) = self.first_under(child, opening)
                 && first.is_none_or(|best| (standing, entry) < best)
             {
@@ -356,12 +373,13 @@ impl Tree {
         (&ours[common..], &theirs[common..])
     }
 
-    /// Whether `ours`, with its claims, comes before `theirs`. If equal, applications' ranks decide.
-    pub fn compare(&self, ours: QueueId, theirs: QueueId) -> Ordering {
+    /// Whether `ours`, seen in `view`, comes before `theirs`. If equal, applications' ranks decide.
+    pub fn compare(&self, ours: QueueId, theirs: QueueId, view: View) -> Ordering {
         match self.branches(ours, theirs) {
-            (&[ours, ..], &[theirs, ..]) => {
-                self.standing(ours, View::Promised).cmp(&self.standing(theirs, View::Held))
+            (&[ours, ..], &[theirs, ..]) if view == View::Held => {
+                self[ours].standing.cmp(&self[theirs].standing)
             }
+            (&[ours, ..], &[theirs, ..]) => self.standing(ours, view).cmp(&self[theirs].standing),
             _ => Ordering::Equal,
         }
     }

@@ -38,8 +38,9 @@ fn an_ask_takes_its_host_then_after_a_delay_its_rack_then_after_another_anything
 fn on_a_full_cluster_the_delay_starts_with_the_first_offer() {
     let (mut bench, attempt) = running_on(&["a1", "b1"]);
     bench.ask(attempt, ask(1, &["a1"]));
+    let mut running = bench.pass();
     bench.ask(attempt, ask(2, &["b1"]));
-    let running = bench.pass();
+    running.extend(bench.pass());
     bench.ask(attempt, ask(3, &["a1"]));
     assert_eq!(bench.wait(60 * SECOND), []);
     bench.scheduler.release(running[1].container);
@@ -66,7 +67,7 @@ fn a_freed_node_prefers_its_own_work_to_older_work() {
     for (id, hosts) in [(1, &["a1"][..]), (2, &["a2"]), (3, &[]), (4, &["a2"])] {
         bench.ask(attempt, ask(id, hosts));
     }
-    let on_a2 = bench.pass()[1].container;
+    let on_a2 = bench.pass().iter().find(|grant| grant.ask == 2).unwrap().container;
     bench.scheduler.release(on_a2);
     assert_eq!(placements(&bench.pass()), [(4, "a2", Locality::Host)]);
 }
