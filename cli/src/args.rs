@@ -51,6 +51,12 @@ pub enum Command {
     Example(ToolArgs),
     /// Run a MapReduce job whose mapper and reducer are any programs
     Streaming(ToolArgs),
+    /// Run a Java program with Hadoop's jars, as `hadoop jar` does
+    Jar(ToolArgs),
+    /// List, follow and kill MapReduce jobs, and read their history, as `mapred job` does
+    Job(ToolArgs),
+    /// Show applications, queues, nodes and logs, as `yarn` does
+    Yarn(ToolArgs),
     /// Run the Kubernetes operator
     Operator {
         #[command(subcommand)]
@@ -77,6 +83,12 @@ pub enum Command {
         #[arg(last = true)]
         words: Vec<String>,
     },
+    #[command(hide = true)]
+    Classpath(ToolArgs),
+    #[command(hide = true)]
+    Version,
+    #[command(hide = true)]
+    Step { orders: PathBuf },
     #[command(hide = true)]
     MapreduceContainer(ToolArgs),
     #[command(hide = true)]

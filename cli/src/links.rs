@@ -6,9 +6,12 @@ use std::path::Path;
 use anyhow::{Result, bail, ensure};
 
 /// A tool's name, one of its subcommands, and ours that does the same.
-const LINKED: [(&str, &str, &str); 14] = [
+const LINKED: [(&str, &str, &str); 21] = [
     ("hadoop", "fs", "dfs"),
     ("hadoop", "dfs", "dfs"),
+    ("hadoop", "jar", "jar"),
+    ("hadoop", "job", "job"),
+    ("hadoop", "classpath", "classpath"),
     ("hdfs", "dfs", "dfs"),
     ("hdfs", "dfsadmin", "dfsadmin"),
     ("hdfs", "fsck", "fsck"),
@@ -18,13 +21,17 @@ const LINKED: [(&str, &str, &str); 14] = [
     ("hdfs", "restore", "restore"),
     ("hdfs", "namenode", "namenode"),
     ("hdfs", "datanode", "datanode"),
+    ("yarn", "jar", "jar"),
+    ("yarn", "classpath", "classpath"),
     ("yarn", "resourcemanager", "resourcemanager"),
     ("yarn", "nodemanager", "nodemanager"),
+    ("mapred", "job", "job"),
     ("mapred", "streaming", "streaming"),
+    ("mapred", "classpath", "classpath"),
 ];
 
 /// Hadoop users will try these, and should not be told that they mistyped.
-const UNSUPPORTED: [&str; 4] = ["distcp", "jar", "job", "yarn"];
+const UNSUPPORTED: [&str; 1] = ["distcp"];
 
 pub fn translate(args: Vec<OsString>) -> Result<Vec<OsString>> {
     let mut args = follow_link(args)?;
@@ -58,7 +65,11 @@ fn follow_link(mut args: Vec<OsString>) -> Result<Vec<OsString>> {
     };
     let ours = match links.iter().find(|(_, theirs, _)| *theirs == subcommand) {
         Some((.., ours)) => ours,
-        None if subcommand == "version" => "--version",
+        None if subcommand == "version" => "version",
+        None if *tool == "yarn" => {
+            args.insert(position, "yarn".into());
+            "yarn"
+        }
         None => {
             let choices: Vec<_> = links.iter().map(|(_, theirs, _)| *theirs).collect();
             let usage =
@@ -90,7 +101,8 @@ mod tests {
         assert_eq!(translated("/bin/hadoop fs -ls fs"), "howdah dfs -ls fs");
         assert_eq!(translated("hdfs --config c dfs -ls"), "howdah --config c dfs -ls");
         assert_eq!(translated("hdfs backup -conf c f"), "howdah backup --conf c f");
-        assert_eq!(translated("yarn version"), "howdah --version");
+        assert_eq!(translated("yarn version"), "howdah version");
+        assert_eq!(translated("yarn node -list"), "howdah yarn node -list");
         assert_eq!(translated("./renamed up"), "./renamed up");
     }
 
@@ -98,6 +110,6 @@ mod tests {
     fn missing_commands_are_called_unsupported() {
         assert!(translated("hdfs mover").starts_with("`hdfs mover` is unsupported"));
         assert!(translated("howdah distcp").starts_with("`distcp` is unsupported"));
-        assert_eq!(translated("mapred"), "usage: mapred [--config DIR] streaming|version ARGS...");
+        assert!(translated("mapred").starts_with("usage: mapred [--config DIR] job|streaming|"));
     }
 }

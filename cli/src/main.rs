@@ -56,6 +56,12 @@ fn run(cli: Cli) -> Result<ExitCode> {
         Command::Streaming(tool) => {
             client::tool(conf_dir, tool.args, 0, howdah_mapreduce::streaming)
         }
+        Command::Jar(tool) => Ok(howdah_jar::run(with_conf_dir(conf_dir, tool.args))),
+        Command::Classpath(tool) => Ok(howdah_jar::classpath(with_conf_dir(conf_dir, tool.args))),
+        Command::Version => Ok(howdah_jar::version()),
+        Command::Job(tool) => client::tool(conf_dir, tool.args, 0, howdah_job::job),
+        Command::Yarn(tool) => client::tool(conf_dir, tool.args, 1, howdah_yarn_cli::run),
+        Command::Step { orders } => block_on(Some(1), howdah_job::step(load_site(conf_dir)?, &orders))?,
         Command::Namenode { command: None, daemon } => {
             daemon::run(conf_dir, daemon, howdah_namenode::run)
         }
@@ -95,6 +101,12 @@ fn write_crds(dir: &Path) -> Result<ExitCode> {
         std::fs::write(&path, yaml).with_context(|| format!("cannot write {}", path.display()))?;
     }
     Ok(ExitCode::SUCCESS)
+}
+
+/// Java reads the folder itself.
+fn with_conf_dir(conf_dir: Option<&Path>, args: Vec<String>) -> Vec<String> {
+    let option = conf_dir.into_iter().flat_map(|dir| ["--config".into(), dir.display().to_string()]);
+    option.chain(args).collect()
 }
 
 /// The site files in the folder that `--config` or else `HADOOP_CONF_DIR` names.
