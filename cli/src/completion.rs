@@ -85,6 +85,7 @@ fn candidates(before: Vec<String>, word: &str) -> Result<Vec<String>> {
         Some((name, rest)) if name == "dfs" => {
             return client::complete_dfs(conf_dir.as_deref(), rest.to_vec(), word);
         }
+        Some((name, rest)) if name == "yarn" => return Ok(howdah_yarn_cli::complete(rest)),
         Some((name, rest)) => match howdah_admin::complete(name, rest) {
             Some(words) => return Ok(words),
             None => root.find_subcommand(name).map(|command| {

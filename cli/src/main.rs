@@ -61,7 +61,9 @@ fn run(cli: Cli) -> Result<ExitCode> {
         Command::Version => Ok(howdah_jar::version()),
         Command::Job(tool) => client::tool(conf_dir, tool.args, 0, howdah_job::job),
         Command::Yarn(tool) => client::tool(conf_dir, tool.args, 1, howdah_yarn_cli::run),
-        Command::Step { orders } => block_on(Some(1), howdah_job::step(load_site(conf_dir)?, &orders))?,
+        Command::Step { orders } => {
+            block_on(Some(1), howdah_job::step(load_site(conf_dir)?, &orders))?
+        }
         Command::Namenode { command: None, daemon } => {
             daemon::run(conf_dir, daemon, howdah_namenode::run)
         }
@@ -105,7 +107,8 @@ fn write_crds(dir: &Path) -> Result<ExitCode> {
 
 /// Java reads the folder itself.
 fn with_conf_dir(conf_dir: Option<&Path>, args: Vec<String>) -> Vec<String> {
-    let option = conf_dir.into_iter().flat_map(|dir| ["--config".into(), dir.display().to_string()]);
+    let option =
+        conf_dir.into_iter().flat_map(|dir| ["--config".into(), dir.display().to_string()]);
     option.chain(args).collect()
 }
 
