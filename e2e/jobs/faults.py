@@ -49,9 +49,10 @@ class HeldJob:
             "maps reach the gate",
             lambda: self.held_maps() >= HELD_MAPS or not client.is_running(),
             timeout=600,
-            period=0.2,
+            period=0.5,
         )
-        expect(client.is_running(), "" if client.is_running() else host.tail(client.finish()))
+        if not client.is_running():
+            raise host.Failure(f"the job ended before the gate:\n{host.tail(client.finish())}")
         listed = self.lab.run(self.lab.tool("yarn", "application", "-list")).stdout
         self.application = find(rf"^\s*(application_\S+)\s+{self.name}\s", listed)
         job = self.application.replace("application", "job")
@@ -61,7 +62,7 @@ class HeldJob:
                 len(self.running_tasks(job)) == HELD_MAPS
                 and len(self.map_outputs()) == MAPS - HELD_MAPS
             ),
-            period=0.2,
+            period=0.5,
         )
 
     def running_tasks(self, job: str) -> set[bytes]:
@@ -132,4 +133,4 @@ def yarn_command(lab: Lab) -> None:
     status = lab.yarn("application", "-status", job.application)
     expect(find(r"^\tState : (\w+)", status) == "KILLED", status)
     expect(find(r"Application Priority : (\d+)", status) == "3", status)
-    host.wait_until("the job's processes end", lambda: not job.held_maps(), period=0.2)
+    host.wait_until("the job's processes end", lambda: not job.held_maps(), period=0.5)

@@ -36,10 +36,10 @@ def hadoop_home() -> Path:
         jars = folder / "share/hadoop/common/lib"
         jars.mkdir(parents=True)
         for jar in (hadoop.home() / "lib").iterdir():
-            if not re.search("examples|hadoop-streaming|-tests", jar.name):
+            if not re.search("hadoop-(mapreduce-examples|streaming)|-tests", jar.name):
                 (jars / jar.name).hardlink_to(jar)
 
-    return host.cached("hadoop-home", [hadoop.HERE / "pom.xml"], link)
+    return host.cached("hadoop-home", [hadoop.HERE / "pom.xml", Path(__file__)], link)
 
 
 @functools.cache

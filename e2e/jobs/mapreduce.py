@@ -102,10 +102,9 @@ def dfsio(lab: Lab) -> None:
     for mode in ("write", "read"):
         results = lab.scratch / f"dfsio-{mode}"
         options = [f"-Dtest.build.data={folder}", f"-{mode}", "-nrFiles", "2", "-size", "4MB"]
-        # Its driver needs JUnit, which Apache's distribution has among its libraries.
-        junit = hadoop.home() / "test-lib/*"
-        command = [*lab.java(junit), hadoop.TOOLS["jar"], jar, "TestDFSIO", *options]
-        lab.run(lab.as_user(*command, "-resFile", results))
+        # The jar's own driver fails in 3.5.0, on a program that has lost its `main`.
+        program = "org.apache.hadoop.fs.TestDFSIO"
+        lab.run(lab.as_user(*lab.java(jar), program, *options, "-resFile", results))
         report = results.read_text()
         expect(find(r"Number of files: (\d+)", report) == "2", report)
         expect(find(r"Total MBytes processed: ([\d.]+)", report) == "8", report)
