@@ -51,7 +51,8 @@ impl Cluster {
     /// Runs a job to its end, and prints its progress on stderr. SIGINT and SIGTERM kill it.
     pub fn run(&self, job: Job) -> Result<Counters> {
         let Job { plan, inputs, output, format, is_lazy, properties, files, archives } = job;
-        stages::find(&plan.name)?;
+        let is_known = plan.is_like(&stages::find(&plan.name)?);
+        ensure!(is_known, "`main` was given a different plan named {:?}", plan.name);
         ensure!(!inputs.is_empty(), "the job {:?} has no input", plan.name);
         let mut conf = self.conf.clone();
         conf.merge(&properties);

@@ -138,6 +138,16 @@ impl<K: Key> Mapped<K, i64> {
 }
 
 impl Plan {
+    /// Whether a worker that runs `other` would read and write what this plan's job is set up for.
+    pub(super) fn is_like(&self, other: &Self) -> bool {
+        let outline = |plan: &Self| {
+            let mappers: Vec<_> = plan.mappers.iter().map(|(id, _)| *id).collect();
+            let written = plan.reducer.map(|(shape, _)| shape.id);
+            (mappers, written, plan.is_total_order(), plan.grouping.is_some())
+        };
+        outline(self) == outline(other)
+    }
+
     pub(super) fn has_reducer(&self) -> bool {
         self.reducer.is_some()
     }

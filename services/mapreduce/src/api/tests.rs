@@ -215,6 +215,14 @@ fn a_mapper_must_be_part_of_the_plan() {
 }
 
 #[test]
+fn plans_with_one_name_are_told_apart() {
+    let plan = copy::<i64, ()>().sort_only();
+    assert!(plan.is_like(&copy::<i64, ()>().sort_only()));
+    assert!(!plan.is_like(&copy::<i32, ()>().sort_only()));
+    assert!(!plan.is_like(&copy::<i64, ()>().map_only()));
+}
+
+#[test]
 fn avro_takes_a_key_or_a_value_but_not_both() {
     let check = |shape| Format::Avro(r#""string""#).for_files(&Default::default(), shape);
     assert!(check(output::Shape::of::<(), Serde<String>>()).is_ok());

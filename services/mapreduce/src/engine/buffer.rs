@@ -64,7 +64,7 @@ impl SortBuffer {
 
     /// Takes the record, or returns false if it is full. An empty buffer takes any record.
     /// `partition` is not called for a record that is folded into another.
-    #[inline]
+    #[inline(always)]
     pub fn add(
         &mut self,
         key: &[u8],

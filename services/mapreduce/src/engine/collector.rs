@@ -94,13 +94,22 @@ impl<'a> Collector<'a> {
     pub fn finish(self, file: impl Write + Send) -> Result<(Vec<u64>, Counters)> {
         self.store.finish(file)
     }
+
+    /// Kept out of line, so that plain keys pay nothing for it.
+    #[inline(never)]
+    fn emit_wrapped(&mut self, key: &[u8], value: &[u8]) -> Result<()> {
+        let held = self.envelope.wrap(key, value)?;
+        self.store.add(held, key.len() + value.len(), || self.router.partition(key, held.0))
+    }
 }
 
 impl Sink for Collector<'_> {
     #[inline]
     fn emit(&mut self, key: &[u8], value: &[u8]) -> Result<()> {
-        let held = self.envelope.wrap(key, value)?;
-        self.store.add(held, key.len() + value.len(), || self.router.partition(key, held.0))
+        if self.envelope.is_needed() {
+            return self.emit_wrapped(key, value);
+        }
+        self.store.add((key, value), key.len() + value.len(), || self.router.partition(key, key))
     }
 
     fn emit_to(&mut self, partition: u32, key: &[u8], value: &[u8]) -> Result<()> {
@@ -111,7 +120,7 @@ impl Sink for Collector<'_> {
 
 impl<'a> Store<'a> {
     /// `emitted_bytes` is the record's size without its envelope.
-    #[inline]
+    #[inline(always)]
     fn add(
         &mut self,
         (key, value): (&[u8], &[u8]),

@@ -19,10 +19,16 @@ impl<'a> Envelope<'a> {
         Self { order, sort_key: Vec::new(), record: Vec::new() }
     }
 
-    /// The key and value to hold. Keys that sort as bytes need no envelope.
+    /// Keys that sort as bytes need no envelope.
+    #[inline]
+    pub fn is_needed(&self) -> bool {
+        !matches!(self.order, Order::Bytes)
+    }
+
+    /// The key and value to hold.
     #[inline]
     pub fn wrap<'b>(&'b mut self, key: &'b [u8], value: &'b [u8]) -> Result<(&'b [u8], &'b [u8])> {
-        if matches!(self.order, Order::Bytes) {
+        if !self.is_needed() {
             return Ok((key, value));
         }
         self.sort_key.clear();

@@ -135,7 +135,7 @@ impl<'a> Groups<'a> {
         Ok(())
     }
 
-    #[inline]
+    #[inline(always)]
     fn step(&mut self) -> Result<Option<Step<'_>>> {
         match self.cursor {
             Cursor::NewKey | Cursor::End => return Ok(None),
