@@ -19,10 +19,15 @@ def binary() -> Path:
         if found is None:
             raise host.Failure(f"HOWDAH={named} is not a program")
         return Path(found).resolve()
-    host.say("building howdah")
+    return build("howdah")
+
+
+def build(package: str) -> Path:
+    """Builds the program of one of this checkout's packages."""
+    host.say(f"building {package}")
     manifest = f"--manifest-path={host.ROOT}/Cargo.toml"
-    build = ["cargo", "build", "--release", "--locked", "--bin=howdah", manifest]
-    built = host.run([*build, "--message-format=json-render-diagnostics"], timeout=7200)
+    cargo = ["cargo", "build", "--release", "--locked", f"--package={package}", manifest]
+    built = host.run([*cargo, "--message-format=json-render-diagnostics"], timeout=7200)
     messages = map(json.loads, built.stdout.splitlines())
     return next(Path(message["executable"]) for message in messages if message.get("executable"))
 
