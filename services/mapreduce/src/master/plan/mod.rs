@@ -244,18 +244,27 @@ impl Plan {
                 running.size = Some(bytes);
                 self.fetching.remove(&id);
             }
-            Update::Unfetchable { maps, cause } => {
-                let diagnostics = format!("A reducer could not fetch its output: {cause}");
-                for attempt in maps {
-                    if self.tasks.note_unfetchable(attempt) {
-                        self.discard(attempt, State::Failed, &diagnostics);
-                    }
-                }
-            }
+            Update::Unfetchable { maps, cause } => self.take_complaint(maps, &cause),
             Update::Succeeded { counters, files } => self.succeed(id, counters, files),
             // It may have left processes behind, and only ending the container ends them.
             Update::Failed { diagnostics } => self.stop(id, State::Failed, &diagnostics),
         }
+    }
+
+    /// The maps run again, elsewhere if they can: their node may be alive and yet unable to serve.
+    /// However many they are, it is one failure for their host.
+    fn take_complaint(&mut self, maps: Vec<AttemptId>, cause: &str) {
+        let diagnostics = format!("A reducer could not fetch its output: {cause}");
+        let mut blamed = BTreeSet::new();
+        for attempt in maps {
+            if self.tasks.is_on_offer(attempt) {
+                let host = self.ledger.record(attempt).node.host.clone();
+                self.tasks.note_unfetchable(attempt.task, &host);
+                self.discard(attempt, State::Failed, &diagnostics);
+                blamed.insert(host);
+            }
+        }
+        blamed.iter().for_each(|host| self.hosts.note_failure(host));
     }
 
     fn succeed(&mut self, id: WorkerId, counters: Counters, files: Vec<OutputFile>) {

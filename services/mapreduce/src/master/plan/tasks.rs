@@ -16,8 +16,9 @@ const MAX_UNFETCHABLE: u32 = 4;
 #[derive(Default)]
 struct Task {
     attempts_started: u32,
-    /// The host of each failed attempt.
+    /// The host of each attempt that failed, or whose output could not be fetched.
     failed_on: Vec<String>,
+    failures: u32,
     unfetchable: u32,
     workers: Vec<WorkerId>,
     /// The last attempt that ran to its end. Its counters and files stand even if its output for
@@ -195,25 +196,27 @@ impl Tasks {
 
     pub fn note_failure(&mut self, task: TaskId, host: &str) {
         self.task_mut(task).failed_on.push(host.to_owned());
-        if self.failed_on(task).len() >= self.phases[task.kind].max_failures as usize {
+        self.task_mut(task).failures += 1;
+        if self.task(task).failures >= self.phases[task.kind].max_failures {
             self.hopeless.get_or_insert(task);
         }
     }
 
-    /// Returns false if the attempt's output no longer stands anyway.
-    pub fn note_unfetchable(&mut self, attempt: AttemptId) -> bool {
-        if !self.is_shuffled(attempt.task) || !self.contains(attempt.task) {
-            return false;
-        }
-        let map = self.task_mut(attempt.task);
-        if !map.is_done || map.finished != Some(attempt) {
-            return false;
-        }
+    /// Whether the attempt's output is what the reducers are meant to fetch.
+    pub fn is_on_offer(&self, attempt: AttemptId) -> bool {
+        self.is_shuffled(attempt.task)
+            && self.contains(attempt.task)
+            && self.task(attempt.task).is_done
+            && self.finished(attempt.task) == Some(attempt)
+    }
+
+    pub fn note_unfetchable(&mut self, task: TaskId, host: &str) {
+        let map = self.task_mut(task);
+        map.failed_on.push(host.to_owned());
         map.unfetchable += 1;
         if map.unfetchable == MAX_UNFETCHABLE {
-            self.hopeless.get_or_insert(attempt.task);
+            self.hopeless.get_or_insert(task);
         }
-        true
     }
 
     fn set_waiting(&mut self, TaskId { kind, index }: TaskId, is_waiting: bool) {

@@ -45,6 +45,8 @@ pub struct Machine {
     /// How many times as long its tasks take.
     pub slowness: u32,
     pub fails_tasks: bool,
+    /// Its maps succeed, but their output cannot be fetched.
+    pub loses_output: bool,
 }
 
 impl Machine {
@@ -58,6 +60,7 @@ impl Machine {
             slots,
             slowness: 1,
             fails_tasks: false,
+            loses_output: false,
         }
     }
 }
@@ -243,7 +246,9 @@ impl Cluster {
             if fraction < 1.0 {
                 Update::Progress { fraction, last_words: String::new(), counters }
             } else {
-                self.stored.insert((machine.node.shuffle, attempt));
+                if !machine.loses_output {
+                    self.stored.insert((machine.node.shuffle, attempt));
+                }
                 self.containers.get_mut(&worker).unwrap().work = None;
                 let files = vec![OutputFile { name: format!("{:?}", attempt.task), inode: 1 }];
                 Update::Succeeded { counters, files }

@@ -125,6 +125,15 @@ fn output_that_can_never_be_fetched_fails_the_job() {
 }
 
 #[test]
+fn one_node_that_cannot_serve_its_output_does_not_fail_the_job() {
+    for (maps, reducers, nodes, slots) in [(3, 1, 3, 2), (12, 2, 3, 2), (4, 6, 2, 1)] {
+        let mut cluster = Cluster::new(maps, reducers, nodes, slots, &[]);
+        cluster.machines[0].loses_output = true;
+        assert!(cluster.run_to_exact_success().get(FailedMaps) > 0);
+    }
+}
+
+#[test]
 fn speculation_keeps_a_slow_node_from_slowing_the_job() {
     let seconds = |slowness, keys: &[(&str, &str)]| {
         let mut cluster = Cluster::new(24, 4, 6, 1, keys);
