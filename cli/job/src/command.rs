@@ -7,7 +7,7 @@ use anyhow::{Context, Result, bail, ensure};
 use howdah_config::Configuration;
 use howdah_job_history::{Job, Kind, State};
 use howdah_yarn_client::logs;
-use howdah_yarn_client::wire::ApplicationId;
+use howdah_yarn_client::wire::{ApplicationId, Report};
 
 use crate::jobs::{Jobs, MAPREDUCE};
 use crate::views;
@@ -109,10 +109,15 @@ async fn answer(conf: Configuration, args: &[&str]) -> Result<String> {
             nodes.iter().map(|status| format!("{}\n", status.node.id)).collect()
         }
         ["-logs", id] => {
-            let report = jobs
-                .report(job_id(id)?)
-                .await?
-                .with_context(|| format!("Could not find job {id}"))?;
+            let id = job_id(id)?;
+            let report = match jobs.report(id).await? {
+                Some(report) => report,
+                // Logs outlast the ResourceManager's memory, and the history tells whose they are.
+                None => {
+                    let user = jobs.find(id).await?.user;
+                    Report { attempt: id.attempt(1), user, ..Report::default() }
+                }
+            };
             logs::read(&jobs.conf, &report, &[], Default::default(), &mut tokio::io::stdout())
                 .await?;
             String::new()
@@ -125,7 +130,8 @@ async fn kill(jobs: &Jobs, id: ApplicationId) -> Result<String> {
     let name = id.job_id();
     let state = match jobs.report(id).await? {
         Some(report) if !report.state().is_final() => {
-            jobs.kill(id).await?;
+            jobs.client.kill(id).await?;
+            jobs.wind_up(id).await?;
             return Ok(format!("Killed job {name}\n"));
         }
         _ => jobs.find(id).await?.state,
@@ -138,10 +144,20 @@ async fn kill(jobs: &Jobs, id: ApplicationId) -> Result<String> {
 
 /// A job whose tasks are on record.
 async fn ended(jobs: &Jobs, id: &str) -> Result<Job> {
-    let job = jobs.find(ApplicationId::from_job_id(id)?).await?;
+    let application = ApplicationId::from_job_id(id)?;
+    let job = jobs.find(application).await?;
     ensure!(
         job.state != State::Running,
         "{id} has not ended, so it has no history yet: try -status"
     );
+    // Without a record, the job would seem to have had no tasks.
+    if job.tasks.is_empty() {
+        let record = jobs.history.load(application, Some(&job.user)).await?;
+        ensure!(
+            record.is_some(),
+            "{id} has ended as {} and left no history: try -status",
+            job.state
+        );
+    }
     Ok(job)
 }

@@ -2,7 +2,7 @@
 
 use anyhow::{Context, Result};
 use howdah_config::Configuration;
-use howdah_hdfs_client::FileSystem;
+use howdah_hdfs_client::{Error, ErrorKind, FileSystem};
 use howdah_job_history::{History, Job, State, ask_java_master};
 use howdah_yarn_client::wire::{self, ApplicationId, Report};
 use howdah_yarn_client::{Client, Fleet};
@@ -43,7 +43,7 @@ impl Jobs {
     pub async fn describe(&self, report: &Report) -> Result<Job> {
         let id = report.attempt.application;
         if report.state().is_final()
-            && let Some(job) = self.history.load(id, Some(&report.user)).await?
+            && let Some(job) = self.readable_record(report).await?
             // A master that died after it wrote its record did not have the last word.
             && job.state == state(report)
         {
@@ -71,9 +71,19 @@ impl Jobs {
         })
     }
 
-    /// Also removes what a native job's master is given no time to.
-    pub async fn kill(&self, id: ApplicationId) -> Result<()> {
-        self.client.kill(id).await?;
+    /// Another user's record is closed, but anyone may see what the ResourceManager knows.
+    async fn readable_record(&self, report: &Report) -> Result<Option<Job>> {
+        let is_denied = |error: &anyhow::Error| {
+            error.downcast_ref().map(Error::kind) == Some(ErrorKind::PermissionDenied)
+        };
+        match self.history.load(report.attempt.application, Some(&report.user)).await {
+            Err(error) if is_denied(&error) => Ok(None),
+            record => record,
+        }
+    }
+
+    /// After a kill, removes what a native job's master is given no time to.
+    pub async fn wind_up(&self, id: ApplicationId) -> Result<()> {
         howdah_mapreduce::wind_up(&self.conf, &self.client.watch(id).end().await?).await
     }
 }

@@ -3,10 +3,11 @@
 use anyhow::{Context, Result, ensure};
 use howdah_config::Configuration;
 use howdah_yarn_client::logs::{self, Filter};
-use howdah_yarn_client::wire::{ApplicationId, AttemptId, ContainerId};
+use howdah_yarn_client::wire::{ApplicationId, AttemptId, ContainerId, Report};
 use howdah_yarn_client::{Client, Fleet};
 use tokio::io::AsyncWriteExt;
 
+use crate::NotFound;
 use crate::application::find;
 use crate::flags::Flags;
 
@@ -34,15 +35,25 @@ pub async fn run(conf: &Configuration, flags: &Flags<'_>) -> Result<()> {
     );
     let files = [flags.list("-log_files"), flags.list("-logFiles")].concat();
 
-    let (report, fleet) = (find(&Client::new(conf)?, id).await?, Fleet::new(conf)?);
-    if let Some(owner) = flags.optional::<String>("-appOwner")? {
+    let (owner, fleet) = (flags.optional::<String>("-appOwner")?, Fleet::new(conf)?);
+    let (report, live) = match find(&Client::new(conf)?, id).await {
+        // Logs outlast the ResourceManager's memory. As in Hadoop, the owner is then a guess.
+        Err(error) if error.is::<NotFound>() => {
+            let is_relative = |word: &&str| *word == "-1" || word.eq_ignore_ascii_case("ALL");
+            ensure!(!flags.list("-am").iter().any(is_relative), "{error} Give -am a number.");
+            let user = owner.clone().unwrap_or_else(howdah_rpc::current_user);
+            eprintln!("{error} Looking among the logs of {user}; -appOwner names another user.");
+            (Report { attempt: id.attempt(1), user, ..Report::default() }, Vec::new())
+        }
+        report => (report?, fleet.containers(id).await?),
+    };
+    if let Some(owner) = owner {
         ensure!(owner == report.user, "{id} belongs to {}, not {owner}", report.user);
     }
     let containers = match flags.has("-am") {
         true => masters(&fleet, report.attempt, &flags.list("-am")).await?,
         false => vec![container],
     };
-    let live = fleet.containers(id).await?;
     let mut out = tokio::io::stdout();
     for container in containers {
         let files = files.iter().map(|&name| name.into()).collect();

@@ -35,9 +35,17 @@ impl<'a> Applications<'a> {
     /// Returns them all, killed now or ended before.
     pub async fn kill_all(&self) -> Result<BTreeSet<ApplicationId>> {
         let reports = self.list().await?;
-        for report in reports.iter().filter(|report| !report.state().is_final()) {
-            eprintln!("howdah: killing {}", report.attempt.application);
-            self.jobs.kill(report.attempt.application).await?;
+        let unfinished = reports.iter().filter(|report| !report.state().is_final());
+        let unfinished = Vec::from_iter(unfinished.map(|report| report.attempt.application));
+        for &id in &unfinished {
+            eprintln!("howdah: killing {id}");
+            self.jobs.client.kill(id).await?;
+        }
+        // Only now, since this needs HDFS, and trouble there must not leave any of them running.
+        for id in unfinished {
+            if let Err(error) = self.jobs.wind_up(id).await {
+                eprintln!("howdah: cannot clean up after {id}: {error:#}");
+            }
         }
         Ok(reports.iter().map(|report| report.attempt.application).collect())
     }

@@ -7,12 +7,13 @@ mod applications;
 mod command;
 
 use std::convert::Infallible;
+use std::pin::pin;
 use std::process::ExitCode;
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
 use howdah_config::Configuration;
-use howdah_hdfs_client::{FileSystem, Path};
+use howdah_hdfs_client::{ErrorKind, FileSystem, Path};
 use howdah_operator::step::{Orders, Report};
 use parking_lot::Mutex;
 use tokio::io::AsyncWriteExt;
@@ -23,7 +24,8 @@ use self::applications::Applications;
 use crate::jobs::Jobs;
 
 const INPUT_PERIOD: Duration = Duration::from_secs(2);
-/// Kubernetes gives a pod 30 seconds to stop.
+/// Kubernetes gives a pod 30 seconds to stop, which must cover both of these.
+const COMMAND_GRACE: Duration = Duration::from_secs(5);
 const FAREWELL: Duration = Duration::from_secs(20);
 const STOPPED: u8 = 143;
 
@@ -49,10 +51,10 @@ pub async fn step(conf: Configuration, orders: &std::path::Path) -> Result<ExitC
 }
 
 async fn attempt(conf: Configuration, orders: &Orders, report: &Mutex<Report>) -> Result<u8> {
-    let stop = howdah_telemetry::shutdown_signal();
+    let mut stop = pin!(howdah_telemetry::shutdown_signal());
     let jobs = Jobs::new(conf)?;
     let mut applications = Applications::new(&jobs, &orders.tag);
-    let work = async {
+    let preparing = async {
         applications.disown_earlier_attempts().await?;
         await_input(&jobs.fs, orders, report).await?;
         for (source, target) in &orders.downloads {
@@ -60,15 +62,26 @@ async fn attempt(conf: Configuration, orders: &Orders, report: &Mutex<Report>) -
                 .await
                 .with_context(|| format!("cannot fetch {source}"))?;
         }
+        anyhow::Ok(())
+    };
+    let is_prepared = tokio::select! {
+        biased;
+        () = &mut stop => false,
+        outcome = preparing => outcome.map(|()| true)?,
+    };
+    let mut exit = None;
+    if is_prepared {
+        let mut running = pin!(command::run(&jobs.conf, orders));
         tokio::select! {
-            exit = command::run(&jobs.conf, orders) => exit,
+            biased;
+            // The pod's init has signalled the command too. Only a job's own client can take back a
+            // submission that is under way, or remove the files of a job that has no master yet.
+            () = stop => drop(timeout(COMMAND_GRACE, &mut running).await),
+            outcome = &mut running => exit = Some(outcome?),
             never = applications.keep_describing(report) => match never {},
         }
-    };
-    let (code, last_words) = tokio::select! {
-        exit = work => exit?,
-        () = stop => (STOPPED, "it was told to stop".into()),
-    };
+    }
+    let (code, last_words) = exit.unwrap_or_else(|| (STOPPED, "it was told to stop".into()));
     let farewell = async {
         if code != 0 {
             report.lock().last_words = last_words;
@@ -85,7 +98,7 @@ async fn attempt(conf: Configuration, orders: &Orders, report: &Mutex<Report>) -
 async fn await_input(fs: &FileSystem, orders: &Orders, report: &Mutex<Report>) -> Result<()> {
     let start = Instant::now();
     for pattern in &orders.wait_for {
-        while fs.glob(&Path::new(pattern)?).await?.is_empty() {
+        while !has_arrived(fs, pattern).await? {
             if let Some(limit) =
                 orders.wait_seconds.filter(|&limit| start.elapsed().as_secs() >= limit)
             {
@@ -99,6 +112,17 @@ async fn await_input(fs: &FileSystem, orders: &Orders, report: &Mutex<Report>) -
     }
     report.lock().waiting_for = None;
     Ok(())
+}
+
+/// A wait may last for days, so it outlasts an outage of HDFS.
+async fn has_arrived(fs: &FileSystem, pattern: &str) -> Result<bool> {
+    match fs.glob(&Path::new(pattern)?).await {
+        Err(error) if error.kind() == ErrorKind::Unavailable => {
+            eprintln!("howdah: cannot look for {pattern}: {error}");
+            Ok(false)
+        }
+        matches => Ok(!matches?.is_empty()),
+    }
 }
 
 async fn download(fs: &FileSystem, source: &str, target: &std::path::Path) -> Result<()> {

@@ -12,6 +12,7 @@ use crate::step::Orders;
 pub const FOLDER: &str = "/job";
 /// No file of the user's starts with a dot.
 const SCRIPT_FILE: &str = ".script";
+const QUEUE: &str = "mapreduce.job.queuename";
 const DOWNLOADED_JAR: &str = "/tmp/job.jar";
 
 /// The parts of the time that a run is for.
@@ -125,6 +126,9 @@ fn spark_command(spark: &Spark, settings: &BTreeMap<String, String>) -> Vec<Stri
         ("--py-files", mounted(modules)),
         ("--files", mounted(others)),
     ];
+    // One setting chooses the queue for every kind of step, unless Spark's own says otherwise.
+    let queue = settings.get(QUEUE).filter(|_| !settings.contains_key("spark.yarn.queue"));
+    options.push(("--queue", queue.cloned()));
     let sparks = settings.iter().filter(|(key, _)| key.starts_with("spark."));
     options.extend(sparks.map(|(key, value)| ("--conf", Some(format!("{key}={value}")))));
     let program = words(&["spark-submit", "--master", "yarn", "--deploy-mode", mode]);

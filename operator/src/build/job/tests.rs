@@ -69,6 +69,17 @@ fn spark_gets_its_own_settings_and_the_steps_win() {
 }
 
 #[test]
+fn spark_goes_to_the_jobs_queue_unless_it_has_its_own() {
+    let command = |settings: Value| {
+        submitter(json!({"settings": settings, "spark": {"file": "a.jar"}})).0.command[5..]
+            .join(" ")
+    };
+    assert_eq!(command(json!({"mapreduce.job.queuename": "etl"})), "--queue etl a.jar");
+    let both = json!({"mapreduce.job.queuename": "etl", "spark.yarn.queue": "ml"});
+    assert_eq!(command(both), "--conf spark.yarn.queue=ml a.jar");
+}
+
+#[test]
 fn names_fit_in_labels_and_stay_distinct() {
     let (long, longer, step) = ("j".repeat(62), "j".repeat(63), "s".repeat(32));
     let time = TIME.parse().unwrap();

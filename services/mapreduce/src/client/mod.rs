@@ -50,11 +50,18 @@ pub(crate) enum Refusal {
     #[error("Output directory {0} already exists")]
     OutputExists(String),
     #[error("{0:#}")]
-    Other(#[from] anyhow::Error),
+    Other(anyhow::Error),
     #[error("Job not successful!")]
     JobFailed,
     #[error("Interrupted")]
     Interrupted,
+}
+
+/// `#[from]` would also make it the source, and its message would be printed twice.
+impl From<anyhow::Error> for Refusal {
+    fn from(error: anyhow::Error) -> Self {
+        Self::Other(error)
+    }
 }
 
 impl From<howdah_hdfs_client::Error> for Refusal {
