@@ -361,6 +361,19 @@ fn a_new_master_takes_back_the_files_of_an_unfinished_commit() {
 }
 
 #[test]
+fn a_master_that_may_no_longer_commit_leaves_the_job_to_the_next() {
+    let cluster = Cluster::start(&["--datanodes", "1"]);
+    cluster.put("/tmp/in", "a\n");
+    let mut job = GatedJob::start(&cluster, "job", &["-mapper", "cat", "-reducer", "gate.sh"]);
+    // A successor does this first, while the master that it replaces may still be alive.
+    let staging = format!("/tmp/_temporary.{}", job_id(&job.log()));
+    cluster.dfs(&["-mv", &format!("{staging}/output-1"), &format!("{staging}/fenced-output-1")]);
+    job.open_gate();
+    assert_has(&log_of_success(job.wait()), &["attempt 2 takes over"]);
+    assert_eq!(cluster.dfs(&["-cat", "/tmp/out/*"]), "a\t\n");
+}
+
+#[test]
 fn a_commit_that_yarn_never_heard_of_still_counts() {
     let patient = "-Dyarn.nm.liveness-monitor.expiry-interval-ms=120s";
     let cluster = Cluster::start(&["--datanodes", "1", patient]);

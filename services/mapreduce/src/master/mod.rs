@@ -91,7 +91,7 @@ async fn run_job(
         (None, Err(error)) => Some(error.to_string()),
         (None, Ok(files)) => match staging.commit(&draft, &files, &account).await {
             Ok(()) => None,
-            Err(error) => staging.settle().await?.is_none().then(|| format!("{error:#}")),
+            Err(error) => (!staging.withdraw(&draft).await?).then(|| format!("{error:#}")),
         },
     };
     Ok(Ending { failure, account })

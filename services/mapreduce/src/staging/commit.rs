@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeSet, HashMap};
 
-use anyhow::{Result, bail};
+use anyhow::{Result, bail, ensure};
 use futures::{StreamExt, TryStreamExt, stream};
 use howdah_hdfs_client::{ErrorKind, Path};
 
@@ -30,7 +30,7 @@ impl Staging {
         Ok(Draft { inode: self.fs.status(&folder).await?.id, folder })
     }
 
-    /// Publishes `files`. After an error, [`Self::settle`] tells whether it did.
+    /// Publishes `files`. After an error, [`Self::withdraw`] tells whether it did.
     pub async fn commit(
         &self,
         draft: &Draft,
@@ -48,12 +48,25 @@ impl Staging {
         }
     }
 
+    /// Makes sure that `draft` is not published from now on. Returns whether it already has been.
+    ///
+    /// A master that has been replaced gets an error: the job's end is no longer its to decide, and
+    /// it must leave its successor's draft alone.
+    pub async fn withdraw(&self, draft: &Draft) -> Result<bool> {
+        if self.fence(&draft.folder).await? {
+            return Ok(false);
+        }
+        let output = self.fs.try_status(&self.output).await?;
+        let is_published = output.is_some_and(|output| output.id == draft.inode);
+        ensure!(is_published, "this master may no longer commit: {} is gone", draft.folder);
+        Ok(true)
+    }
+
     /// Makes sure that no master so far can still commit, by moving their drafts aside. Returns the
     /// final account if one of them already has.
     pub async fn settle(&self) -> Result<Option<Account>> {
         for draft in self.entries(DRAFT_PREFIX).await? {
-            let fenced = self.folder.join(&format!("{FENCED_PREFIX}{}", draft.name()));
-            if_found(self.fs.rename2(&draft, &fenced, false).await)?;
+            self.fence(&draft).await?;
         }
         let Some(output) = self.fs.try_status(&self.output).await? else { return Ok(None) };
         self.read(&self.commit_record(output.id)).await
@@ -75,6 +88,12 @@ impl Staging {
             }
         }
         self.rename_all(moves).await
+    }
+
+    /// Returns false if the draft was not there.
+    async fn fence(&self, draft: &Path) -> Result<bool> {
+        let fenced = self.folder.join(&format!("{FENCED_PREFIX}{}", draft.name()));
+        Ok(if_found(self.fs.rename2(draft, &fenced, false).await)?.is_some())
     }
 
     async fn gather(&self, draft: &Draft, files: &[(AttemptId, OutputFile)]) -> Result<()> {
