@@ -11,7 +11,7 @@ apply_cluster() {
 
 # set_up FIRST_SCENARIO. The client and the operator are on a node that no scenario breaks: the second of some rack.
 set_up() {
-  safe_node=$(nodes_with_racks | awk 'seen[$2]++ { print $1; exit }')
+  safe_node=$(nodes_with_racks | awk 'seen[$2]++ && !found++ { print $1 }')
   [[ $safe_node ]] || fail "no rack has two nodes"
   disk_size=100Mi
   pinned=(--set-string "nodeSelector.kubernetes\.io/hostname=$safe_node")

@@ -6,7 +6,7 @@ daemon_images() { pods howdah.dev/cluster=lake '{.spec.containers[0].image}' | s
 # The checksum of the program that the first worker's DataNode is running.
 running_build() {
   # shellcheck disable=SC2016
-  kubectl exec "$(pods "$workers" '{.metadata.name}' | head -1)" --container datanode -- \
+  kubectl exec "$(pods "$workers" '{.metadata.name}' | sed -n 1p)" --container datanode -- \
     sh -c 'read -r pid </proc/1/task/1/children; cksum <"/proc/$pid/exe"'
 }
 
@@ -54,7 +54,7 @@ scenario_broken_image() {
 
 scenario_pod_options() {
   local pod=lake-resourcemanager-0 node
-  node=$(nodes_with_racks | awk -v old="$(node_of $pod)" '$1 != old { print $1; exit }')
+  node=$(nodes_with_racks | awk -v old="$(node_of $pod)" '$1 != old && !found++ { print $1 }')
   change "{resourceManager: {
     resources: {requests: {memory: 99Mi}}, tolerations: [{key: spot, operator: Exists}],
     volumes: [{mountPath: /opt/extra, source: {configMap: {name: lake-client}}}],

@@ -81,7 +81,7 @@ scenario_power_off_yarn() {
 
 scenario_cut_rack() {
   local node
-  node=$(lone_nodes | head -1)
+  node=$(lone_nodes | sed -n 1p)
   step "cutting off $node, which is a whole rack"
   lab cut "$node"
   eventually 90 '^2/3$' field "$cluster" .status.dataNodes

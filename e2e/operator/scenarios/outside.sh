@@ -41,7 +41,7 @@ use_from_outside() {
   workload drop open
 
   file=$(active)
-  namenode=$(grep -A1 "http-address.lake.nn${file##*-}<" "$scratch/hdfs-site.xml" | grep -oE '[0-9.]{7,}:[0-9]+' | head -1)
+  namenode=$(grep -A1 "http-address.lake.nn${file##*-}<" "$scratch/hdfs-site.xml" | grep -oE '[0-9.]{7,}:[0-9]+' | sed -n 1p)
   outside curl --noproxy '*' -fsSL "http://$namenode/webhdfs/v1$folder/LICENSE?op=OPEN&user.name=ada" | cmp - LICENSE
   stranger example wordcount "$folder/LICENSE" "$folder/counts" >"$scratch/log" 2>&1 || fail "the job: $(<"$scratch/log")"
   grep -q 'Data-local map tasks=1' "$scratch/log" || fail "the job's map was not beside its block: $(<"$scratch/log")"

@@ -37,7 +37,7 @@ scenario_shrink() {
 
 scenario_retire() {
   local pod claim before
-  pod=$(pods "$workers" '{.metadata.name}' | head -1)
+  pod=$(pods "$workers" '{.metadata.name}' | sed -n 1p)
   claim=persistentvolumeclaim/data-$pod
   before=$(uid "$claim")
   workload keep single 9 1

@@ -104,7 +104,8 @@ pub fn client_config(site: &Site, snapshot: &Snapshot, exposure: Exposure) -> Op
         job_history: locate(&managers, 2)?.into_iter().next()?,
     };
     let mut conf = outside.configuration();
-    conf.set(super::WEB_ADDRESS, locate(&managers, 3)?.first()?);
+    let web = locate(&managers, 3)?;
+    super::set_web_addresses(&mut conf, web.first()?, &web);
     let name = names::external_client_config(&site.name);
     Some(site_files(site, &name, &site.with_settings(conf)))
 }

@@ -26,8 +26,6 @@ pub type Manifest = Value;
 pub type Labels = BTreeMap<&'static str, String>;
 type Ports = &'static [(&'static str, u16)];
 
-const WEB_ADDRESS: &str = "yarn.resourcemanager.webapp.address";
-
 /// What all the pods of one cluster share.
 pub struct Site<'a> {
     pub cluster: &'a HadoopCluster,
@@ -72,7 +70,8 @@ impl<'a> Site<'a> {
         }
         .configuration();
         let active = Component::ResourceManager.name(&self.name);
-        conf.set(WEB_ADDRESS, self.address(&active, port::RESOURCEMANAGER_HTTP));
+        let each = self.resourcemanagers(port::RESOURCEMANAGER_HTTP);
+        set_web_addresses(&mut conf, &self.address(&active, port::RESOURCEMANAGER_HTTP), &each);
         let voters = self.addresses(names::voter, names::VOTERS, port::NAMENODE_CONTROL);
         conf.set(
             keys::NAMENODE_VOTERS,
@@ -117,6 +116,15 @@ impl<'a> Site<'a> {
 fn with(mut labels: Labels, key: &'static str, value: impl Into<String>) -> Labels {
     labels.insert(key, value.into());
     labels
+}
+
+/// A Java master does not start without each ResourceManager's.
+fn set_web_addresses(conf: &mut Configuration, any: &HostPort, each: &[HostPort]) {
+    const KEY: &str = "yarn.resourcemanager.webapp.address";
+    conf.set(KEY, any);
+    for (index, address) in each.iter().enumerate() {
+        conf.set(format!("{KEY}.rm{index}"), address);
+    }
 }
 
 /// Selects one pod of a StatefulSet.

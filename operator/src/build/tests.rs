@@ -165,6 +165,9 @@ fn every_address_in_the_configuration_is_a_port_of_a_cluster_ip_service() {
             let (service, port) = value.split_once(".data.svc:")?;
             Some((service, port.parse::<u16>().unwrap()))
         }));
+    for id in conf.list("yarn.resourcemanager.ha.rm-ids") {
+        conf.require(&format!("yarn.resourcemanager.webapp.address.{id}")).unwrap();
+    }
     let ports = BTreeSet::from_iter(addresses.iter().map(|(_, port)| *port));
     assert_eq!(Vec::from_iter(ports), [8020, 8021, 8031, 8032, 8088, 9870, 10020]);
     for (service, port) in addresses {

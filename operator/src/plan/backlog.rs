@@ -5,8 +5,8 @@ use std::time::Duration;
 use howdah_yarn_wire::{Backlog, NodeStatus, Resources};
 use kube::ResourceExt;
 
+use super::Snapshot;
 use super::autoscaling::{Resize, Surplus};
-use super::{Snapshot, tasks};
 use crate::names;
 use crate::resources::{Bounds, Compute, DataNodePool, PoolRole};
 
@@ -39,15 +39,19 @@ pub fn demands(pools: &[DataNodePool], snapshot: &Snapshot) -> Vec<Option<Demand
             Some(each) if waiting > 0 => (each, waiting),
             _ => return Some(Demand { workers: saturated(in_use), waiting: 0 }),
         };
-        // The rest of its workers are idle or on their way, and will take their share.
+        // The rest of its workers are idle or on their way, and will take their share. That includes
+        // one that has joined under the name of a drained one, and is about to be opened.
         let is_taken = |(ordinal, node): &&(u32, &NodeStatus)| {
-            *ordinal < pool.desired() && (node.containers > 0 || !tasks::is_open(node))
+            *ordinal < pool.desired() && (node.containers > 0 || !node.trouble.is_empty())
         };
         let taken = nodes.iter().filter(is_taken).count() as u64;
         let workers = taken.saturating_add(counted.div_ceil(each)).max(in_use);
         let stuck = snapshot.pods.iter().filter(|pod| pod.in_pool(&name) && pod.is_stuck()).count();
-        let free = u64::from(bounds.most.unsigned_abs()).saturating_sub(taken + stuck as u64);
-        waiting = waiting.saturating_sub(free.saturating_mul(each));
+        // Where one worker cannot start, more of them would not either.
+        let reach = if stuck > 0 { pool.desired() } else { bounds.most.unsigned_abs() };
+        let free = u64::from(reach).saturating_sub(taken + stuck as u64);
+        let is_one_too_large = fitting(&spec.compute, 1, &backlog?.largest) == 0;
+        waiting = waiting.saturating_sub(free.saturating_mul(each)).max(is_one_too_large.into());
         Some(Demand { workers: saturated(workers), waiting: counted })
     };
     pools.iter().map(demand).collect()
@@ -183,7 +187,27 @@ mod tests {
         let mut snapshot = load(&[0], &[1024; 12]);
         assert_eq!([second(&snapshot, 3), second(&snapshot, 1)], [0, 2]);
         snapshot.set_pod("burst-compute-0", OLD, Health::Unschedulable);
-        assert_eq!(second(&snapshot, 1), 3);
+        assert_eq!([second(&snapshot, 20), second(&snapshot, 1)], [3, 3]);
+    }
+
+    #[test]
+    fn a_pool_of_small_workers_leaves_large_containers_of_any_mix_to_the_next() {
+        let large = json!({
+            "role": "Compute",
+            "replicas": 0,
+            "autoscaling": {"maxReplicas": 9},
+            "compute": {"memory": "16Gi"},
+        });
+        let pools = [pool("burst", 1, 9), fixtures::named_pool("large", large)];
+        let second = |waiting| demands(&pools, &load(&[0], waiting))[1].unwrap().workers;
+        assert_eq!([second(&[6144, 10_240]), second(&[1024, 4096])], [1, 0]);
+    }
+
+    #[test]
+    fn a_new_worker_that_has_yet_to_be_opened_counts_as_on_its_way() {
+        let mut snapshot = load(&[0], &[1024; 4]);
+        snapshot.fleet().nodes.last_mut().unwrap().draining = true;
+        assert_eq!(workers(&snapshot, 1), 1);
     }
 
     #[test]

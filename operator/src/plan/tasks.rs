@@ -15,7 +15,7 @@ use super::{Action, Snapshot};
 use crate::observed::Pod;
 
 /// Whether the node gets new containers.
-pub fn is_open(node: &NodeStatus) -> bool {
+fn is_open(node: &NodeStatus) -> bool {
     !node.draining && node.trouble.is_empty()
 }
 
