@@ -131,14 +131,15 @@ impl Masters {
     ) -> Result<hadoop::AllocateResponseProto, RemoteError> {
         let seat = self.registered.lock().get(&attempt).cloned().unwrap_or_default();
         let mut seat = seat.lock().await;
-        let master = seat.as_mut().ok_or_else(|| self.not_registered(attempt))?;
+        let Some(master) = seat.as_mut() else { return Err(self.not_registered(attempt).await) };
         master.last_call = Instant::now();
         master.catch_up();
         if let Some(repeated) = master.exchange.request(request)? {
             return Ok(repeated);
         }
         if let Err(Closed) = master.hold().await {
-            return Err(self.dismiss(attempt));
+            self.registered.lock().remove(&attempt);
+            return Err(self.not_registered(attempt).await);
         }
         let report = self.manager.report(attempt.application).await.map_err(refuse)?;
         // This waits for a scheduling pass that is under way, so all its grants are in the reply.
@@ -164,22 +165,18 @@ impl Masters {
             Ok(report) if report.attempt == attempt && report.state().is_final() => {
                 Ok(hadoop::FinishApplicationMasterResponseProto { is_unregistered: Some(true) })
             }
-            _ => Err(self.not_registered(attempt)),
+            _ => Err(self.not_registered(attempt).await),
         }
     }
 
-    fn dismiss(&self, attempt: AttemptId) -> RemoteError {
-        self.registered.lock().remove(&attempt);
-        self.not_registered(attempt)
-    }
-
-    fn not_registered(&self, attempt: AttemptId) -> RemoteError {
-        match self.manager.owner(attempt) {
-            Some(_) => RemoteError::new(
-                exception::NOT_REGISTERED,
-                format!("{attempt} has not registered with this ResourceManager"),
-            ),
-            None => RemoteError::new(exception::ATTEMPT_NOT_FOUND, format!("{attempt} is over")),
+    /// Tells a master without a session to register again, or else to stop.
+    async fn not_registered(&self, attempt: AttemptId) -> RemoteError {
+        match self.manager.report(attempt.application).await {
+            Ok(report) if report.attempt == attempt && !report.state().is_final() => {
+                let message = format!("{attempt} has not registered with this ResourceManager");
+                RemoteError::new(exception::NOT_REGISTERED, message)
+            }
+            _ => RemoteError::new(exception::ATTEMPT_NOT_FOUND, format!("{attempt} is over")),
         }
     }
 }
