@@ -6,7 +6,7 @@
 
 mod http;
 mod index;
-mod vlong;
+pub(crate) mod vlong;
 
 use std::fmt;
 use std::path::{Path, PathBuf};

@@ -77,7 +77,10 @@ impl From<howdah_yarn_client::Error> for Refusal {
 }
 
 /// Applies the generic options at the front of `args`.
-pub(crate) fn apply_generic_options(conf: &mut Configuration, args: &mut Vec<String>) -> Result<(), Refusal> {
+pub(crate) fn apply_generic_options(
+    conf: &mut Configuration,
+    args: &mut Vec<String>,
+) -> Result<(), Refusal> {
     howdah_config::take_generic_options(conf, args).map_err(|error| match error {
         howdah_config::Error::Option { .. } => Refusal::Usage(error.to_string()),
         other => other.into(),
