@@ -143,7 +143,17 @@ def destroy(folder: Path) -> int:
 def lose_volume(stage: Stage, random: Random, seconds: float) -> str:
     """The DataNode serves on from its other volume, and gets an empty disk at a restart."""
     (datanode,) = [node for node in stage.cluster.datanodes if len(node.folders) > 1]
+
+    def has_both_volumes() -> bool:
+        report = stage.datanode_report(datanode)
+        return bool(report) and "Failed volumes" not in report
+
     with one_loss(stage):
+        if not has_both_volumes():
+            # Its last new disk was full when it started, and is taken up only at a restart.
+            with stage.cluster.killed(datanode):
+                time.sleep(1)
+        bitten(within(30, has_both_volumes), f"{datanode.name} has only one working volume")
         watch = LogWatch(datanode)
         held = destroy(random.choice(datanode.folders))
         noticed = within(30, lambda: watch.shows("volume .*failed"))

@@ -111,6 +111,7 @@ install_operator() {
 finish() {
   local status=$?
   set +e
+  trap - ERR
   ((status == 0)) || dump_cluster >&2
   helm uninstall operator --ignore-not-found >/dev/null
   kubectl delete namespace "$namespace" --ignore-not-found --wait=false >/dev/null

@@ -10,7 +10,9 @@ burst_size() { field $burst '.spec.replicas} {.status.replicas} {.status.readyRe
 finish_unharmed() {
   local attempts
   attempts=$(workload finish "$@")
-  same "the attempts that gave the output" 0 "$(awk -F_ '{ print $NF }' <<<"$attempts" | sort -u)"
+  # Each master numbers attempts from a multiple of 1000. A job that was still queued when the
+  # ResourceManager restarted starts with its second.
+  same "the attempts that gave the output" 0 "$(awk -F_ '{ print $NF % 1000 }' <<<"$attempts" | sort -u)"
   same "the maps that were started" $((4 * $#)) "$(workload started "$@")"
 }
 
@@ -50,7 +52,7 @@ scenario_compute() {
   forget_events
   for job in one two three; do workload submit $job; done
   eventually 180 '^12$' running_maps
-  (($(field $burst .status.readyReplicas) >= 3)) || fail "twelve maps run on fewer than three workers"
+  eventually 30 '^[34]$' field $burst .status.readyReplicas
   finish_unharmed one two three
   eventually 120 '^0 0 0$' burst_size
   eventually 60 '^0$' count pods howdah.dev/pool=burst
