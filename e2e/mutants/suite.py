@@ -13,7 +13,7 @@ from bench.testbed.host import expect
 from bench.testbed.suite import run_cases, step
 
 MAX_SEEDS = 1000
-SOURCES = ["cli", "e2e/simulation", "libs", "operator", "services"]
+SOURCES = ["cli", "e2e/simulation", "examples/rust-job", "libs", "operator", "services"]
 WRITE_FRAME = "self.file.write_at(&bytes, self.written_bytes)?"
 NAMENODE, DATANODE = "services/namenode/src", "services/datanode/src"
 
