@@ -1,4 +1,6 @@
-use crate::{Configuration, HostPort, keys};
+use std::net::IpAddr;
+
+use crate::{ClientSecurity, Configuration, HostPort, keys};
 
 const PROXY_PROVIDER: &str =
     "org.apache.hadoop.hdfs.server.namenode.ha.ConfiguredFailoverProxyProvider";
@@ -62,7 +64,10 @@ pub struct ClientSite {
     pub resourcemanagers: Vec<HostPort>,
     /// Their control addresses, in the same order.
     pub resourcemanagers_control: Vec<HostPort>,
+    /// Their HTTP addresses, in the same order.
+    pub resourcemanagers_http: Vec<HostPort>,
     pub job_history: HostPort,
+    pub security: ClientSecurity,
 }
 
 impl ClientSite {
@@ -82,6 +87,10 @@ impl ClientSite {
         }
         for (id, address) in ids.iter().zip(&self.namenodes_http) {
             conf.set(format!("dfs.namenode.http-address.{service}.{id}"), address);
+            // The same port takes TLS.
+            if self.security.ca.is_some() {
+                conf.set(format!("dfs.namenode.https-address.{service}.{id}"), address);
+            }
         }
         conf.set(format!("dfs.client.failover.proxy.provider.{service}"), PROXY_PROVIDER);
         // Apache's `haadmin -failover` insists on a fencer. Raft has already fenced the old active.
@@ -91,6 +100,11 @@ impl ClientSite {
         // Three DataNodes have no spare. Without this a write fails when one of them does.
         conf.set("dfs.client.block.write.replace-datanode-on-failure.best-effort", true);
         self.add_yarn(&mut conf);
+        self.security.add_to(&mut conf);
+        // A token file names its services before anybody knows what a host name will resolve to.
+        if self.namenodes.iter().any(|address| address.host.parse::<IpAddr>().is_err()) {
+            conf.set("hadoop.security.token.service.use_ip", false);
+        }
         conf
     }
 
@@ -102,6 +116,10 @@ impl ClientSite {
         conf.set(keys::RESOURCEMANAGER_CONTROL_ADDRESS, list(&self.resourcemanagers_control));
         // One port answers both submitters and masters.
         const MASTERS_ADDRESS: &str = "yarn.resourcemanager.scheduler.address";
+        const HTTP_ADDRESS: &str = "yarn.resourcemanager.webapp.address";
+        if let Some(first) = self.resourcemanagers_http.first() {
+            conf.set(HTTP_ADDRESS, first);
+        }
         if let [only] = &self.resourcemanagers[..] {
             conf.set(MASTERS_ADDRESS, only);
         } else {
@@ -113,6 +131,10 @@ impl ClientSite {
                 conf.set(format!("yarn.resourcemanager.hostname.{id}"), &address.host);
                 conf.set(format!("{}.{id}", keys::RESOURCEMANAGER_ADDRESS), address);
                 conf.set(format!("{MASTERS_ADDRESS}.{id}"), address);
+            }
+            // With two ResourceManagers, a Java master does not start unless it is told of both.
+            for (id, address) in ids.iter().zip(&self.resourcemanagers_http) {
+                conf.set(format!("{HTTP_ADDRESS}.{id}"), address);
             }
         }
         conf.set("mapreduce.framework.name", "yarn");
@@ -134,7 +156,9 @@ mod tests {
             namenodes_http: vec![HostPort::new("nn", 9870)],
             resourcemanagers: vec![HostPort::new("rm", 8032)],
             resourcemanagers_control: vec![HostPort::new("rm", 8031)],
+            resourcemanagers_http: vec![HostPort::new("rm", 8088)],
             job_history: HostPort::new("rm", 10_020),
+            security: ClientSecurity::default(),
         };
         site.configuration()
     }

@@ -5,6 +5,15 @@ pub const REPLICATION: &str = "dfs.replication";
 
 pub const BIND_HOST: &str = "howdah.bind.host";
 pub const HTTP_PORT: &str = "howdah.http.port";
+pub const HTTPS_PORT: &str = "howdah.https.port";
+
+pub const AUTHENTICATION: &str = "howdah.security.authentication";
+pub const ENCRYPTION: &str = "howdah.security.encryption";
+pub const CERTIFICATE_AUTHORITY: &str = "howdah.security.ca";
+pub const KERBEROS_PRINCIPAL: &str = "howdah.security.kerberos.principal";
+pub const KERBEROS_KEYTAB: &str = "howdah.security.kerberos.keytab";
+pub const KEYS_DIR: &str = "howdah.security.keys.dir";
+pub const DEFAULT_TOKEN_FILE: &str = "howdah.security.token.default-file";
 
 pub const NODE_IP: &str = "howdah.node.ip";
 pub const NODE_HOST: &str = "howdah.node.host";
@@ -43,4 +52,7 @@ pub const SHUFFLE_PORT: &str = "mapreduce.shuffle.port";
 pub const NODEMANAGER_LOCAL_DIRS: &str = "yarn.nodemanager.local-dirs";
 pub const NODEMANAGER_LOG_DIRS: &str = "yarn.nodemanager.log-dirs";
 pub const NODEMANAGER_MEMORY_MB: &str = "yarn.nodemanager.resource.memory-mb";
+pub const SANDBOX_HIDDEN: &str = "howdah.nodemanager.sandbox.hidden";
+pub const SANDBOX_READABLE: &str = "howdah.nodemanager.sandbox.readable";
+pub const SANDBOX_WRITABLE: &str = "howdah.nodemanager.sandbox.writable";
 pub const NODEMANAGER_VCORES: &str = "yarn.nodemanager.resource.cpu-vcores";
