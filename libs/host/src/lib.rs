@@ -9,6 +9,7 @@
 
 mod clock;
 mod disk;
+mod lobby;
 mod memory_disk;
 pub mod net;
 mod real_disk;
@@ -20,6 +21,7 @@ mod threads;
 
 pub use clock::{Clock, ManualClock, SystemClock};
 pub use disk::{Disk, DiskFile, FolderLock, Space, errno};
+pub use lobby::{Lobby, Ticket};
 pub use memory_disk::MemoryDisk;
 pub use real_disk::RealDisk;
 pub use sealed::SealedFormat;

@@ -6,6 +6,7 @@ use std::io::{self, IoSlice};
 use std::net::SocketAddr;
 use std::pin::Pin;
 use std::task::{Context, Poll};
+use std::time::Duration;
 
 use socket2::{Domain, Socket, Type};
 use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
@@ -18,6 +19,8 @@ use crate::simulator::{self, VirtualListener, VirtualStream};
 
 /// Lets a burst of clients, or those who come while a daemon loads, wait rather than fail.
 const BACKLOG: i32 = 4096;
+/// Accepting fails when descriptors run out, and would spin without a pause.
+const ACCEPT_BACKOFF: Duration = Duration::from_millis(50);
 
 /// `address` is `host:port`, and is resolved anew on each call.
 pub async fn connect(address: impl Display) -> io::Result<Stream> {
@@ -70,6 +73,22 @@ impl Listener {
                 let stream = poll_fn(|context| listener.poll_accept(context)).await;
                 let peer = stream.0.peer_addr();
                 Ok((Stream(Virtual(stream)), peer))
+            }
+        }
+    }
+
+    /// The next connection, after any failures to accept one.
+    pub async fn next(&self) -> (Stream, SocketAddr) {
+        loop {
+            match self.accept().await {
+                // A dual-stack listener sees IPv4 peers as mapped IPv6 addresses.
+                Ok((stream, peer)) => {
+                    return (stream, SocketAddr::new(peer.ip().to_canonical(), peer.port()));
+                }
+                Err(error) => {
+                    tracing::warn!(%error, "cannot accept a connection");
+                    tokio::time::sleep(ACCEPT_BACKOFF).await;
+                }
             }
         }
     }
@@ -170,13 +189,6 @@ impl Detached {
             Virtual(stream) => Ok(Stream(Virtual(stream))),
         }
     }
-}
-
-#[cfg(feature = "tonic")]
-impl tonic::transport::server::Connected for Stream {
-    type ConnectInfo = ();
-
-    fn connect_info(&self) {}
 }
 
 impl AsyncRead for Stream {
