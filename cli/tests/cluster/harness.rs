@@ -6,7 +6,8 @@ use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
 use std::time::{Duration, Instant};
 
-use howdah_config::Configuration;
+use howdah_config::{Configuration, keys};
+use howdah_security::{Credential, TOKEN_FILE_VARIABLE};
 use rustix::process::{Pid, Signal, kill_process};
 use tempfile::TempDir;
 
@@ -83,7 +84,8 @@ impl Cluster {
             .env("HADOOP_CONF_DIR", self.dir().join("conf"))
             .env("PATH", format!("{}/bin:{inherited}", self.dir().display()))
             .env("TMPDIR", self.scratch())
-            .env_remove("HADOOP_USER_NAME");
+            .env_remove("HADOOP_USER_NAME")
+            .env_remove(TOKEN_FILE_VARIABLE);
         command
     }
 
@@ -109,7 +111,38 @@ impl Cluster {
 
     pub fn line_as(&self, user: &str, line: &str) -> Outcome {
         let mut command = self.command(&line.split(' ').collect::<Vec<_>>());
-        Outcome::of(command.env("HADOOP_USER_NAME", user), b"")
+        Outcome::of(self.act_as(user, &mut command), b"")
+    }
+
+    pub fn act_as<'a>(&self, user: &str, command: &'a mut Command) -> &'a mut Command {
+        command.envs(self.token_file_of(user).map(|path| (TOKEN_FILE_VARIABLE, path)));
+        command.env("HADOOP_USER_NAME", user)
+    }
+
+    /// The same token each time. There is none under `--auth simple`.
+    pub fn token_file_of(&self, user: &str) -> Option<PathBuf> {
+        self.conf().get(keys::DEFAULT_TOKEN_FILE)?;
+        let name = format!("{user}.token");
+        if !self.scratch().join(&name).exists() {
+            self.run(&["token", "issue", "--user", user, "--output", &name]).success();
+        }
+        Some(self.scratch().join(name))
+    }
+
+    /// The settings with which a client in this process is `user`, on a cluster with tokens.
+    pub fn conf_of(&self, user: &str) -> Configuration {
+        let mut conf = self.conf();
+        if let Some(path) = self.token_file_of(user) {
+            conf.set(keys::DEFAULT_TOKEN_FILE, path.display());
+        }
+        conf
+    }
+
+    pub fn credential_of(&self, user: &str) -> Credential {
+        match self.token_file_of(user) {
+            Some(_) => Credential::from_conf(&self.conf_of(user)).expect("a token file"),
+            None => Credential::named(user),
+        }
     }
 
     /// Runs `howdah dfs ARGS`, which must succeed, and returns its output.

@@ -3,9 +3,11 @@
 use std::ffi::{OsStr, OsString};
 use std::io::{self, ErrorKind};
 use std::os::unix::process::ExitStatusExt;
+use std::path::Path;
 use std::process::{ExitCode, ExitStatus};
 
 use howdah_config::CONF_DIR_VARIABLE;
+use howdah_security::TOKEN_FILE_VARIABLE;
 use tokio::process::Command;
 
 use crate::folder::Folder;
@@ -20,11 +22,12 @@ const SIGNAL_BASE: i32 = 128;
 /// Runs the command to its end, or ends it when `shutdown` completes. What it started ends too.
 pub async fn run(
     folder: &Folder,
+    token_file: Option<&Path>,
     program: &OsStr,
     arguments: &[OsString],
     shutdown: impl Future<Output = ()>,
 ) -> ExitCode {
-    match try_run(folder, program, arguments, shutdown).await {
+    match try_run(folder, token_file, program, arguments, shutdown).await {
         Ok(status) => {
             let code = status.code().or(status.signal().map(|signal| SIGNAL_BASE + signal));
             code.and_then(|code| u8::try_from(code).ok()).map_or(ExitCode::FAILURE, ExitCode::from)
@@ -38,6 +41,7 @@ pub async fn run(
 
 async fn try_run(
     folder: &Folder,
+    token_file: Option<&Path>,
     program: &OsStr,
     arguments: &[OsString],
     shutdown: impl Future<Output = ()>,
@@ -49,6 +53,7 @@ async fn try_run(
     );
     let mut command = Command::new(program);
     command.args(arguments).env("PATH", path).env(CONF_DIR_VARIABLE, folder.conf_dir());
+    command.envs(token_file.map(|path| (TOKEN_FILE_VARIABLE, path)));
     let leftovers = Leftovers::track(&mut command);
     let mut child = process::spawn_bound(&mut command)?;
     let status = tokio::select! {

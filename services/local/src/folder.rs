@@ -1,7 +1,8 @@
 //! The folder of a local cluster: its layout, its lock, and what it remembers of the last run.
 
-use std::fs::{self, File, TryLockError};
+use std::fs::{self, DirBuilder, File, Permissions, TryLockError};
 use std::io::{self, ErrorKind};
+use std::os::unix::fs::{DirBuilderExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
@@ -19,6 +20,7 @@ const STATE: &str = "cluster.state";
 const LOCK: &str = "cluster.lock";
 const BIN: &str = "bin";
 const CONF: &str = "conf";
+const KEYS: &str = "keys";
 const LOGS: &str = "logs";
 const RUN: &str = "run";
 /// The daemons of a run that was just killed hold the lock until the kernel has ended them.
@@ -103,9 +105,11 @@ impl Folder {
         program: &Path,
         daemons: &[Daemon],
     ) -> io::Result<()> {
-        let homes = daemons.iter().map(|daemon| daemon.name.as_str());
-        for name in [BIN, CONF, LOGS, RUN].into_iter().chain(homes) {
+        for name in [BIN, CONF, RUN] {
             fs::create_dir_all(self.path(name))?;
+        }
+        for name in daemons.iter().map(|daemon| daemon.name.as_str()).chain([LOGS]) {
+            create_private_dir(&self.path(name))?;
         }
         // The daemons sync what is inside their folders, but not the way to them.
         for ancestor in Path::new(&self.root).ancestors().take(2) {
@@ -121,7 +125,7 @@ impl Folder {
     }
 
     pub fn bin_dir(&self) -> PathBuf {
-        self.path(BIN)
+        bin_dir_in(Path::new(&self.root))
     }
 
     pub fn conf_dir(&self) -> PathBuf {
@@ -151,6 +155,26 @@ impl Folder {
 
 pub fn conf_dir_in(root: &Path) -> PathBuf {
     root.join(CONF)
+}
+
+pub fn bin_dir_in(root: &Path) -> PathBuf {
+    root.join(BIN)
+}
+
+pub fn keys_dir_in(root: &Path) -> PathBuf {
+    root.join(KEYS)
+}
+
+/// The token of the cluster's owner.
+pub fn token_file_in(root: &Path) -> PathBuf {
+    keys_dir_in(root).join("token")
+}
+
+/// The machine's other users must come through the cluster's ports.
+pub fn create_private_dir(dir: &Path) -> io::Result<()> {
+    const OWNER_ONLY: u32 = 0o700;
+    DirBuilder::new().recursive(true).mode(OWNER_ONLY).create(dir)?;
+    fs::set_permissions(dir, Permissions::from_mode(OWNER_ONLY))
 }
 
 /// The path goes into Hadoop's lists of folders and into `PATH`, where these marks have a meaning.

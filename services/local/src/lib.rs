@@ -5,6 +5,7 @@
 //! - `folder` locks the cluster's folder and remembers its last run.
 //! - `shape` decides how many of each daemon there are, `ports` reserves their addresses, and
 //!   `plan` turns both into each daemon's settings and the clients' configuration.
+//! - `keys` gives each daemon its certificate, and the owner a token.
 //! - `supervisor` keeps the daemons running, and `readiness` waits until they serve.
 //! - `registry` lets the user's other commands find the cluster: see [`find_running`].
 //! - `command` runs the user's command, if there is one, and `leftovers` stops what it leaves running.
@@ -13,6 +14,7 @@
 
 mod command;
 mod folder;
+mod keys;
 mod leftovers;
 mod log;
 mod plan;

@@ -1,11 +1,14 @@
 //! From a shape to the settings of each daemon and of the clients.
 
 use std::net::{Ipv4Addr, SocketAddr};
+use std::path::{Path, PathBuf};
 
 use anyhow::{Result, ensure};
-use howdah_config::{ClientSite, Configuration, DEFAULT_RACK, HostPort, keys};
+use howdah_config::{ClientSecurity, ClientSite, Configuration, DEFAULT_RACK, HostPort, keys};
+use howdah_security::Role;
 
 use crate::shape::Shape;
+use crate::{folder, registry};
 
 /// A local cluster is `hdfs://howdah`.
 pub const NAMESERVICE: &str = "howdah";
@@ -14,28 +17,7 @@ const MASTER_IP: Ipv4Addr = Ipv4Addr::LOCALHOST;
 /// Each worker has its own address, which is also its host name, so that locality means something.
 const FIRST_WORKER_IP: Ipv4Addr = Ipv4Addr::new(127, 0, 0, 10);
 const RESOURCEMANAGER_INDEX: &str = "howdah.resourcemanager.index";
-const RESOURCEMANAGER_HTTP: &str = "yarn.resourcemanager.webapp.address";
 const NODEMANAGERS_PER_MACHINE: &str = "howdah.nodemanager.per-machine";
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Role {
-    NameNode,
-    DataNode,
-    ResourceManager,
-    NodeManager,
-}
-
-impl Role {
-    /// The subcommand that runs the daemon.
-    pub fn as_str(self) -> &'static str {
-        match self {
-            Self::NameNode => "namenode",
-            Self::DataNode => "datanode",
-            Self::ResourceManager => "resourcemanager",
-            Self::NodeManager => "nodemanager",
-        }
-    }
-}
 
 #[derive(Clone, Debug)]
 pub struct Daemon {
@@ -60,10 +42,12 @@ impl Plan {
     pub fn new(
         shape: Shape,
         dir: &str,
+        security: ClientSecurity,
         overrides: &Configuration,
         reserve: impl FnMut(String, Ipv4Addr) -> Result<u16>,
     ) -> Result<Self> {
-        let mut planner = Planner { dir, reserve, daemons: Vec::new() };
+        let has_keys = security.ca.is_some();
+        let mut planner = Planner { dir, has_keys, reserve, daemons: Vec::new() };
         let (voters, namenodes) = planner.add_voters(shape)?;
         let (active, standby) = (
             planner.add_resourcemanager(0)?,
@@ -78,7 +62,9 @@ impl Plan {
             resourcemanagers_control: resourcemanagers()
                 .map(|found| found.control.into())
                 .collect(),
+            resourcemanagers_http: planner.http_addresses(Role::ResourceManager).collect(),
             job_history: active.history.into(),
+            security,
         };
         for index in 0..shape.datanodes {
             planner.add_worker(shape, index)?;
@@ -88,13 +74,8 @@ impl Plan {
         if let Some(gateway) = planner.http_addresses(Role::DataNode).next() {
             site.set(keys::WEBHDFS_GATEWAY, gateway);
         }
-        if let Some(first) = planner.http_addresses(Role::ResourceManager).next() {
-            site.set(RESOURCEMANAGER_HTTP, first);
-        }
-        // With two ResourceManagers, a Java master does not start unless it is told of both.
-        let ids = site.list("yarn.resourcemanager.ha.rm-ids");
-        for (id, address) in ids.iter().zip(planner.http_addresses(Role::ResourceManager)) {
-            site.set(format!("{RESOURCEMANAGER_HTTP}.{id}"), address);
+        if has_keys {
+            site.set(keys::DEFAULT_TOKEN_FILE, folder::token_file_in(dir.as_ref()).display());
         }
         // Left alone, each NodeManager would offer the whole machine.
         site.set(NODEMANAGERS_PER_MACHINE, shape.datanodes);
@@ -104,6 +85,9 @@ impl Plan {
         );
         for (key, _) in overrides.iter() {
             let is_address = [
+                keys::AUTHENTICATION,
+                keys::CERTIFICATE_AUTHORITY,
+                keys::HTTPS_PORT,
                 keys::DEFAULT_FS,
                 keys::NAMENODE_VOTERS,
                 keys::RESOURCEMANAGER_ADDRESS,
@@ -118,7 +102,20 @@ impl Plan {
             );
         }
         site.merge(overrides);
+        hide_from_jobs(dir.as_ref(), &mut site);
         Ok(Self { shape, daemons: planner.daemons, site })
+    }
+}
+
+/// Jobs run as the cluster's owner, and get to see only its settings and its program.
+fn hide_from_jobs(root: &Path, site: &mut Configuration) {
+    let keytab = site.trimmed(keys::KERBEROS_KEYTAB).map(PathBuf::from);
+    let hidden = [root.to_owned(), registry::folder()].into_iter().chain(keytab).collect();
+    let readable = vec![folder::conf_dir_in(root), folder::bin_dir_in(root)];
+    for (key, paths) in [(keys::SANDBOX_HIDDEN, hidden), (keys::SANDBOX_READABLE, readable)] {
+        let mut list = site.list(key);
+        list.extend(paths.iter().map(|path| path.display().to_string()));
+        site.set(key, list.join(","));
     }
 }
 
@@ -130,6 +127,7 @@ struct ResourceManagerAddresses {
 
 struct Planner<'a, F> {
     dir: &'a str,
+    has_keys: bool,
     reserve: F,
     daemons: Vec<Daemon>,
 }
@@ -192,7 +190,11 @@ impl<F: FnMut(String, Ipv4Addr) -> Result<u16>> Planner<'_, F> {
 
     fn daemon(&mut self, role: Role, index: u32, ip: Ipv4Addr) -> Result<Daemon> {
         let name = format!("{}-{index}", role.as_str());
-        let settings = Configuration::from_iter([(keys::BIND_HOST, ip)]);
+        let mut settings = Configuration::from_iter([(keys::BIND_HOST, ip)]);
+        if self.has_keys {
+            let dir = folder::keys_dir_in(self.dir.as_ref()).join(role.as_str());
+            settings.set(keys::KEYS_DIR, dir.display());
+        }
         let mut daemon = Daemon { role, name, ip, http_port: 0, settings };
         daemon.http_port = self.listen(&mut daemon, keys::HTTP_PORT)?.port();
         Ok(daemon)
@@ -229,9 +231,13 @@ mod tests {
     fn plan(overrides: &[(&str, &str)]) -> Result<Plan> {
         let mut ports = 1000..;
         let shape = Shape { datanodes: 4, racks: 3, ha: true };
-        Plan::new(shape, "/d", &overrides.iter().copied().collect(), |_, _| {
-            Ok(ports.next().unwrap())
-        })
+        Plan::new(
+            shape,
+            "/d",
+            ClientSecurity::SIMPLE,
+            &overrides.iter().copied().collect(),
+            |_, _| Ok(ports.next().unwrap()),
+        )
     }
 
     #[test]
@@ -263,7 +269,7 @@ mod tests {
         assert_eq!(indexes.collect::<Vec<_>>(), ["0", "1"]);
         assert_eq!(plan.site.list(keys::RESOURCEMANAGER_CONTROL_ADDRESS).len(), 2);
         let http = ["rm0", "rm1"]
-            .map(|id| plan.site.get(&format!("{RESOURCEMANAGER_HTTP}.{id}")).unwrap());
+            .map(|id| plan.site.get(&format!("yarn.resourcemanager.webapp.address.{id}")).unwrap());
         assert_ne!(http[0], http[1]);
     }
 
@@ -272,6 +278,14 @@ mod tests {
         let site = plan(&[]).unwrap().site;
         assert_eq!(Voters::from_conf(&site).unwrap().all().len(), 3);
         assert_eq!(site.list("dfs.ha.namenodes.howdah"), ["nn0", "nn1"]);
+    }
+
+    #[test]
+    fn what_the_user_hides_from_jobs_adds_to_the_clusters_own() {
+        let site =
+            plan(&[(keys::SANDBOX_HIDDEN, "/x"), (keys::KERBEROS_KEYTAB, "/k")]).unwrap().site;
+        let hidden = site.list(keys::SANDBOX_HIDDEN);
+        assert!(["/x", "/d", "/k"].iter().all(|path| hidden.iter().any(|found| found == path)));
     }
 
     #[test]

@@ -7,12 +7,13 @@ use std::time::{Duration, Instant};
 use anyhow::{Result, bail};
 use futures::future::{join_all, try_join_all};
 use howdah_admin_client::{Nameservice, Voter};
+use howdah_security::Role;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::TcpStream;
 use tokio::time::{sleep, timeout};
 
 use crate::log::Log;
-use crate::plan::{Daemon, Plan, Role};
+use crate::plan::{Daemon, Plan};
 use crate::tell;
 
 const PATIENCE: Duration = Duration::from_secs(120);
@@ -23,8 +24,11 @@ const PAUSE_SHARE: u32 = 20;
 const MIN_PAUSE: Duration = Duration::from_millis(2);
 const MAX_PAUSE: Duration = Duration::from_millis(200);
 
-pub async fn wait_until_serving(plan: &Plan, logs: &HashMap<String, Log>) -> Result<()> {
-    let nameservice = &Nameservice::new(&plan.site)?;
+pub async fn wait_until_serving(
+    plan: &Plan,
+    nameservice: &Nameservice,
+    logs: &HashMap<String, Log>,
+) -> Result<()> {
     let wait = Wait { began: Instant::now(), logs, nameservice };
     let of = |role| plan.daemons.iter().filter(move |daemon| daemon.role == role);
     for daemon in of(Role::NameNode).chain(of(Role::DataNode)) {

@@ -24,6 +24,10 @@ pub struct Record {
     _locked: File,
 }
 
+pub fn folder() -> PathBuf {
+    Registry::of_user().0
+}
+
 pub fn announce(root: &str) -> Result<Record> {
     Registry::of_user().announce(root)
 }

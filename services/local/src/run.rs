@@ -1,5 +1,7 @@
 //! One run of a local cluster, from its folder to its exit status.
 
+use std::collections::HashMap;
+use std::convert::Infallible;
 use std::ffi::OsString;
 use std::path::PathBuf;
 use std::pin::pin;
@@ -7,9 +9,13 @@ use std::process::ExitCode;
 use std::time::Instant;
 
 use anyhow::{Context, Result, bail};
-use howdah_config::{CONF_DIR_VARIABLE, Configuration};
+use howdah_admin_client::Nameservice;
+use howdah_config::{Authentication, CONF_DIR_VARIABLE, ClientSecurity, Configuration, keys};
+use howdah_security::TOKEN_FILE_VARIABLE;
 
-use crate::folder::{Folder, State};
+use crate::folder::{self, Folder, State};
+use crate::keys::{Issuer, RENEW_EVERY};
+use crate::log::Log;
 use crate::plan::{NAMESERVICE, Plan};
 use crate::ports::Ports;
 use crate::shape::ShapeRequest;
@@ -23,6 +29,7 @@ const RESTORE_FROM: &str = "howdah.namenode.restore-from";
 pub struct Options {
     pub dir: PathBuf,
     pub shape: ShapeRequest,
+    pub authentication: Authentication,
     /// Settings for the daemons and clients of this run.
     pub overrides: Configuration,
     /// A program and its arguments. Without one the cluster runs until SIGINT or SIGTERM.
@@ -43,23 +50,32 @@ async fn run(mut options: Options) -> Result<ExitCode> {
     let program = std::env::current_exe().context("cannot find this program's own file")?;
     let folder = Folder::lock(&options.dir, "use it, stop it, or choose another --dir")?;
     // The daemons run in another working directory than the user's.
-    if let Some(backup) = options.overrides.trimmed(RESTORE_FROM) {
-        options.overrides.set(RESTORE_FROM, std::path::absolute(backup)?.display());
+    for key in [RESTORE_FROM, keys::KERBEROS_KEYTAB] {
+        if let Some(path) = options.overrides.trimmed(key) {
+            options.overrides.set(key, std::path::absolute(path)?.display());
+        }
     }
+    let mut asked = options.overrides.clone();
+    asked.set(keys::AUTHENTICATION, options.authentication);
+    let security = ClientSecurity::from_conf(&asked)?;
     let previous = folder.load_state()?;
     let shape = options.shape.resolve(previous.as_ref().map(|state| state.shape))?;
     let mut ports = Ports::new(previous.map(|state| state.ports).unwrap_or_default());
-    let plan =
-        Plan::new(shape, folder.root(), &options.overrides, |label, ip| ports.reserve(label, ip))?;
+    let is_open = options.authentication == Authentication::Simple;
+    let issuer = (!is_open).then(|| Issuer::open(&folder)).transpose()?;
+    let security = ClientSecurity { ca: issuer.as_ref().map(Issuer::trust), ..security };
+    let reserve = |label, ip| ports.reserve(label, ip);
+    let plan = Plan::new(shape, folder.root(), security, &options.overrides, reserve)?;
 
     // Stored before any daemon can take a block, so that no later run leaves that daemon out.
     folder.store_state(&State { shape, ports: ports.numbers().clone() })?;
     folder
         .furnish(&plan.site, &program, &plan.daemons)
         .with_context(|| format!("cannot prepare {}", folder.root()))?;
+    issuer.iter().try_for_each(|issuer| issuer.furnish(&plan))?;
 
     let mut supervisor = Supervisor::start(&folder, &program, &plan.daemons)?;
-    let cluster = Cluster { folder: &folder, plan: &plan, began };
+    let cluster = Cluster { folder: &folder, plan: &plan, issuer, began };
     let outcome = cluster.serve(&mut supervisor, &options.command, shutdown).await;
     supervisor.stop().await;
     outcome
@@ -68,6 +84,8 @@ async fn run(mut options: Options) -> Result<ExitCode> {
 struct Cluster<'a> {
     folder: &'a Folder,
     plan: &'a Plan,
+    /// There is none under `simple`.
+    issuer: Option<Issuer>,
     began: Instant,
 }
 
@@ -81,7 +99,7 @@ impl Cluster<'_> {
         let mut shutdown = pin!(shutdown);
         let logs = supervisor.logs();
         tokio::select! {
-            ready = readiness::wait_until_serving(self.plan, &logs) => ready?,
+            ready = self.get_ready(&logs) => ready?,
             error = supervisor.first_exit() => return Err(error),
             () = &mut shutdown => return Ok(ExitCode::from(INTERRUPTED)),
         }
@@ -94,14 +112,24 @@ impl Cluster<'_> {
         tell(format_args!(
             "hdfs://{NAMESERVICE} is ready in {seconds:.2} s: {shape}, kept in {root}"
         ));
+        let token_file = self.issuer.is_some().then(|| folder::token_file_in(root.as_ref()));
         let work = async {
             if let Some((program, arguments)) = command.split_first() {
-                return command::run(self.folder, program, arguments, shutdown).await;
+                return command::run(
+                    self.folder,
+                    token_file.as_deref(),
+                    program,
+                    arguments,
+                    shutdown,
+                )
+                .await;
             }
             tell("try `howdah dfs -ls /` in another terminal; Ctrl-C stops the cluster");
+            let token = token_file.map(|path| format!(" {TOKEN_FILE_VARIABLE}={}", path.display()));
             tell(format_args!(
-                "Hadoop's own clients need {CONF_DIR_VARIABLE}={}",
-                self.folder.conf_dir().display()
+                "Hadoop's own clients need {CONF_DIR_VARIABLE}={}{}",
+                self.folder.conf_dir().display(),
+                token.unwrap_or_default()
             ));
             shutdown.await;
             ExitCode::SUCCESS
@@ -109,6 +137,27 @@ impl Cluster<'_> {
         tokio::select! {
             code = work => Ok(code),
             () = supervisor.keep_running() => bail!("no daemon is left to supervise"),
+            never = self.keep_keys_fresh() => match never {},
+        }
+    }
+
+    async fn get_ready(&self, logs: &HashMap<String, Log>) -> Result<()> {
+        let Some(issuer) = &self.issuer else {
+            let nameservice = Nameservice::new(&self.plan.site)?;
+            return readiness::wait_until_serving(self.plan, &nameservice, logs).await;
+        };
+        readiness::wait_until_serving(self.plan, &issuer.nameservice(self.plan)?, logs).await?;
+        issuer.provide_token(self.plan).await.context("cannot get the owner a token")
+    }
+
+    async fn keep_keys_fresh(&self) -> Infallible {
+        let Some(issuer) = &self.issuer else { return std::future::pending().await };
+        loop {
+            tokio::time::sleep(RENEW_EVERY).await;
+            if let Err(error) = issuer.furnish(self.plan).and(issuer.provide_token(self.plan).await)
+            {
+                tell(format_args!("cannot renew the cluster's keys yet: {error:#}"));
+            }
         }
     }
 }

@@ -3,10 +3,11 @@
 use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
-use howdah_config::Configuration;
+use howdah_config::{ClientSecurity, Configuration};
+use howdah_security::Role;
 
 use crate::folder::Folder;
-use crate::plan::{Plan, Role};
+use crate::plan::Plan;
 
 /// Keeps `howdah up` out of the folder until it is dropped.
 pub struct StoppedCluster {
@@ -22,7 +23,9 @@ impl StoppedCluster {
         let folder = Folder::lock(dir, "stop it first")?;
         let state = folder.load_state()?.with_context(stranger)?;
         let last_port = |label, _| state.ports.get(&label).copied().with_context(stranger);
-        let plan = Plan::new(state.shape, folder.root(), &Configuration::new(), last_port)?;
+        // These commands open folders and no port, so they need no keys.
+        let (security, overrides) = (ClientSecurity::SIMPLE, Configuration::new());
+        let plan = Plan::new(state.shape, folder.root(), security, &overrides, last_port)?;
         let namenodes = plan.daemons.iter().filter(|daemon| daemon.role == Role::NameNode);
         let voters = namenodes.map(|daemon| {
             let mut conf = plan.site.clone();

@@ -9,12 +9,13 @@ use std::time::Duration;
 use anyhow::{Context, Result, anyhow};
 use futures::future::{join_all, select_all};
 use howdah_config::CONF_DIR_VARIABLE;
+use howdah_security::{Role, TOKEN_FILE_VARIABLE};
 use howdah_yarn_client::java::Installation;
 use tokio::process::{Child, Command};
 
 use crate::folder::Folder;
 use crate::log::Log;
-use crate::plan::{Daemon, Role};
+use crate::plan::Daemon;
 use crate::{process, tell};
 
 const RESTART_DELAY: Duration = Duration::from_secs(1);
@@ -115,8 +116,9 @@ fn spawn(daemon: &Daemon, folder: &Folder, program: &Path) -> io::Result<(Child,
         .args(daemon.settings.iter().map(|(key, value)| format!("-D{key}={value}")))
         .current_dir(folder.root())
         .env(CONF_DIR_VARIABLE, folder.conf_dir())
-        // The name is meant for the user's commands. Daemons act as the user who owns the cluster.
+        // These are meant for the user's commands. Daemons act as the user who owns the cluster.
         .env_remove("HADOOP_USER_NAME")
+        .env_remove(TOKEN_FILE_VARIABLE)
         // An empty input, which also keeps the next run out until this process is gone.
         .stdin(folder.share_lock()?)
         .stdout(log_file.try_clone()?)
