@@ -18,9 +18,9 @@ PAGE = host.ROOT / "docs/performance.md"
 SYSTEMS = {"howdah": HOWDAH, "apache": APACHE, "apache-no-sync": APACHE_NO_SYNC}
 
 
-def new_cluster(system: str, folder: Path, *, yarn: bool) -> Cluster:
+def new_cluster(system: str, folder: Path, *, yarn: bool, auth: str = "token") -> Cluster:
     if system == HOWDAH:
-        return howdah.Howdah(folder, Shape())
+        return howdah.Howdah(folder, Shape(), auth=auth)
     return Apache(folder, Shape(), yarn=yarn, sync_on_close=system == APACHE)
 
 
@@ -88,7 +88,11 @@ def compare_large_tree(entries: int, systems: Sequence[str]) -> str:
     lines: list[list[str]] = []
     for system in systems:
         host.say(f"{system}: starting")
-        with host.scratch() as scratch, new_cluster(system, scratch / "up", yarn=False) as cluster:
+        # Its client goes by two names that it only claims.
+        with (
+            host.scratch() as scratch,
+            new_cluster(system, scratch / "up", yarn=False, auth="simple") as cluster,
+        ):
             machine = report.machine(scratch)
             lines += large_tree.measure(system, cluster, classes, entries)
     table = report.table(large_tree.HEADER, lines)

@@ -12,6 +12,7 @@ Settings = Mapping[str, object]
 
 HERE = Path(__file__).parent
 VERSION = "3.5.0"
+TOKEN_FILE = "HADOOP_TOKEN_FILE_LOCATION"
 PLUGIN = "org.apache.maven.plugins:maven-dependency-plugin:3.8.1"
 
 # Hadoop's commands, and the classes that its own scripts start for them.
@@ -109,6 +110,7 @@ def definitions(settings: Settings) -> list[str]:
 
 def environment(conf_dir: Path) -> Mapping[str, str]:
     """The environment of a client, which acts as the user who started the cluster."""
-    inherited = {key: value for key, value in os.environ.items() if key != "HADOOP_USER_NAME"}
+    identity = ("HADOOP_USER_NAME", TOKEN_FILE)
+    inherited = {key: value for key, value in os.environ.items() if key not in identity}
     # Hadoop's shell takes the encoding of paths from the locale.
     return inherited | {"HADOOP_CONF_DIR": str(conf_dir), "LC_ALL": "C.UTF-8"}

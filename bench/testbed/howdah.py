@@ -4,6 +4,7 @@ import functools
 import json
 import os
 import shutil
+from collections.abc import Mapping
 from pathlib import Path
 
 from . import hadoop, host, processes
@@ -39,10 +40,13 @@ class Howdah(Cluster):
         shape: Shape,
         *,
         ha: bool = False,
+        auth: str = "token",
         settings: hadoop.Settings | None = None,
     ) -> None:
         super().__init__(folder, shape)
         self.options = [f"--datanodes={shape.workers}", f"--racks={shape.racks}"]
+        self.auth = auth
+        self.options += [f"--auth={auth}"]
         self.options += ["--ha"] if ha else []
         memory = {"yarn.nodemanager.resource.memory-mb": shape.node_memory_mb}
         self.options += hadoop.definitions({**memory, **(settings or {})})
@@ -62,6 +66,24 @@ class Howdah(Cluster):
             return serving.exists()
 
         host.wait_until("howdah up serves", serves)
+
+    def environment(self) -> Mapping[str, str]:
+        owner = {} if self.auth == "simple" else {hadoop.TOKEN_FILE: str(self.token_file())}
+        return {**super().environment(), **owner}
+
+    def token_file(self, user: str | None = None) -> Path:
+        """The owner's, or else one for `user` that stays the same."""
+        if user is None:
+            return self.folder / "keys/token"
+        path = self.folder / f"keys/{user}.token"
+        if not path.exists():
+            self.run(self.tool("token", "issue", "--user", user, "--output", path))
+        return path
+
+    def token(self, user: str | None = None) -> str:
+        """A new token, in the form that URLs and headers take."""
+        owner = ["--user", user] if user else []
+        return self.run(self.tool("token", "issue", *owner, "--print")).stdout.strip()
 
     def pid(self, daemon: str) -> int:
         """The process of a daemon such as `datanode-0`."""

@@ -2,7 +2,7 @@
 
 import signal
 import subprocess
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -19,17 +19,24 @@ from .network import Machine, Network
 RPC_PORT, CONTROL_PORT, HTTP_PORT = 8020, 8021, 9870
 
 
-def generated_sites() -> dict[str, dict[str, str]]:
-    """The HDFS settings that `howdah up --ha` gives its clients, by file."""
-    with host.scratch() as model:
-        host.run([binary(), "up", "--dir", model, "--ha", "--datanodes=1", "--", "true"])
-        return {
-            name: {
-                entry.findtext("name", ""): entry.findtext("value", "")
-                for entry in ElementTree.parse(model / "conf" / name).iter("property")
-            }
-            for name in ("core-site.xml", "hdfs-site.xml")
+def generated_sites(model: Path) -> dict[str, dict[str, str]]:
+    """The HDFS settings that `howdah up --ha` gives its clients, by file. Its keys stay in `model`."""
+    host.run([binary(), "up", "--dir", model, "--ha", "--datanodes=1", "--", "true"])
+    return {
+        name: {
+            entry.findtext("name", ""): entry.findtext("value", "")
+            for entry in ElementTree.parse(model / "conf" / name).iter("property")
         }
+        for name in ("core-site.xml", "hdfs-site.xml")
+    }
+
+
+def system_token_file(keys: Path) -> bytes:
+    """A token file with the daemons' own token, with which to ask for the first ordinary one."""
+    service = b"ha-hdfs:howdah"
+    field = bytes([len(service)]) + service
+    without_service = (keys / "namenode/token").read_bytes().removesuffix(b"\0")
+    return b"HDTS\0\1" + field + without_service + field + b"\0"
 
 
 @dataclass(eq=False)
@@ -74,6 +81,7 @@ class Spread(Cluster):
         super().__init__(folder, shape)
         self.network = network
         self.settings = settings or {}
+        self.keys = folder / "model/keys"
         # A daemon dies with the thread that started it, so they all start from this one.
         self._launcher = ThreadPoolExecutor(1)
         self.voters = [self._daemon("namenode", number) for number in range(3)]
@@ -96,7 +104,7 @@ class Spread(Cluster):
         return self.setting(f"dfs.namenode.{protocol}-address.howdah.nn0")
 
     def start(self) -> None:
-        if not self.conf_dir.exists():
+        if is_new := not self.conf_dir.exists():
             self._configure()
         for daemon in self.daemons:
             self.launch(daemon)
@@ -106,6 +114,13 @@ class Spread(Cluster):
             return all(daemon.is_ready() for daemon in self.daemons) and bool(self.active())
 
         host.wait_until("the cluster serves", serves)
+        if is_new:
+            token_file = self.keys / "token"
+            token_file.write_bytes(system_token_file(self.keys))
+            self.run(self.tool("token", "issue", "--output", token_file))
+
+    def environment(self) -> Mapping[str, str]:
+        return {**super().environment(), hadoop.TOKEN_FILE: str(self.keys / "token")}
 
     def _configure(self) -> None:
         addresses = {
@@ -116,7 +131,7 @@ class Spread(Cluster):
                 key = f"dfs.namenode.{protocol}-address.howdah.nn{number}"
                 addresses[key] = f"{namenode.name}:{port}"
         self.conf_dir.mkdir(parents=True)
-        for name, generated in generated_sites().items():
+        for name, generated in generated_sites(self.keys.parent).items():
             apache_site.write(self.conf_dir / name, {**generated, **addresses, **self.settings})
 
     def active(self) -> Daemon | None:
@@ -132,6 +147,7 @@ class Spread(Cluster):
             folders: ",".join(map(str, daemon.folders)),
             "howdah.bind.host": daemon.machine.ip,
             "howdah.http.port": HTTP_PORT,
+            "howdah.security.keys.dir": self.keys / daemon.role,
         }
         command = self.tool(daemon.role, *hadoop.definitions(settings))
         with daemon.lock:

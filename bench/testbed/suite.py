@@ -43,10 +43,14 @@ class Tally:
 def run_cases(
     program: str, description: str | None, cases: Mapping[str, Callable[[], None]]
 ) -> int:
-    """Runs the cases that the command line names, or all."""
+    """Runs the cases that the command line names, or all. `GROUP` names each `GROUP.case`."""
     parser = argparse.ArgumentParser(prog=program, description=description)
     parser.add_argument("cases", nargs="*", metavar="CASE", help=", ".join(cases))
-    chosen = parser.parse_args().cases or list(cases)
+    chosen = [
+        name
+        for word in parser.parse_args().cases
+        for name in [name for name in cases if name.startswith(f"{word}.")] or [word]
+    ] or list(cases)
     if unknown := [name for name in chosen if name not in cases]:
         parser.error(f"no case is named {unknown[0]}; the cases are {', '.join(cases)}")
     tally = Tally()

@@ -11,7 +11,7 @@ from pathlib import Path
 from bench.testbed import hadoop, host
 from bench.testbed.apache import Apache
 from bench.testbed.cluster import Cluster, Shape
-from bench.testbed.howdah import Howdah
+from bench.testbed.howdah import Howdah, binary
 from bench.testbed.suite import Tally
 from e2e.jobs import suite as jobs
 
@@ -88,6 +88,7 @@ def run_java(
         f"-Dtest.build.data={scratch}/local",
         "-Djunit.jupiter.execution.timeout.default=180s",
         "-enableassertions",
+        *([f"-Dhowdah={binary()}"] if isinstance(cluster, Howdah) else []),
     ]
     command = hadoop.java(cluster.conf_dir, "Runner", *suites, classes=classes, options=options)
     with cluster.background(command) as java:

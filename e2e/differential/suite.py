@@ -66,7 +66,8 @@ def main() -> int:
         apache = Apache(
             scratch / "apache", shape, yarn=False, sync_on_close=False, settings=SETTINGS
         )
-        howdah = Howdah(scratch / "howdah", shape, settings=SETTINGS)
+        # Like Apache beside it, it believes names and lets a stream outlive its permission.
+        howdah = Howdah(scratch / "howdah", shape, auth="simple", settings=SETTINGS)
         arguments = [apache.conf_dir, howdah.conf_dir, options.seed, options.operations, *families]
         # The program reads both configurations itself, so neither is on its class path.
         command = hadoop.java(HERE / "java", "Differential", *arguments, classes=classes)

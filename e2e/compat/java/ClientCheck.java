@@ -10,7 +10,6 @@ import org.apache.hadoop.fs.FileSystem;
 import org.apache.hadoop.fs.Path;
 import org.apache.hadoop.hdfs.DistributedFileSystem;
 import org.apache.hadoop.ipc.RemoteException;
-import org.apache.hadoop.security.UserGroupInformation;
 import org.junit.jupiter.api.AfterEach;
 import org.junit.jupiter.api.BeforeEach;
 import org.junit.jupiter.api.function.Executable;
@@ -27,7 +26,7 @@ abstract class ClientCheck {
 
   static DistributedFileSystem connectAs(String user) throws Exception {
     PrivilegedExceptionAction<DistributedFileSystem> connect = () -> connect(new Configuration());
-    return UserGroupInformation.createRemoteUser(user).doAs(connect);
+    return Users.named(user).doAs(connect);
   }
 
   @BeforeEach

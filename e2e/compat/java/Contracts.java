@@ -1,4 +1,5 @@
 import java.io.IOException;
+import java.security.PrivilegedExceptionAction;
 import org.apache.hadoop.conf.Configuration;
 import org.apache.hadoop.fs.FSMainOperationsBaseTest;
 import org.apache.hadoop.fs.FileSystem;
@@ -205,7 +206,8 @@ final class Contracts {
         fSys.delete(new Path(FOLDER), true);
         fSys.mkdirs(new Path(FOLDER));
         fSys.setOwner(new Path(FOLDER), USER, null);
-        fSys = FileSystem.newInstance(HdfsContract.TARGET, new Configuration(), USER);
+        PrivilegedExceptionAction<FileSystem> connect = this::createFileSystem;
+        fSys = Users.named(USER).doAs(connect);
       }
     }
   }

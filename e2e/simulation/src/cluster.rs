@@ -2,13 +2,14 @@
 
 use std::time::Duration;
 
-use howdah_config::{ClientSite, Configuration, HostPort, keys};
+use howdah_config::{Authentication, ClientSecurity, ClientSite, Configuration, HostPort, keys};
+use howdah_control::Channel;
 use howdah_control::admin::admin_client::AdminClient;
 use howdah_control::admin::{Role, StatusReply, StatusRequest};
 use howdah_hdfs_client::FileSystem;
+use howdah_security::Security;
 use rand::RngExt;
 use rand::rngs::StdRng;
-use tonic::transport::{Channel, Endpoint};
 
 use crate::world::{MachineId, World};
 
@@ -43,6 +44,8 @@ impl Cluster {
     pub fn build(world: &mut World, random: &mut StdRng, dead_after: Duration) -> Self {
         let seats = if random.random_ratio(1, 6) { 1 } else { 3 };
         let mut shared = Configuration::from_iter(DAEMON_SETTINGS);
+        // TLS draws on the system's randomness and clock, so a seed would not replay.
+        shared.set(keys::AUTHENTICATION, Authentication::Simple);
         shared.set(keys::NAMENODE_DEAD_AFTER, dead_after.as_secs());
         let voters: Vec<_> = (0..seats).map(|seat| format!("nn{seat}:{CONTROL_PORT}")).collect();
         shared.set(keys::NAMENODE_VOTERS, voters.join(","));
@@ -92,7 +95,9 @@ pub fn client_of(seats: impl Iterator<Item = usize>) -> FileSystem {
         namenodes_http: Vec::new(),
         resourcemanagers: vec![unused.clone()],
         resourcemanagers_control: vec![unused.clone()],
+        resourcemanagers_http: Vec::new(),
         job_history: unused,
+        security: ClientSecurity::SIMPLE,
     };
     let mut conf = site.configuration();
     conf.merge(&Configuration::from_iter(CLIENT_SETTINGS));
@@ -100,8 +105,9 @@ pub fn client_of(seats: impl Iterator<Item = usize>) -> FileSystem {
 }
 
 pub fn control(seat: usize) -> Channel {
-    let endpoint = Endpoint::from_shared(format!("http://nn{seat}:{CONTROL_PORT}"));
-    howdah_control::lazy_channel(endpoint.expect("the address is valid"))
+    let endpoint = howdah_control::endpoint(format!("nn{seat}:{CONTROL_PORT}"));
+    let peer = howdah_security::Role::NameNode;
+    howdah_control::lazy_channel(endpoint.expect("the address is valid"), peer, &Security::simple())
 }
 
 pub async fn status(seat: usize) -> anyhow::Result<StatusReply> {
