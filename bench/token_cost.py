@@ -1,4 +1,4 @@
-"""Times the rows of `bench/run` with tokens and with `--auth simple`, and prints what tokens cost."""
+"""Times the rows of `bench/run` with tokens and with `--auth simple`, and prints the cost."""
 
 import argparse
 import math

@@ -20,7 +20,7 @@ RPC_PORT, CONTROL_PORT, HTTP_PORT = 8020, 8021, 9870
 
 
 def generated_sites(model: Path) -> dict[str, dict[str, str]]:
-    """The HDFS settings that `howdah up --ha` gives its clients, by file. Its keys stay in `model`."""
+    """What `howdah up --ha` gives its HDFS clients, by file. Its keys stay in `model`."""
     host.run([binary(), "up", "--dir", model, "--ha", "--datanodes=1", "--", "true"])
     return {
         name: {
