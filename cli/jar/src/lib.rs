@@ -12,8 +12,10 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, ExitCode};
 
 use anyhow::{Context, Result, bail, ensure};
-use howdah_config::CONF_DIR_VARIABLE;
+use howdah_config::{CONF_DIR_VARIABLE, Configuration};
+use howdah_security::{Security, TOKEN_FILE_VARIABLE, token_path};
 use howdah_yarn_client::java::{self, HADOOP_HOME, Installation};
+use howdah_yarn_client::wire::environment;
 use rustix::fs::{MemfdFlags, memfd_create};
 
 /// The release whose protocols Howdah speaks. Tools such as mrjob choose their flags by it.
@@ -95,6 +97,7 @@ fn java_command(found: &Installation, conf_dir: Result<PathBuf>) -> Result<JavaC
     let conf_dir = conf_dir?;
     let mut java = Command::new(java_home.join("bin/java"));
     java.envs(found.variables()).env(CONF_DIR_VARIABLE, &conf_dir);
+    pass_on_token(&mut java, &conf_dir)?;
     java.env("CLASSPATH", entries.join(OsStr::new(":")));
     if found.has_modules {
         java.args(java::ADD_OPENS.split(' '));
@@ -113,6 +116,16 @@ fn java_command(found: &Installation, conf_dir: Result<PathBuf>) -> Result<JavaC
         java.args(options.split_whitespace());
     }
     Ok(JavaCommand { java, _log_setup: log_setup })
+}
+
+/// Java names a job's folders after the user that it believes itself to be, whatever its token says.
+fn pass_on_token(java: &mut Command, conf_dir: &Path) -> Result<()> {
+    let conf = Configuration::from_dir(conf_dir)?;
+    let credential = Security::for_client(&conf)?.credential().clone();
+    if let Some(file) = credential.token().and_then(|_| token_path(&conf)) {
+        java.env(TOKEN_FILE_VARIABLE, file).env(environment::USER, credential.user());
+    }
+    Ok(())
 }
 
 fn class_path(found: &Installation, conf_dir: Option<&Path>) -> Result<Vec<OsString>> {

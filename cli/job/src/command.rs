@@ -131,7 +131,13 @@ async fn kill(jobs: &Jobs, id: ApplicationId) -> Result<String> {
     let state = match jobs.report(id).await? {
         Some(report) if !report.state().is_final() => {
             jobs.client.kill(id).await?;
-            jobs.wind_up(id).await?;
+            match jobs.wind_up(id).await {
+                // Whoever may kill another user's job need have no right to its files.
+                Err(error) if report.user != jobs.fs.user() => {
+                    eprintln!("The job's temporary files are left: {error:#}");
+                }
+                outcome => outcome?,
+            }
             return Ok(format!("Killed job {name}\n"));
         }
         _ => jobs.find(id).await?.state,

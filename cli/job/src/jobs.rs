@@ -54,7 +54,11 @@ impl Jobs {
             (None, Some(master))
                 if report.state() == wire::State::Running && report.kind == MAPREDUCE =>
             {
-                ask_java_master(master, id, &howdah_rpc::current_user()).await?
+                let token = match self.fs.credential().kerberos() {
+                    true => self.client.hadoop_report(id).await?.client_to_am_token,
+                    false => None,
+                };
+                ask_java_master(master, id, self.fs.user(), token).await?
             }
             _ => Job::default(),
         };
@@ -71,7 +75,7 @@ impl Jobs {
         })
     }
 
-    /// Another user's record is closed, but anyone may see what the ResourceManager knows.
+    /// Another user's record is closed, but what the ResourceManager shows of the job still stands.
     async fn readable_record(&self, report: &Report) -> Result<Option<Job>> {
         let is_denied = |error: &anyhow::Error| {
             error.downcast_ref().map(Error::kind) == Some(ErrorKind::PermissionDenied)

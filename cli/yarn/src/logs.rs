@@ -2,6 +2,7 @@
 
 use anyhow::{Context, Result, ensure};
 use howdah_config::Configuration;
+use howdah_security::Credential;
 use howdah_yarn_client::logs::{self, Filter};
 use howdah_yarn_client::wire::{ApplicationId, AttemptId, ContainerId, Report};
 use howdah_yarn_client::{Client, Fleet};
@@ -41,7 +42,7 @@ pub async fn run(conf: &Configuration, flags: &Flags<'_>) -> Result<()> {
         Err(error) if error.is::<NotFound>() => {
             let is_relative = |word: &&str| *word == "-1" || word.eq_ignore_ascii_case("ALL");
             ensure!(!flags.list("-am").iter().any(is_relative), "{error} Give -am a number.");
-            let user = owner.clone().unwrap_or_else(howdah_rpc::current_user);
+            let user = owner.clone().unwrap_or(Credential::from_conf(conf)?.user().into());
             eprintln!("{error} Looking among the logs of {user}; -appOwner names another user.");
             (Report { attempt: id.attempt(1), user, ..Report::default() }, Vec::new())
         }

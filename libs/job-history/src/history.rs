@@ -1,15 +1,18 @@
-//! The folder of job records. Anyone may add a folder to it, and only its owner may enter that.
+//! The folder of job records. The ResourceManager makes it, and only a user may enter that user's.
 //!
 //! ```text
 //! USER/job_ID.record     a native job
 //! USER/job_ID-*.jhist    a Java job, beside which its master also leaves a summary and its settings
 //! ```
+//!
+//! Users write the records themselves. So one counts only if it belongs to the user whose folder it
+//! is in, and it is then that user's job, whatever it says.
 
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use howdah_config::{Configuration, keys};
-use howdah_hdfs_client::{CreateOptions, ErrorKind, FileSystem, Path};
+use howdah_hdfs_client::{CreateOptions, ErrorKind, FileStatus, FileSystem, Path};
 use howdah_host::SealedFormat;
 use howdah_yarn_wire::ApplicationId;
 
@@ -18,8 +21,11 @@ use crate::{Job, jhist};
 const FORMAT: SealedFormat = SealedFormat { magic: *b"HWDJOBHS", version: 1 };
 /// About 200,000 Java tasks.
 const MAX_FILE_BYTES: u64 = 1 << 30;
-const SHARED: u16 = 0o1777;
 const PRIVATE: u16 = 0o700;
+
+pub fn folder(conf: &Configuration) -> String {
+    conf.trimmed(keys::JOB_HISTORY_DIR).unwrap_or_else(|| keys::DEFAULT_JOB_HISTORY_DIR.into())
+}
 
 #[derive(Clone)]
 pub struct History {
@@ -29,15 +35,13 @@ pub struct History {
 
 impl History {
     pub fn new(fs: FileSystem, conf: &Configuration) -> Self {
-        let folder = conf.trimmed(keys::JOB_HISTORY_DIR);
-        Self { fs, folder: folder.unwrap_or_else(|| keys::DEFAULT_JOB_HISTORY_DIR.into()) }
+        Self { fs, folder: folder(conf) }
     }
 
     pub async fn save(&self, id: ApplicationId, job: &Job) -> Result<()> {
         let folder = Path::new(&self.folder)?.join(&job.user);
         if !self.fs.exists(&folder).await? {
-            self.prepare().await?;
-            self.fs.mkdir(&folder, PRIVATE, false).await?;
+            self.fs.mkdir(&folder, PRIVATE, true).await?;
             self.give(&folder, &job.user).await?;
         }
         // A reader must not find half of it.
@@ -56,41 +60,40 @@ impl History {
         Ok(())
     }
 
-    /// Looks in the folder of `user`, or else in each that may be entered.
+    /// Looks in the folder of `user`. Otherwise it looks in the caller's own, and then in each that
+    /// may be entered.
     pub async fn load(&self, id: ApplicationId, user: Option<&str>) -> Result<Option<Job>> {
-        let folders = match user {
-            Some(user) => vec![Path::new(&self.folder)?.join(user)],
-            None => self.user_folders().await?,
-        };
-        for folder in folders {
-            match self.find(&folder, id).await {
-                Err(error) if error.kind() == ErrorKind::PermissionDenied && user.is_none() => {}
-                Err(error) => return Err(error.into()),
-                Ok(Some(path)) => return self.read(&path).await.map(Some),
-                Ok(None) => {}
+        let first = Path::new(&self.folder)?.join(user.unwrap_or(self.fs.user()));
+        let mut found = Vec::from_iter(self.find(&first, id).await?);
+        if user.is_none() && found.is_empty() {
+            for folder in self.user_folders().await? {
+                match self.find(&folder, id).await {
+                    Err(error) if error.kind() == ErrorKind::PermissionDenied => {}
+                    file => found.extend(file?),
+                }
             }
         }
-        Ok(None)
+        match &found[..] {
+            [] => Ok(None),
+            [file] => self.read(file).await.map(Some),
+            [one, other, ..] => {
+                bail!("both {} and {} have a record of {}", one.owner, other.owner, id.job_id())
+            }
+        }
     }
 
-    /// Reads a record of either kind, wherever it is.
-    pub async fn read(&self, path: &Path) -> Result<Job> {
+    async fn read(&self, FileStatus { path, len, owner, .. }: &FileStatus) -> Result<Job> {
         let reading = async {
-            let len = self.fs.status(path).await?.len;
             ensure!(
-                len <= MAX_FILE_BYTES,
+                *len <= MAX_FILE_BYTES,
                 "its {len} bytes are over the limit of {MAX_FILE_BYTES}"
             );
             let bytes = self.fs.read(path).await?;
             let parse = if path.name().ends_with(".jhist") { jhist::parse } else { decode };
             tokio::task::spawn_blocking(move || parse(&bytes)).await?
         };
-        reading.await.with_context(|| format!("cannot read the job history in {path}"))
-    }
-
-    /// Makes the folder if it is missing.
-    pub async fn prepare(&self) -> Result<()> {
-        make_shared(&self.fs, &Path::new(&self.folder)?).await
+        let job = reading.await.with_context(|| format!("cannot read the job history in {path}"));
+        Ok(Job { user: owner.clone(), ..job? })
     }
 
     /// Deletes what is older than `max_age`. Only the superuser can.
@@ -111,9 +114,10 @@ impl History {
         &self,
         folder: &Path,
         id: ApplicationId,
-    ) -> howdah_hdfs_client::Result<Option<Path>> {
-        if self.fs.exists(&record(folder, id)).await? {
-            return Ok(Some(record(folder, id)));
+    ) -> howdah_hdfs_client::Result<Option<FileStatus>> {
+        let is_genuine = |file: &FileStatus| file.owner == folder.name();
+        if let Some(file) = self.fs.try_status(&record(folder, id)).await?.filter(is_genuine) {
+            return Ok(Some(file));
         }
         // A log's name cannot be guessed, and listing is worth it only where the job is.
         let job = id.job_id();
@@ -121,8 +125,9 @@ impl History {
             return Ok(None);
         }
         let prefix = format!("{job}-");
-        let mut paths = self.fs.list(folder).await?.into_iter().map(|file| file.path);
-        Ok(paths.find(|path| path.name().starts_with(&prefix) && path.name().ends_with(".jhist")))
+        let is_log = |name: &str| name.starts_with(&prefix) && name.ends_with(".jhist");
+        let mut files = self.fs.list(folder).await?.into_iter();
+        Ok(files.find(|file| is_log(file.path.name()) && is_genuine(file)))
     }
 
     async fn user_folders(&self) -> Result<Vec<Path>> {
@@ -132,15 +137,6 @@ impl History {
             Err(error) => Err(error.into()),
         }
     }
-}
-
-/// Makes a folder like `/tmp`, unless it exists.
-pub(crate) async fn make_shared(fs: &FileSystem, folder: &Path) -> Result<()> {
-    if !fs.exists(folder).await? {
-        fs.mkdirs(folder).await?;
-        fs.set_permission(folder, SHARED).await?;
-    }
-    Ok(())
 }
 
 fn record(folder: &Path, id: ApplicationId) -> Path {

@@ -5,6 +5,7 @@ use std::time::Duration;
 use anyhow::{Context, Result};
 use howdah_config::HostPort;
 use howdah_rpc::Client;
+use howdah_security::Token;
 use howdah_yarn_wire::{ApplicationId, MasterAddress};
 
 use crate::proto::*;
@@ -13,11 +14,20 @@ use crate::{Job, convert};
 const PROTOCOL: &str = "org.apache.hadoop.mapreduce.v2.api.MRClientProtocolPB";
 const TIMEOUT: Duration = Duration::from_secs(10);
 
-/// Only the job's progress and counters are filled in.
-pub async fn ask_java_master(master: &MasterAddress, id: ApplicationId, user: &str) -> Result<Job> {
+/// Only the job's progress and counters are filled in. Under Kerberos the master demands the `token`
+/// in its application's report. It is never shown the user's own.
+pub async fn ask_java_master(
+    master: &MasterAddress,
+    id: ApplicationId,
+    user: &str,
+    token: Option<Token>,
+) -> Result<Job> {
     let port = master.rpc_port.try_into().context("the job's master has no port")?;
     let address = HostPort::new(&master.host, port).to_string();
-    let client = Client::new(address, PROTOCOL, user).with_timeout(TIMEOUT);
+    let mut client = Client::new(address, PROTOCOL, user).with_timeout(TIMEOUT);
+    if let Some(token) = token {
+        client = client.with_token(token.identifier, token.password);
+    }
     let job_id = convert::job_id(id);
     let reply: GetJobReportResponseProto =
         client.call("getJobReport", &GetJobReportRequestProto { job_id }).await?;

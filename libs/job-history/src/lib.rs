@@ -7,6 +7,8 @@
 //!   the same questions to a running Java job. `convert` translates for both.
 
 mod convert;
+#[cfg(fuzzing)]
+pub mod fuzzing;
 mod history;
 mod ids;
 mod java_master;
@@ -14,11 +16,11 @@ mod jhist;
 mod job;
 mod server;
 
-pub use history::History;
+pub use history::{History, folder};
 pub use ids::{AttemptId, Kind, TaskId};
 pub use java_master::ask_java_master;
 pub use job::{Attempt, Counters, Group, Job, Label, State, Task};
-pub use server::serve;
+pub use server::{RPC_METHODS, serve};
 
 mod proto {
     #![allow(clippy::enum_variant_names, reason = "the names are Hadoop's")]

@@ -7,13 +7,14 @@ use std::time::Duration;
 
 use bytes::Bytes;
 use howdah_config::{Configuration, keys};
-use howdah_hdfs_client::{FileSystem, Path};
+use howdah_hdfs_client::FileSystem;
 use howdah_host::net::Listener;
-use howdah_rpc::{Call, Limits, RemoteError, Service, encode};
-use howdah_yarn_wire::ApplicationId;
+use howdah_rpc::{BoxFuture, Call, Limits, RemoteError, Service, TokenOwner, Tokens, encode};
+use howdah_security::{Security, Verifier};
+use howdah_yarn_wire::{Acl, ApplicationId, Invalid, check_user};
 use parking_lot::Mutex;
+use tokio::sync::Semaphore;
 
-use crate::history::make_shared;
 use crate::proto::*;
 use crate::{History, Job, convert};
 
@@ -23,60 +24,69 @@ const LONGEST_PAUSE: Duration = Duration::from_hours(1);
 const SHORTEST_PAUSE: Duration = Duration::from_secs(1);
 /// A client asks several questions about one job in a row.
 const CACHED_JOBS: usize = 5;
+/// A record is read whole, and its user decides how large it is.
+const PARALLEL_LOADS: usize = 2;
 const IO_EXCEPTION: &str = "java.io.IOException";
 const DEFAULT_PORT: u16 = 10_020;
 const PROTOCOL: &str = "org.apache.hadoop.mapreduce.v2.api.HSClientProtocolPB";
+const METHODS: &[&str] = &[
+    "getJobReport",
+    "getCounters",
+    "getTaskReports",
+    "getTaskAttemptCompletionEvents",
+    "getDiagnostics",
+];
 
-/// Serves until dropped, and meanwhile deletes old records. Users see only their own jobs, and
-/// `administrators` everyone's.
+/// Each protocol on the port, with all the methods that it answers.
+pub const RPC_METHODS: &[(&str, &[&str])] = &[(PROTOCOL, METHODS)];
+
+/// Serves until dropped, and meanwhile deletes old records. Users see only their own jobs. The
+/// cluster's administrators, and `administrators`, see everyone's.
 pub async fn serve(
     conf: &Configuration,
-    administrators: Vec<String>,
+    security: Security,
+    verifier: Arc<dyn Verifier>,
+    administrators: Acl,
 ) -> anyhow::Result<Infallible> {
     let listener = Listener::bind(conf.bind_address(keys::JOB_HISTORY_PORT, DEFAULT_PORT)?)?;
-    let server = Arc::new(Server::new(conf, administrators)?);
+    let server = Arc::new(Server {
+        history: History::new(FileSystem::new(conf)?, conf),
+        verifier,
+        takes_tokens: security.is_enforced(),
+        administrators,
+        max_age: conf.duration_or(MAX_AGE, DEFAULT_MAX_AGE, Duration::from_millis(1))?,
+        recent: Mutex::default(),
+        loads: Semaphore::new(PARALLEL_LOADS),
+    });
     tokio::select! {
         never = server.keep_house() => Ok(never),
-        () = howdah_rpc::serve(listener, server.clone(), Limits::default()) => anyhow::bail!("the history server stopped"),
+        () = howdah_rpc::serve(listener, server.clone(), Limits::default(), security) => {
+            anyhow::bail!("the history server stopped")
+        }
     }
 }
 
 struct Server {
-    fs: FileSystem,
     history: History,
-    administrators: Vec<String>,
-    staging_folder: Option<Path>,
+    verifier: Arc<dyn Verifier>,
+    takes_tokens: bool,
+    administrators: Acl,
     max_age: Duration,
-    recent: Mutex<VecDeque<(ApplicationId, Arc<Job>)>>,
+    recent: Mutex<VecDeque<Answered>>,
+    loads: Semaphore,
+}
+
+/// A job, and the question to which it was the answer. Another user's question may have another.
+struct Answered {
+    id: ApplicationId,
+    user: Option<String>,
+    job: Arc<Job>,
 }
 
 impl Server {
-    fn new(conf: &Configuration, administrators: Vec<String>) -> anyhow::Result<Self> {
-        let fs = FileSystem::new(conf)?;
-        Ok(Self {
-            history: History::new(fs.clone(), conf),
-            fs,
-            administrators,
-            staging_folder: conf
-                .trimmed(keys::JOB_STAGING_DIR)
-                .map(|dir| Path::new(&dir))
-                .transpose()?,
-            max_age: conf.duration_or(MAX_AGE, DEFAULT_MAX_AGE, Duration::from_millis(1))?,
-            recent: Mutex::default(),
-        })
-    }
-
-    /// Makes the folders that all users' jobs need, and deletes old records.
     async fn keep_house(&self) -> Infallible {
-        let round = async || {
-            self.history.prepare().await?;
-            if let Some(folder) = &self.staging_folder {
-                make_shared(&self.fs, folder).await?;
-            }
-            self.history.expire(self.max_age).await
-        };
         loop {
-            let pause = match round().await {
+            let pause = match self.history.expire(self.max_age).await {
                 Ok(()) => self.max_age.clamp(SHORTEST_PAUSE, LONGEST_PAUSE),
                 Err(error) => {
                     tracing::warn!("cannot tidy the job history: {error:#}");
@@ -102,19 +112,20 @@ impl Server {
         id: ApplicationId,
         user: Option<&str>,
     ) -> Result<Option<Arc<Job>>, RemoteError> {
-        let cached = self.recent.lock().iter().find_map(|(cached, job)| {
-            (*cached == id && user.is_none_or(|user| user == job.user)).then(|| job.clone())
+        let cached = self.recent.lock().iter().find_map(|answered| {
+            (answered.id == id && answered.user.as_deref() == user).then(|| answered.job.clone())
         });
         if cached.is_some() {
             return Ok(cached);
         }
+        let _turn = self.loads.acquire().await;
         let loaded = self.history.load(id, user).await;
         let job = loaded
             .map_err(|error| RemoteError::new(IO_EXCEPTION, format!("{error:#}")))?
             .map(Arc::new);
         if let Some(job) = &job {
             let mut recent = self.recent.lock();
-            recent.push_front((id, job.clone()));
+            recent.push_front(Answered { id, user: user.map(String::from), job: job.clone() });
             recent.truncate(CACHED_JOBS);
         }
         Ok(job)
@@ -126,8 +137,15 @@ impl Service for Server {
         if call.protocol != PROTOCOL {
             return Err(call.no_such_protocol());
         }
-        let is_administrator = self.administrators.iter().any(|name| **name == *call.caller.user);
-        let user = (!is_administrator).then_some(&*call.caller.user);
+        if !METHODS.contains(&&*call.method) {
+            return Err(call.no_such_method());
+        }
+        let caller = call.caller.principal(&*self.verifier).await?;
+        let is_administrator =
+            caller.is_admin || self.administrators.admits(&caller.user, &caller.groups);
+        let user = (!is_administrator).then_some(&*caller.user);
+        // The name becomes part of a path that the superuser reads.
+        check_user(&caller.user).map_err(bad_request)?;
         match &*call.method {
             "getJobReport" => {
                 let id = application(call.decode::<GetJobReportRequestProto>()?.job_id)?;
@@ -176,9 +194,25 @@ impl Service for Server {
             _ => Err(call.no_such_method()),
         }
     }
+
+    fn tokens(&self) -> Option<&dyn Tokens> {
+        self.takes_tokens.then_some(self)
+    }
+}
+
+impl Tokens for Server {
+    fn look_up<'a>(
+        &'a self,
+        identifier: &'a [u8],
+    ) -> BoxFuture<'a, Result<TokenOwner, RemoteError>> {
+        Box::pin(async move { Ok(self.verifier.look_up(identifier).await?.into()) })
+    }
 }
 
 fn application(id: Option<JobIdProto>) -> Result<ApplicationId, RemoteError> {
-    let id = ApplicationId::try_from(id.and_then(|id| id.app_id));
-    id.map_err(|invalid| RemoteError::new(RemoteError::BAD_REQUEST, invalid.to_string()))
+    ApplicationId::try_from(id.and_then(|id| id.app_id)).map_err(bad_request)
+}
+
+fn bad_request(invalid: Invalid) -> RemoteError {
+    RemoteError::new(RemoteError::BAD_REQUEST, invalid.to_string())
 }

@@ -4,13 +4,14 @@ use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::time::Duration;
 
 use howdah_config::{Configuration, keys};
-use howdah_rpc::CallError;
+use howdah_rpc::{CallError, RemoteError};
+use howdah_security::{Credential, Security};
 use howdah_yarn_wire::applications_client::ApplicationsClient;
 use howdah_yarn_wire::{ApplicationId, Report, Submission, hadoop};
 use prost::Message;
 use tonic::{Status, Streaming};
 
-use crate::control::{self, Backoff, Dialer, Retry, is_verdict};
+use crate::control::{self, Backoff, Dialer, Retry, verdict};
 use crate::{Error, Result};
 
 /// A call that is unanswered for this long is repeated, in case the other side is gone.
@@ -30,12 +31,18 @@ pub struct Client {
 impl Client {
     /// A client for the current user. It connects on first use.
     pub fn new(conf: &Configuration) -> Result<Self> {
-        Self::as_user(conf, &howdah_rpc::current_user())
+        Self::with_security(conf, &Security::for_client(conf)?)
     }
 
-    pub fn as_user(conf: &Configuration, user: &str) -> Result<Self> {
+    pub fn as_caller(conf: &Configuration, credential: Credential) -> Result<Self> {
+        Self::with_security(conf, &Security::for_client(conf)?.with_credential(credential))
+    }
+
+    fn with_security(conf: &Configuration, security: &Security) -> Result<Self> {
+        let credential = security.credential();
         let connect = |address: &howdah_config::HostPort| {
-            howdah_rpc::Client::new(address.to_string(), hadoop::CLIENT_PROTOCOL, user)
+            howdah_rpc::Client::new(address.to_string(), hadoop::CLIENT_PROTOCOL, credential.user())
+                .with_credential(credential.clone())
                 .with_timeout(ATTEMPT_TIMEOUT)
         };
         let addresses = control::addresses(conf, keys::RESOURCEMANAGER_ADDRESS)?;
@@ -43,7 +50,7 @@ impl Client {
             rpc: addresses.iter().map(connect).collect(),
             active: AtomicUsize::new(0),
             rpc_retry: Retry::new(conf, keys::RESOURCEMANAGER_ADDRESS)?,
-            dialer: Dialer::pinging(conf)?,
+            dialer: Dialer::pinging(conf, security)?,
             control_retry: Retry::new(conf, keys::RESOURCEMANAGER_CONTROL_ADDRESS)?,
         })
     }
@@ -120,7 +127,9 @@ impl Client {
         loop {
             let answer = match self.rpc[index].call(method, request).await {
                 Ok(reply) => Ok(reply),
-                Err(CallError::Remote(error)) => Err(Error::Refused(error.message)),
+                Err(CallError::Remote(error)) if error.class != RemoteError::RETRIABLE => {
+                    Err(refusal(error))
+                }
                 Err(error) => {
                     retry.after(&error.to_string()).await?;
                     index = (index + 1) % self.rpc.len();
@@ -130,6 +139,13 @@ impl Client {
             self.active.store(index, Relaxed);
             return answer;
         }
+    }
+}
+
+fn refusal(error: RemoteError) -> Error {
+    match &*error.class {
+        RemoteError::UNAUTHORIZED | RemoteError::INVALID_TOKEN => Error::Denied(error.message),
+        _ => Error::Refused(error.message),
     }
 }
 
@@ -152,10 +168,10 @@ impl Watch {
                     return Ok(report);
                 }
                 Ok(None) => "it closed the stream".to_owned(),
-                Err(status) if is_verdict(&status) => {
-                    return Err(Error::Refused(status.message().into()));
-                }
-                Err(status) => status.message().into(),
+                Err(status) => match verdict(&status) {
+                    Some(error) => return Err(error),
+                    None => status.message().into(),
+                },
             };
             self.reports = None;
             self.retry.after(&cause).await?;

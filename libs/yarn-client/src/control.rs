@@ -5,7 +5,9 @@
 use std::time::{Duration, Instant};
 
 use howdah_config::{Configuration, HostPort, keys};
-use tonic::transport::{Channel, Endpoint};
+use howdah_control::Channel;
+use howdah_security::{Role, Security};
+use tonic::transport::Endpoint;
 use tonic::{Code, Status};
 
 use crate::{Error, Result};
@@ -29,15 +31,16 @@ pub fn addresses(conf: &Configuration, key: &str) -> howdah_config::Result<Vec<H
 }
 
 /// Opens connections to each ResourceManager in turn.
-#[derive(Clone, Debug)]
+#[derive(Clone)]
 pub struct Dialer {
     endpoints: Vec<Endpoint>,
+    security: Security,
     next: usize,
 }
 
 impl Dialer {
     /// For a session that has heartbeats of its own.
-    pub fn new(conf: &Configuration) -> Result<Self> {
+    pub fn new(conf: &Configuration, security: &Security) -> Result<Self> {
         let key = keys::RESOURCEMANAGER_CONTROL_ADDRESS;
         let mut endpoints = Vec::new();
         for address in addresses(conf, key)? {
@@ -45,11 +48,11 @@ impl Dialer {
                 .map_err(|error| howdah_config::Error::invalid(key, &address, error))?;
             endpoints.push(endpoint.connect_timeout(CONNECT_TIMEOUT));
         }
-        Ok(Self { endpoints, next: 0 })
+        Ok(Self { endpoints, security: security.clone(), next: 0 })
     }
 
     /// Its calls fail when the other side falls silent.
-    pub(crate) fn pinging(conf: &Configuration) -> Result<Self> {
+    pub(crate) fn pinging(conf: &Configuration, security: &Security) -> Result<Self> {
         let ping = |endpoint: Endpoint| {
             endpoint
                 .http2_keep_alive_interval(PING_INTERVAL)
@@ -57,13 +60,14 @@ impl Dialer {
                 // A connection counts as idle once only a reply's stream is left of its channel.
                 .keep_alive_while_idle(true)
         };
-        let endpoints = Self::new(conf)?.endpoints.into_iter().map(ping).collect();
-        Ok(Self { endpoints, next: 0 })
+        let endpoints = Self::new(conf, security)?.endpoints.into_iter().map(ping).collect();
+        Ok(Self { endpoints, security: security.clone(), next: 0 })
     }
 
     /// It resolves the name and connects on first use.
     pub fn next_channel(&mut self) -> Channel {
-        let channel = self.endpoints[self.next].connect_lazy();
+        let endpoint = self.endpoints[self.next].clone();
+        let channel = howdah_control::lazy_channel(endpoint, Role::ResourceManager, &self.security);
         self.next = (self.next + 1) % self.endpoints.len();
         channel
     }
@@ -124,11 +128,15 @@ impl Retry {
     }
 }
 
-/// Whether this is the ResourceManager's answer, as opposed to a failure to reach it.
-pub(crate) fn is_verdict(status: &Status) -> bool {
+/// The ResourceManager's answer, or `None` for a failure to reach it.
+pub(crate) fn verdict(status: &Status) -> Option<Error> {
     use Code::*;
-    matches!(
-        status.code(),
-        Aborted | FailedPrecondition | InvalidArgument | NotFound | OutOfRange | Unimplemented
-    )
+    let reason = status.message().into();
+    match status.code() {
+        Unauthenticated | PermissionDenied => Some(Error::Denied(reason)),
+        Aborted | FailedPrecondition | InvalidArgument | NotFound | OutOfRange | Unimplemented => {
+            Some(Error::Refused(reason))
+        }
+        _ => None,
+    }
 }

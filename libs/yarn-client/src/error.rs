@@ -12,6 +12,9 @@ pub enum Error {
     /// The ResourceManager said no, and would again.
     #[error("{0}")]
     Refused(String),
+    /// The credential is missing or no good, or its user may not do this.
+    #[error("{0}")]
+    Denied(String),
     /// The ResourceManager did not answer for as long as the settings allow.
     #[error("cannot reach the ResourceManager at {address}: {cause}")]
     Unreachable { address: String, cause: String },
@@ -23,6 +26,12 @@ pub enum Error {
 impl From<howdah_config::Error> for Error {
     fn from(error: howdah_config::Error) -> Self {
         Invalid::new(error.to_string()).into()
+    }
+}
+
+impl From<howdah_security::Error> for Error {
+    fn from(error: howdah_security::Error) -> Self {
+        Invalid::from(error).into()
     }
 }
 

@@ -1,16 +1,17 @@
 //! The administrator's side.
 
 use howdah_config::{Configuration, keys};
+use howdah_control::Channel;
+use howdah_security::Security;
 use howdah_yarn_wire::fleet_client::FleetClient;
 use howdah_yarn_wire::{
     ApplicationId, AttemptSummary, ContainerStatus, FleetStatus, ListApplicationsRequest, Report,
     SetDrainingRequest, SurveyRequest,
 };
-use tonic::transport::Channel;
 use tonic::{Response, Status};
 
-use crate::control::{Dialer, Retry, is_verdict};
-use crate::{Error, Result};
+use crate::Result;
+use crate::control::{Dialer, Retry, verdict};
 
 const MAX_REPLY_BYTES: usize = 256 << 20;
 
@@ -24,8 +25,12 @@ pub struct Fleet {
 impl Fleet {
     /// Each call makes its own connection.
     pub fn new(conf: &Configuration) -> Result<Self> {
+        Self::with_security(conf, Security::for_client(conf)?)
+    }
+
+    pub fn with_security(conf: &Configuration, security: Security) -> Result<Self> {
         let retry = Retry::new(conf, keys::RESOURCEMANAGER_CONTROL_ADDRESS)?;
-        Ok(Self { dialer: Dialer::pinging(conf)?, retry })
+        Ok(Self { dialer: Dialer::pinging(conf, &security)?, retry })
     }
 
     pub async fn survey(&self) -> Result<FleetStatus> {
@@ -66,10 +71,10 @@ impl Fleet {
             let fleet = FleetClient::new(dialer.next_channel());
             match call(fleet.max_decoding_message_size(MAX_REPLY_BYTES)).await {
                 Ok(reply) => return Ok(reply.into_inner()),
-                Err(status) if is_verdict(&status) => {
-                    return Err(Error::Refused(status.message().into()));
-                }
-                Err(status) => retry.after(status.message()).await?,
+                Err(status) => match verdict(&status) {
+                    Some(error) => return Err(error),
+                    None => retry.after(status.message()).await?,
+                },
             }
         }
     }

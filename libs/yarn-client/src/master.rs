@@ -7,18 +7,19 @@ use std::collections::VecDeque;
 
 use bytes::Bytes;
 use howdah_config::{Configuration, keys};
+use howdah_security::Security;
 use howdah_yarn_wire::applications_client::ApplicationsClient;
 use howdah_yarn_wire::from_master::Message;
 use howdah_yarn_wire::{
     Ask, AttemptId, ContainerId, Finish, FromMaster, Launch, Progress, Registered, Start, State,
-    ToMaster, to_master,
+    ToMaster, environment, to_master,
 };
 use tokio::sync::mpsc;
 use tokio_stream::wrappers::ReceiverStream;
 use tonic::{Status, Streaming};
 
 use self::ledger::Ledger;
-use crate::control::{Dialer, Retry, is_verdict};
+use crate::control::{Dialer, Retry, verdict};
 use crate::{Error, Event, Result};
 
 const QUEUED_MESSAGES: usize = 1024;
@@ -40,10 +41,20 @@ enum News {
 impl Master {
     /// Opens the session of `attempt`, which a master finds in its [`crate::Container`].
     pub async fn register(conf: &Configuration, attempt: AttemptId) -> Result<(Self, Registered)> {
+        let secret = std::env::var(environment::MASTER_SECRET).unwrap_or_default();
+        Self::register_with(conf, attempt, secret).await
+    }
+
+    /// For a process that does not have the environment of the master's container.
+    pub async fn register_with(
+        conf: &Configuration,
+        attempt: AttemptId,
+        secret: String,
+    ) -> Result<(Self, Registered)> {
         let mut keeper = Keeper {
-            dialer: Dialer::pinging(conf)?,
+            dialer: Dialer::pinging(conf, &Security::for_client(conf)?)?,
             retry: Retry::new(conf, keys::RESOURCEMANAGER_CONTROL_ADDRESS)?,
-            ledger: Ledger::new(attempt),
+            ledger: Ledger::new(attempt, secret),
             unread: VecDeque::new(),
         };
         let (session, registered) = keeper.connect().await?;
@@ -157,7 +168,7 @@ impl Keeper {
                     }
                     Ok(to_master::Message::Finished(_)) => return Ok(News::Finished),
                     Ok(to_master::Message::Registered(_)) => {}
-                    Err(status) if is_verdict(&status) => return Err(ended(&status)),
+                    Err(status) if verdict(&status).is_some() => return Err(ended(&status)),
                     Err(_) => session = self.resume(requests).await?,
                 },
             }
@@ -196,7 +207,7 @@ async fn connect(
     loop {
         match Session::open(dialer, register.clone()).await {
             Ok(opened) => return Ok(opened),
-            Err(status) if is_verdict(&status) => return Err(ended(&status)),
+            Err(status) if verdict(&status).is_some() => return Err(ended(&status)),
             Err(status) => retry.after(status.message()).await?,
         }
     }

@@ -5,11 +5,9 @@
 //! | `basics` | Ids, sizes, nodes and completions |
 //! | `launch` | Launch contexts and submissions |
 //! | `report` | Reports on applications |
-//! | [`credentials`] | Token files |
 //! | [`tokens`] | The tokens that a ResourceManager signs |
 
 mod basics;
-pub mod credentials;
 mod launch;
 mod report;
 pub mod tokens;
@@ -22,6 +20,8 @@ mod generated {
         tonic::include_proto!("hadoop.yarn");
     }
 }
+
+pub use howdah_security::Token as TokenProto;
 
 pub use self::basics::{ANY_PLACE, resource_types, signed};
 pub use self::generated::common::*;

@@ -6,6 +6,7 @@
 //! - [`shuffle`] is where map output lies on a node, and how it travels over HTTP.
 //! - [`environment`] and [`exit_status`] are what a container finds when it starts and leaves when it ends.
 
+mod access;
 pub mod hadoop;
 mod ids;
 pub mod listing;
@@ -32,6 +33,8 @@ pub mod environment {
     pub const NODE_PORT: &str = "NM_PORT";
     pub const NODE_IP: &str = "HOWDAH_NODE_IP";
     pub const SHUFFLE_KEY: &str = "HOWDAH_SHUFFLE_KEY";
+    /// Set by the ResourceManager, and only for a native master.
+    pub const MASTER_SECRET: &str = "HOWDAH_MASTER_SECRET";
 }
 
 /// Hadoop's exit statuses for containers that did not end by themselves.

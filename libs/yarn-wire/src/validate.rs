@@ -28,6 +28,12 @@ impl Invalid {
     }
 }
 
+impl From<howdah_security::Error> for Invalid {
+    fn from(error: howdah_security::Error) -> Self {
+        Self(error.to_string())
+    }
+}
+
 fn require(holds: bool, reason: impl FnOnce() -> String) -> Result<(), Invalid> {
     if holds { Ok(()) } else { Err(Invalid(reason())) }
 }
@@ -115,6 +121,10 @@ impl Submission {
         let tag_bytes: usize = self.tags.iter().map(String::len).sum();
         require(self.tags.len() <= MAX_TAGS && tag_bytes <= MAX_LABEL_BYTES, || {
             format!("an application may have {MAX_TAGS} tags, of {MAX_LABEL_BYTES} bytes in all")
+        })?;
+        let acl_bytes = self.viewers.encoded_len() + self.modifiers.encoded_len();
+        require(acl_bytes <= MAX_LABEL_BYTES, || {
+            format!("an application's ACLs may take {MAX_LABEL_BYTES} bytes")
         })?;
         self.master_resources.validate()?;
         self.master.validate()

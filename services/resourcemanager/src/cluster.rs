@@ -8,6 +8,7 @@
 //! | [`lifecycle`] | Moves an application from one [`Phase`] to the next |
 //! | [`containers`] | Moves a container from its grant to its completion |
 //! | [`recovery`] | Takes up what the last ResourceManager left running |
+//! | [`tokens`] | Decides when an application's token has done its work |
 //! | [`views`] | Answers questions |
 
 mod completions;
@@ -20,13 +21,15 @@ mod recovery;
 #[cfg(test)]
 mod tests;
 mod timers;
+mod tokens;
 mod views;
 
 use std::collections::{BTreeMap, BTreeSet, HashMap, VecDeque};
 use std::time::Duration;
 
+use howdah_security::TokenId;
 use howdah_yarn_wire::{
-    ApplicationId, AttemptId, ContainerId, Invalid, NodeId, Report, State, check_user,
+    ApplicationId, AttemptId, ContainerId, Invalid, NodeId, Report, State, Submission, check_user,
     event::Event, exit_status, to_master, to_node,
 };
 
@@ -37,6 +40,7 @@ use self::nodes::Nodes;
 use self::recovery::Recovery;
 pub use self::recovery::Stored;
 use self::timers::{Timer, Timers};
+use self::tokens::SpentToken;
 pub use self::views::Totals;
 use crate::record::{Record, Roster};
 use crate::scheduler::{Preemption, Scheduler, Unschedulable};
@@ -81,6 +85,8 @@ pub enum Effect {
     Publish(Box<Report>),
     /// Drop the application's report and its stored record.
     Forget(ApplicationId),
+    /// No application needs this token any more. It may have been revoked before.
+    Revoke(TokenId),
 }
 
 /// Why a request about an application is turned down.
@@ -90,10 +96,21 @@ pub enum Refused {
     Unknown(ApplicationId),
     #[error("{0}")]
     Forbidden(String),
+    /// It may work later.
+    #[error("{0}")]
+    Unavailable(String),
     #[error(transparent)]
     Unschedulable(#[from] Unschedulable),
     #[error("{0}")]
     Invalid(String),
+}
+
+impl Refused {
+    pub fn not_issued(id: ApplicationId) -> Self {
+        Self::Invalid(format!(
+            "{id} was not issued by this ResourceManager, or belongs to another user"
+        ))
+    }
 }
 
 impl From<Invalid> for Refused {
@@ -157,6 +174,7 @@ pub struct Cluster {
     newly_queued: Vec<AttemptId>,
     containers: BTreeMap<ContainerId, Container>,
     nodes: Nodes,
+    spent_tokens: HashMap<ApplicationId, SpentToken>,
     recovery: Option<Recovery>,
     timers: Timers,
     effects: Vec<Effect>,
@@ -177,17 +195,16 @@ impl Cluster {
         self.last_id
     }
 
-    /// A repeat changes nothing, since clients repeat a call whose answer was lost.
-    pub fn submit(&mut self, mut record: Record) -> Result<(), Refused> {
-        let (id, user) = (record.id(), &record.report.user);
-        let owner = self.record(id).map(|known| &known.report.user);
+    /// Gives the path of the queue that would take a submission, or `None` if it is a repeat.
+    /// Clients repeat a call whose answer was lost.
+    pub fn admit(&self, submission: &Submission, user: &str) -> Result<Option<String>, Refused> {
+        let id = submission.id;
+        let owner = self.record(id).map(|known| known.report.user.as_str());
         if owner == Some(user) {
-            return Ok(());
+            return Ok(None);
         }
         if owner.is_some() || id > self.last_id {
-            return Err(Refused::Invalid(format!(
-                "{id} was not issued by this ResourceManager, or belongs to another user"
-            )));
+            return Err(Refused::not_issued(id));
         }
         if self.applications.len() >= self.limits.max_unfinished {
             return Err(Refused::Invalid(format!(
@@ -196,9 +213,19 @@ impl Cluster {
             )));
         }
         check_user(user)?;
-        record.submission.validate()?;
-        let queue = self.scheduler.admit(&record.submission, user)?;
-        record.set_queue(queue);
+        submission.validate()?;
+        Ok(Some(self.scheduler.admit(submission, user)?))
+    }
+
+    /// A repeat changes nothing. The record's token is revoked unless the application takes it.
+    pub fn submit(&mut self, mut record: Record) -> Result<(), Refused> {
+        match self.admit(&record.submission, &record.report.user) {
+            Ok(Some(queue)) => record.set_queue(queue),
+            repeated_or_refused => {
+                self.revoke_unused_token(&record);
+                return repeated_or_refused.map(drop);
+            }
+        }
         self.effects.push(Effect::Save { record: record.clone().into(), first: true });
         self.insert(record, Phase::Unannounced).storage = Storage::Saving;
         Ok(())
@@ -206,7 +233,9 @@ impl Cluster {
 
     /// A new application could not be stored, so it never runs.
     pub fn rejected(&mut self, id: ApplicationId) {
-        self.applications.remove(&id);
+        if let Some(application) = self.applications.remove(&id) {
+            self.revoke_unused_token(&application.record);
+        }
         self.effects.push(Effect::Forget(id));
     }
 
@@ -245,6 +274,7 @@ impl Cluster {
                     self.stop(container, exit_status::ABORTED, reason, now);
                 }
                 Timer::Lingering(node, container) => self.order_stray_stopped(&node, container),
+                Timer::Token(id) => self.revoke_spent_token(id),
             }
         }
         if self.recovery.is_some() {
@@ -299,7 +329,7 @@ impl Cluster {
             .expect("an application stays while it has a container, a master, a timer or a save")
     }
 
-    fn record(&self, id: ApplicationId) -> Option<&Record> {
+    pub fn record(&self, id: ApplicationId) -> Option<&Record> {
         self.applications.get(&id).map(|known| &known.record).or_else(|| self.past.get(&id))
     }
 

@@ -4,15 +4,19 @@
 //! |---|---|
 //! | `scheduler` | Which container goes where. No I/O |
 //! | `cluster` | Applications, attempts, containers and nodes: events in, effects out. No I/O |
+//! | `access` | Who may do what to which queue and application. No I/O |
 //! | `manager` | Feeds events to the cluster under one lock, and carries out the effects |
 //! | `hadoop` | Hadoop's protocols, for submitters and Java masters |
 //! | `sessions` | gRPC, for watchers, native masters, NodeManagers and administrators |
 //! | `rest` | Hadoop's REST API |
 //! | `record`, `store` | What survives a restart, and its files in HDFS |
+//! | `folders` | The folders in HDFS that each user's jobs need |
 //! | `election` | Which of two ResourceManagers is active |
 
+mod access;
 mod cluster;
 mod election;
+mod folders;
 mod hadoop;
 mod manager;
 mod metrics;
@@ -34,16 +38,25 @@ use axum::Router;
 use axum::extract::Request;
 use axum::http::StatusCode;
 use axum::response::IntoResponse;
+use howdah_admin_client::Accounts;
 use howdah_config::Configuration;
 use howdah_host::net::Listener;
+use howdah_http::Gate;
+use howdah_security::Security;
 use howdah_telemetry::Readiness;
-use tokio::net::TcpListener;
+use howdah_yarn_client::logs::Caretaker;
 use tower::ServiceExt;
 
 use crate::election::{Election, Tenure};
+use crate::folders::Folders;
+pub use crate::hadoop::RPC_METHODS;
 use crate::manager::Manager;
 use crate::metrics::METRICS;
+pub use crate::rest::ROUTES;
+pub use crate::sessions::RULES;
 use crate::settings::Settings;
+
+const DEFAULT_HTTP_PORT: u16 = 8088;
 
 /// Runs until SIGTERM or SIGINT, or fails once another ResourceManager has taken over.
 pub fn run(conf: Configuration) -> howdah_telemetry::Daemon<anyhow::Result<()>> {
@@ -52,16 +65,25 @@ pub fn run(conf: Configuration) -> howdah_telemetry::Daemon<anyhow::Result<()>> 
 
 async fn run_until_stopped(conf: Configuration) -> anyhow::Result<()> {
     let shutdown = howdah_telemetry::shutdown_signal();
-    let settings = Settings::from_conf(&conf)?;
+    let security = Security::for_daemon(&conf)?;
+    let accounts = Accounts::from_conf(&conf, &security)?;
+    let settings = Settings::from_conf(&conf, security.is_enforced())?;
     let Settings { ref state_folder, control_address, takeover_time, .. } = settings;
     let election = Election::new(&conf, state_folder, control_address, takeover_time)?;
-    let http = into_tokio(Listener::bind(settings.http_address)?)?;
-    let daemon =
-        Daemon { conf, settings, election, readiness: Readiness::new(), rest: Arc::default() };
+    let http = howdah_http::Ports::bind(&conf, DEFAULT_HTTP_PORT)?;
+    let (readiness, rest) = (Readiness::new(), Arc::default());
+    let daemon = Daemon { conf, security, accounts, settings, election, readiness, rest };
     METRICS.active.set(0);
-    let history = howdah_job_history::serve(&daemon.conf, daemon.settings.administrators.clone());
+    let history = howdah_job_history::serve(
+        &daemon.conf,
+        daemon.security.clone(),
+        Arc::new(daemon.accounts.clone()),
+        daemon.settings.access.administrators.clone(),
+    );
     tokio::select! {
-        result = axum::serve(http, daemon.router()) => result.context("the HTTP server failed"),
+        result = http.serve(daemon.router()?, daemon.security.clone()) => {
+            result.context("the HTTP server failed")
+        }
         Err(error) = history => Err(error),
         result = daemon.stand_by_and_serve(shutdown) => result,
     }
@@ -69,6 +91,8 @@ async fn run_until_stopped(conf: Configuration) -> anyhow::Result<()> {
 
 struct Daemon {
     conf: Configuration,
+    security: Security,
+    accounts: Accounts,
     settings: Settings,
     election: Election,
     readiness: Readiness,
@@ -79,11 +103,11 @@ struct Daemon {
 /// Open only on the active, so that whoever dials a standby goes on to the other.
 struct Ports {
     clients: Listener,
-    control: TcpListener,
+    control: Listener,
 }
 
 impl Daemon {
-    fn router(&self) -> Router {
+    fn router(&self) -> anyhow::Result<Router> {
         let rest = self.rest.clone();
         let delegate = move |request: Request| async move {
             match rest.get().cloned() {
@@ -94,12 +118,14 @@ impl Daemon {
                 }
             }
         };
-        howdah_telemetry::router(self.readiness.clone()).fallback(delegate)
+        let gate = Gate::new(&self.conf, self.security.clone(), Arc::new(self.accounts.clone()))?;
+        let guarded = gate.protect(Router::new().fallback(delegate));
+        Ok(howdah_telemetry::router(self.readiness.clone()).fallback_service(guarded))
     }
 
     async fn stand_by_and_serve(&self, shutdown: impl Future<Output = ()>) -> anyhow::Result<()> {
         let listen = || {
-            let control = into_tokio(Listener::bind(self.settings.control_address)?)?;
+            let control = Listener::bind(self.settings.control_address)?;
             Ok(Ports { clients: Listener::bind(self.settings.client_address)?, control })
         };
         tokio::pin!(shutdown);
@@ -121,8 +147,15 @@ impl Daemon {
 
     async fn serve(&self, tenure: &Tenure, ports: Ports) -> anyhow::Result<()> {
         let (store, safe_until) = (self.election.store(tenure), tenure.safe_until.subscribe());
+        let Self { conf, security, accounts, settings, .. } = self;
+        let folders = Arc::new(Folders::new(conf, security.is_enforced())?);
+        let logs = Caretaker::new(conf)?;
+        let housekeeping = async {
+            folders.prepare().await;
+            logs.keep_tidying().await
+        };
         let manager = tokio::select! {
-            manager = Manager::recover(&self.settings, store, tenure.epoch(), safe_until) => manager,
+            manager = Manager::recover(settings, accounts.clone(), folders.clone(), store, tenure.epoch(), safe_until) => manager,
             Err(error) = turn_away(&ports.control) => return Err(error.into()),
         };
         let rest = rest::router(manager.clone(), &self.conf)?;
@@ -132,8 +165,10 @@ impl Daemon {
         let (Ports { clients, control }, node_expiry) = (ports, self.settings.node_expiry);
         tokio::select! {
             never = manager.keep_advancing() => match never {},
-            result = hadoop::serve(clients, manager.clone(), &self.conf) => result,
-            result = sessions::serve(control, manager.clone(), node_expiry) => {
+            never = manager.keep_tokens() => match never {},
+            never = housekeeping => match never {},
+            result = hadoop::serve(clients, manager.clone(), conf, security, accounts) => result,
+            result = sessions::serve(control, manager.clone(), node_expiry, security, accounts) => {
                 result.context("the gRPC server failed")
             }
         }
@@ -142,7 +177,7 @@ impl Daemon {
 
 /// Closes each connection. Left in the backlog, a hello that its node has given up on would later be
 /// answered, and the end of that session would write off the node's containers.
-async fn turn_away(listener: &TcpListener) -> std::io::Result<Infallible> {
+async fn turn_away(listener: &Listener) -> std::io::Result<Infallible> {
     loop {
         listener.accept().await?;
     }
@@ -158,9 +193,4 @@ async fn long_pause(limit: Duration) -> anyhow::Error {
             return anyhow!("this process was paused for {:.1?}", before.elapsed());
         }
     }
-}
-
-fn into_tokio(listener: Listener) -> anyhow::Result<TcpListener> {
-    let socket = listener.into_tcp().ok().context("the ResourceManager needs a real network")?;
-    Ok(TcpListener::from_std(socket)?)
 }

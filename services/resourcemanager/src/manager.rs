@@ -5,10 +5,11 @@
 //! have taken over, effects that would change anything outside are withheld.
 //!
 //! The front ends call [`requests`] for submitters and administrators, [`peers`] for masters and
-//! nodes, and [`extras`] for records of their own.
+//! nodes, and [`extras`] for records of their own. [`mandates`] looks after the applications' tokens.
 
 mod extras;
 mod links;
+mod mandates;
 mod peers;
 mod requests;
 mod saves;
@@ -19,6 +20,7 @@ use std::sync::{Arc, Weak};
 use std::time::Instant;
 
 use bytes::Bytes;
+use howdah_admin_client::Accounts;
 use howdah_host::{Clock, SystemClock};
 use howdah_yarn_wire::{ApplicationId, AttemptId, NodeId, Report, State, to_master, to_node};
 use parking_lot::Mutex;
@@ -27,8 +29,10 @@ use tokio::sync::{Notify, oneshot, watch};
 use self::extras::Extras;
 use self::links::Links;
 pub use self::peers::{MasterSender, MasterSession};
+use crate::access::Access;
 pub use crate::cluster::Refused;
 use crate::cluster::{Cluster, Effect, Now, Stored};
+use crate::folders::Folders;
 use crate::metrics::METRICS;
 use crate::settings::Settings;
 use crate::store::Store;
@@ -58,6 +62,8 @@ struct Shared {
     awaiting_storage: HashMap<ApplicationId, Vec<oneshot::Sender<()>>>,
     /// Nothing is granted while effects are withheld, so what was running bounds their number.
     withheld: Vec<Effect>,
+    /// Who was given each of the latest ids.
+    issued: BTreeMap<ApplicationId, Arc<str>>,
 }
 
 pub struct Manager {
@@ -69,7 +75,9 @@ pub struct Manager {
     safe_until: watch::Receiver<Instant>,
     epoch: u32,
     token_key: Bytes,
-    administrators: Vec<String>,
+    access: Access,
+    accounts: Accounts,
+    folders: Arc<Folders>,
 }
 
 fn now() -> Now {
@@ -80,6 +88,8 @@ impl Manager {
     /// `safe_until` says until when no standby can have taken over.
     pub async fn recover(
         settings: &Settings,
+        accounts: Accounts,
+        folders: Arc<Folders>,
         store: Store,
         epoch: u32,
         safe_until: watch::Receiver<Instant>,
@@ -95,6 +105,7 @@ impl Manager {
             reports: BTreeMap::new(),
             awaiting_storage: HashMap::new(),
             withheld: Vec::new(),
+            issued: BTreeMap::new(),
         };
         let manager = Arc::new_cyclic(|this| Self {
             this: this.clone(),
@@ -105,7 +116,9 @@ impl Manager {
             safe_until,
             epoch,
             token_key,
-            administrators: settings.administrators.clone(),
+            access: settings.access.clone(),
+            accounts,
+            folders,
         });
         manager.apply(|_, _| ());
         manager
@@ -185,6 +198,7 @@ impl Manager {
                     let _ = waiter.send(());
                 }
             }
+            Effect::Revoke(token) => drop(tokio::spawn(this.revoke(token))),
             Effect::Forget(id) => {
                 shared.reports.remove(&id);
                 tokio::spawn(async move { this.store.remove(id).await });

@@ -4,7 +4,7 @@ use std::io;
 
 use bytes::Bytes;
 use howdah_host::SealedFormat;
-use howdah_yarn_wire::{ApplicationId, AttemptSummary, NodeId, Report, State, Submission};
+use howdah_yarn_wire::{ApplicationId, AttemptSummary, Mandate, NodeId, Report, State, Submission};
 use prost::Message;
 
 const REMEMBERED_ATTEMPTS: usize = 16;
@@ -28,7 +28,7 @@ pub trait Sealed: Message + Default {
 pub struct Record {
     #[prost(message, required, tag = "1")]
     pub report: Report,
-    /// Emptied when the application ends, since an environment may hold secrets.
+    /// Only its ACLs outlast the application, since an environment may hold secrets.
     #[prost(message, required, tag = "2")]
     pub submission: Submission,
     #[prost(bytes = "bytes", tag = "3")]
@@ -42,6 +42,12 @@ pub struct Record {
     /// Whether its master speaks Hadoop's protocols.
     #[prost(bool, tag = "6")]
     pub is_hadoop: bool,
+    /// Emptied when the application ends.
+    #[prost(message, required, tag = "7")]
+    pub mandate: Mandate,
+    /// Names the mandate's token, so that it can be revoked after the end.
+    #[prost(uint32, optional, tag = "8")]
+    pub token_id: Option<u32>,
 }
 
 impl Sealed for Record {
@@ -94,7 +100,13 @@ impl Record {
         };
         let attempts = vec![AttemptSummary { id, started_ms: submitted_ms, ..Default::default() }];
         let is_hadoop = submission.master.hadoop.is_some();
-        Self { report, submission, shuffle_key, failures: 0, attempts, is_hadoop }
+        Self { report, submission, shuffle_key, attempts, is_hadoop, ..Self::default() }
+    }
+
+    pub fn forget_secrets(&mut self) {
+        let Submission { viewers, modifiers, .. } = std::mem::take(&mut self.submission);
+        self.submission = Submission { viewers, modifiers, ..Submission::default() };
+        (self.shuffle_key, self.mandate) = Default::default();
     }
 
     pub fn id(&self) -> ApplicationId {

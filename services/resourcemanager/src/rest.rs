@@ -1,7 +1,7 @@
 //! Hadoop's REST API under `/ws/v1/cluster`, in JSON.
 //!
 //! `cluster` shows the nodes and queues, `applications` shows and changes applications, and `submit`
-//! starts them. Anyone may look. A change needs the `user.name` parameter.
+//! starts them. Under `simple` anyone may look, and a change needs the `user.name` parameter.
 
 mod applications;
 mod cluster;
@@ -12,16 +12,18 @@ use std::str::FromStr;
 use std::sync::Arc;
 
 use axum::extract::rejection::JsonRejection;
-use axum::extract::{DefaultBodyLimit, FromRequestParts};
+use axum::extract::{ConnectInfo, DefaultBodyLimit, FromRequestParts};
 use axum::http::request::Parts;
 use axum::http::{Method, StatusCode, Uri};
 use axum::response::{IntoResponse, Response};
-use axum::routing::{get, post};
+use axum::routing::{MethodRouter, get, post, put};
 use axum::{Json, Router};
 use howdah_config::Configuration;
+use howdah_security::Principal;
 use howdah_yarn_wire::{Invalid, Resources, listing};
 use serde_json::{Value, json};
 
+use crate::access::Asker;
 use crate::manager::{Manager, Refused};
 
 const SUBMISSIONS: &str = "yarn.webapp.enable-rest-app-submissions";
@@ -29,35 +31,61 @@ const BASE: &str = "/ws/v1/cluster";
 /// Twice the largest launch.
 const MAX_BODY_BYTES: usize = 2 << 20;
 
+/// All but the probes and metrics.
+pub const ROUTES: &[(&str, &str)] = &[
+    ("GET", "/ws/v1/cluster"),
+    ("GET", "/ws/v1/cluster/"),
+    ("GET", "/ws/v1/cluster/info"),
+    ("GET", "/ws/v1/cluster/metrics"),
+    ("GET", "/ws/v1/cluster/scheduler"),
+    ("GET", "/ws/v1/cluster/nodes"),
+    ("GET", "/ws/v1/cluster/nodes/{id}"),
+    ("GET", "/ws/v1/cluster/apps"),
+    ("GET", "/ws/v1/cluster/apps/{id}"),
+    ("GET", "/ws/v1/cluster/apps/{id}/appattempts"),
+    ("GET", "/ws/v1/cluster/apps/{id}/state"),
+    ("GET", "/ws/v1/cluster/apps/{id}/queue"),
+    ("GET", "/ws/v1/cluster/apps/{id}/priority"),
+    ("PUT", "/ws/v1/cluster/apps/{id}/state"),
+    ("PUT", "/ws/v1/cluster/apps/{id}/queue"),
+    ("PUT", "/ws/v1/cluster/apps/{id}/priority"),
+    ("POST", "/ws/v1/cluster/apps"),
+    ("POST", "/ws/v1/cluster/apps/new-application"),
+];
+
 type Reply = Result<Json<Value>, Failure>;
 
 pub fn router(manager: Arc<Manager>, conf: &Configuration) -> howdah_config::Result<Router> {
     // The probes and metrics share this port, so it is often open to more callers than the others.
-    let (new_application, submit) = match conf.bool_or(SUBMISSIONS, false)? {
-        true => (post(submit::new_application), post(submit::submit)),
-        false => (post(submissions_are_off), post(submissions_are_off)),
-    };
-    let routes = [
-        ("", get(cluster::info)),
-        ("/", get(cluster::info)),
-        ("/info", get(cluster::info)),
-        ("/metrics", get(cluster::metrics)),
-        ("/scheduler", get(cluster::scheduler)),
-        ("/nodes", get(cluster::nodes)),
-        ("/nodes/{id}", get(cluster::node)),
-        ("/apps", submit.get(applications::list)),
-        ("/apps/new-application", new_application),
-        ("/apps/{id}", get(applications::one)),
-        ("/apps/{id}/appattempts", get(applications::attempts)),
-        ("/apps/{id}/state", get(applications::state).put(applications::set_state)),
-        ("/apps/{id}/queue", get(applications::queue).put(applications::set_queue)),
-        ("/apps/{id}/priority", get(applications::priority).put(applications::set_priority)),
-    ];
-    let router = routes.into_iter().fold(Router::new(), |router, (path, methods)| {
-        router.route(&format!("{BASE}{path}"), methods)
+    let takes_submissions = conf.bool_or(SUBMISSIONS, false)?;
+    let router = ROUTES.iter().fold(Router::new(), |router, &(method, path)| {
+        router.route(path, handler(method, &path[BASE.len()..], takes_submissions))
     });
     let router = router.fallback(unsupported).method_not_allowed_fallback(unsupported);
     Ok(router.layer(DefaultBodyLimit::max(MAX_BODY_BYTES)).with_state(manager))
+}
+
+fn handler(method: &str, path: &str, takes_submissions: bool) -> MethodRouter<Arc<Manager>> {
+    match (method, path) {
+        ("GET", "" | "/" | "/info") => get(cluster::info),
+        ("GET", "/metrics") => get(cluster::metrics),
+        ("GET", "/scheduler") => get(cluster::scheduler),
+        ("GET", "/nodes") => get(cluster::nodes),
+        ("GET", "/nodes/{id}") => get(cluster::node),
+        ("GET", "/apps") => get(applications::list),
+        ("GET", "/apps/{id}") => get(applications::one),
+        ("GET", "/apps/{id}/appattempts") => get(applications::attempts),
+        ("GET", "/apps/{id}/state") => get(applications::state),
+        ("GET", "/apps/{id}/queue") => get(applications::queue),
+        ("GET", "/apps/{id}/priority") => get(applications::priority),
+        ("PUT", "/apps/{id}/state") => put(applications::set_state),
+        ("PUT", "/apps/{id}/queue") => put(applications::set_queue),
+        ("PUT", "/apps/{id}/priority") => put(applications::set_priority),
+        ("POST", _) if !takes_submissions => post(submissions_are_off),
+        ("POST", "/apps") => post(submit::submit),
+        ("POST", "/apps/new-application") => post(submit::new_application),
+        _ => unreachable!("{method} {path} is among the routes, and has no handler"),
+    }
 }
 
 async fn submissions_are_off() -> Failure {
@@ -71,7 +99,7 @@ async fn unsupported(method: Method, uri: Uri) -> Failure {
     Failure(StatusCode::NOT_FOUND, format!("{method} {} is unsupported", uri.path()))
 }
 
-struct Failure(StatusCode, String);
+pub struct Failure(StatusCode, String);
 
 impl Failure {
     fn bad_request(reason: impl Display) -> Self {
@@ -99,6 +127,7 @@ impl From<Refused> for Failure {
         let status = match refused {
             Refused::Unknown(_) => StatusCode::NOT_FOUND,
             Refused::Forbidden(_) => StatusCode::FORBIDDEN,
+            Refused::Unavailable(_) => StatusCode::SERVICE_UNAVAILABLE,
             _ => StatusCode::BAD_REQUEST,
         };
         Self(status, refused.to_string())
@@ -152,10 +181,27 @@ impl Params {
         };
         self.text(name).map(parse).transpose()
     }
+}
 
-    fn user(&self) -> Result<&str, Failure> {
-        let reason = "a change needs a user; name one with the parameter user.name";
-        self.text("user.name").ok_or_else(|| Failure(StatusCode::UNAUTHORIZED, reason.into()))
+impl FromRequestParts<Arc<Manager>> for Asker {
+    type Rejection = Failure;
+
+    async fn from_request_parts(
+        parts: &mut Parts,
+        manager: &Arc<Manager>,
+    ) -> Result<Self, Failure> {
+        let is_named =
+            Params::from_request_parts(parts, manager).await?.text("user.name").is_some();
+        let may_ask = manager.access().is_enforced || is_named || parts.method.is_safe();
+        match (parts.extensions.get::<Principal>(), parts.extensions.get()) {
+            (Some(principal), Some(&ConnectInfo(peer))) if may_ask => {
+                Ok(Self { principal: principal.clone(), peer })
+            }
+            _ => {
+                let reason = "a change needs a user; name one with the parameter user.name";
+                Err(Failure(StatusCode::UNAUTHORIZED, reason.into()))
+            }
+        }
     }
 }
 

@@ -3,8 +3,8 @@
 use std::fmt::Debug;
 
 use howdah_yarn_wire::{
-    ApplicationId, AttemptSummary, HadoopLaunch, Launch, LocalFile, MasterAddress, NodeId, Report,
-    Resources, State, Submission, Unpack, Usage,
+    Acl, ApplicationId, AttemptSummary, HadoopLaunch, Launch, LocalFile, Mandate, MasterAddress,
+    NodeId, Report, Resources, State, Submission, Unpack, Usage,
 };
 
 use crate::record::{Attendance, Opaque, Record, Roster, Sealed};
@@ -75,6 +75,8 @@ fn record(state: State) -> Record {
         master_resources: Resources { memory_mb: 1024, vcores: 16 },
         master,
         tags: vec!["tag".into()],
+        viewers: Acl::parse("viewer viewers"),
+        modifiers: Acl::parse("*"),
     };
     let attempts = vec![AttemptSummary {
         id: id.attempt(12),
@@ -85,7 +87,18 @@ fn record(state: State) -> Record {
         failed: true,
     }];
     let shuffle_key = "shuffle key".into();
-    Record { report, submission, shuffle_key, failures: 11, attempts, is_hadoop: true }
+    let mandate = Mandate { token: "token".into(), viewers: Acl::parse("reader readers") };
+    let token_id = Some(24);
+    Record {
+        report,
+        submission,
+        shuffle_key,
+        failures: 11,
+        attempts,
+        is_hadoop: true,
+        mandate,
+        token_id,
+    }
 }
 
 fn check<T: Sealed + PartialEq + Debug>(name: &str, expected: &T) {

@@ -46,8 +46,8 @@ use self::claims::{Claim, ClaimId};
 use self::demand::{Application, MAX_ASKS, MAX_GROUPS};
 use self::group::{Group, GroupId, Vigil};
 use self::nodes::{NodeKey, Nodes};
-pub use self::policy::Policy;
 use self::policy::{MAX_MEMORY, MAX_VCORES};
+pub use self::policy::{Policy, QueueAcls};
 use self::tree::Tree;
 
 /// Why a submission or an ask can never be served.
@@ -181,6 +181,11 @@ impl Scheduler {
         let leaf = self.tree.find(&submission.queue)?;
         self.check_size(submission.master_resources, None)?;
         Ok(self.tree[leaf].spec.path.clone())
+    }
+
+    /// The path of the leaf that goes by `name`.
+    pub fn queue_named(&self, name: &str) -> Result<&str, Unschedulable> {
+        Ok(&self.tree[self.tree.find(name)?].spec.path)
     }
 
     /// Grants all that can be granted at `now`.

@@ -6,19 +6,22 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use futures::stream::{BoxStream, StreamExt};
+use howdah_admin_client::Accounts;
+use howdah_control::{Access, Caller, Guard, Rules};
+use howdah_host::net::Listener;
+use howdah_security::{Principal, Role, Security};
 use howdah_yarn_wire::applications_server::{Applications, ApplicationsServer};
 use howdah_yarn_wire::fleet_server::FleetServer;
+use howdah_yarn_wire::hadoop::tokens::is_master_secret;
 use howdah_yarn_wire::nodes_server::{Nodes, NodesServer};
 use howdah_yarn_wire::{
     ApplicationId, FromMaster, FromNode, NodeId, Report, ToMaster, ToNode, from_master, from_node,
 };
-use tokio::net::TcpListener;
 use tokio::time::timeout;
 use tokio_stream::wrappers::{ReceiverStream, WatchStream};
-use tonic::transport::Server;
-use tonic::transport::server::TcpIncoming;
 use tonic::{Code, Request, Response, Status, Streaming};
 
+use crate::access::Asker;
 use crate::manager::{Manager, MasterSender, MasterSession, Published, Refused};
 
 /// Pings find a master or a watcher that has frozen or lost its network.
@@ -28,21 +31,36 @@ const GREETING_TIMEOUT: Duration = Duration::from_secs(30);
 /// A hello lists a node's latest completions, with their diagnostics.
 const MAX_NODE_MESSAGE_BYTES: usize = 256 << 20;
 
+/// Each method's handler decides what its caller may see of an application.
+pub const RULES: Rules = &[
+    ("/howdah.yarn.Applications/Watch", Access::Anyone),
+    ("/howdah.yarn.Applications/Run", Access::Anyone),
+    ("/howdah.yarn.Fleet/Survey", Access::Anyone),
+    ("/howdah.yarn.Fleet/SetDraining", Access::Admin),
+    ("/howdah.yarn.Fleet/ListApplications", Access::Anyone),
+    ("/howdah.yarn.Fleet/ListContainers", Access::Anyone),
+    ("/howdah.yarn.Fleet/ListAttempts", Access::Anyone),
+    ("/howdah.yarn.Nodes/Join", Access::Daemons(&[Role::NodeManager])),
+];
+
 type Outgoing<Message> = BoxStream<'static, Result<Message, Status>>;
 
 pub async fn serve(
-    listener: TcpListener,
+    listener: Listener,
     manager: Arc<Manager>,
     node_expiry: Duration,
+    security: &Security,
+    accounts: &Accounts,
 ) -> anyhow::Result<()> {
     let sessions = Sessions { manager, node_expiry };
-    let server = Server::builder()
+    let guard = Guard::new(security.clone(), Arc::new(accounts.clone()), RULES);
+    let server = howdah_control::server(guard)
         .http2_keepalive_interval(Some(PING_INTERVAL))
         .http2_keepalive_timeout(Some(PING_TIMEOUT))
         .add_service(ApplicationsServer::new(sessions.clone()))
         .add_service(FleetServer::new(sessions.clone()))
         .add_service(NodesServer::new(sessions).max_decoding_message_size(MAX_NODE_MESSAGE_BYTES));
-    Ok(server.serve_with_incoming(TcpIncoming::from(listener).with_nodelay(Some(true))).await?)
+    Ok(server.serve_with_incoming(howdah_control::incoming(listener, security)).await?)
 }
 
 #[derive(Clone)]
@@ -60,10 +78,11 @@ impl Applications for Sessions {
         &self,
         request: Request<ApplicationId>,
     ) -> Result<Response<Self::WatchStream>, Status> {
-        let reports = self.manager.watch(request.into_inner()).await.map_err(not_found)?;
-        let watching = Some((WatchStream::new(reports), self.manager.clone()));
+        let asker = asker_of(&request);
+        let reports = self.manager.watch(request.into_inner()).await?;
+        let watching = Some((WatchStream::new(reports), self.manager.clone(), asker));
         let reports = futures::stream::unfold(watching, async |watching| {
-            let (mut changes, manager) = watching?;
+            let (mut changes, manager, asker) = watching?;
             loop {
                 match changes.next().await? {
                     Published::Nothing => {}
@@ -71,8 +90,9 @@ impl Applications for Sessions {
                         return Some((Err(Status::not_found(reason)), None));
                     }
                     Published::Report(report) => {
-                        let report = manager.with_usage(*report);
-                        let rest = (!report.state().is_final()).then_some((changes, manager));
+                        let report = manager.show(&asker, *report);
+                        let rest =
+                            (!report.state().is_final()).then_some((changes, manager, asker));
                         return Some((Ok(report), rest));
                     }
                 }
@@ -85,6 +105,7 @@ impl Applications for Sessions {
         &self,
         request: Request<Streaming<FromMaster>>,
     ) -> Result<Response<Self::RunStream>, Status> {
+        let asker = asker_of(&request);
         let mut incoming = request.into_inner();
         let Some(from_master::Message::Register(register)) = greeting(&mut incoming).await?.message
         else {
@@ -92,6 +113,13 @@ impl Applications for Sessions {
         };
         self.manager.in_office().await;
         let (manager, attempt) = (self.manager.clone(), register.attempt);
+        // Every container has the application's token, so that does not show who is the master.
+        if manager.access().is_enforced
+            && !is_master_secret(&manager.token_key(), attempt, &register.secret)
+        {
+            asker.audit("register as the master of", attempt, false);
+            return Err(Status::permission_denied(format!("this is not the master of {attempt}")));
+        }
         let session = manager.attach(register).map_err(Status::failed_precondition)?;
         let sender = session.sender();
         tokio::spawn(async move {
@@ -185,6 +213,26 @@ async fn greeting<Message>(incoming: &mut Streaming<Message>) -> Result<Message,
     first.ok_or_else(|| Status::deadline_exceeded("the session has no first message"))
 }
 
-fn not_found(refused: Refused) -> Status {
-    Status::not_found(refused.to_string())
+/// A daemon, or any caller under `simple`, goes by a name that no application's user can have.
+fn asker_of<Message>(request: &Request<Message>) -> Asker {
+    let Caller { peer, role, principal } = Caller::of(request);
+    let principal = principal.unwrap_or_else(|| Principal {
+        user: format!("/{}", role.map(Role::as_str).unwrap_or_default()).into(),
+        real_user: None,
+        groups: Arc::default(),
+        is_admin: role == Some(Role::Operator),
+        token: None,
+    });
+    Asker { principal, peer }
+}
+
+impl From<Refused> for Status {
+    fn from(refused: Refused) -> Self {
+        let code = match refused {
+            Refused::Forbidden(_) => Code::PermissionDenied,
+            Refused::Unavailable(_) => Code::Unavailable,
+            _ => Code::NotFound,
+        };
+        Self::new(code, refused.to_string())
+    }
 }

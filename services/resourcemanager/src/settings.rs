@@ -6,7 +6,9 @@ use std::time::Duration;
 
 use howdah_config::{Configuration, Error, Result, keys};
 use howdah_yarn_client::control;
+use howdah_yarn_wire::Acl;
 
+use crate::access::Access;
 use crate::cluster::Limits;
 use crate::scheduler::Policy;
 
@@ -29,10 +31,8 @@ const LONGEST_WAIT: Duration = Duration::from_secs(24 * 3600);
 pub struct Settings {
     pub client_address: SocketAddr,
     pub control_address: SocketAddr,
-    pub http_address: SocketAddr,
     pub state_folder: String,
-    /// Who may kill anyone's application.
-    pub administrators: Vec<String>,
+    pub access: Access,
     pub node_expiry: Duration,
     /// How long a standby waits for a silent active.
     pub takeover_time: Duration,
@@ -41,18 +41,20 @@ pub struct Settings {
 }
 
 impl Settings {
-    pub fn from_conf(conf: &Configuration) -> Result<Self> {
-        let mut administrators = conf.list(ADMINISTRATORS);
-        administrators.push(howdah_rpc::current_user());
+    pub fn from_conf(conf: &Configuration, is_enforced: bool) -> Result<Self> {
+        let mut users = conf.list(ADMINISTRATORS);
+        // Where users are authenticated, one of them may have the name that this process runs under.
+        users.extend((!is_enforced).then(howdah_security::current_user));
+        let administrators = Acl { users, ..Acl::default() };
+        let policy = Policy::from_conf(conf)?;
         let count = |key, default| {
             conf.parse::<NonZero<u32>>(key).map(|count| count.map_or(default, NonZero::get))
         };
         Ok(Self {
             client_address: own_address(conf, keys::RESOURCEMANAGER_ADDRESS, 8032)?,
             control_address: own_address(conf, keys::RESOURCEMANAGER_CONTROL_ADDRESS, 8031)?,
-            http_address: conf.bind_address(keys::HTTP_PORT, 8088)?,
             state_folder: conf.trimmed(STATE_FOLDER).unwrap_or_else(|| "/system/yarn".into()),
-            administrators,
+            access: Access { administrators, queues: policy.acls(conf), is_enforced },
             node_expiry: wait(conf, NODE_EXPIRY, 10 * SECOND, 100 * MILLISECOND)?,
             takeover_time: wait(conf, TAKEOVER_TIME, 3 * SECOND, 500 * MILLISECOND)?,
             limits: Limits {
@@ -63,7 +65,7 @@ impl Settings {
                 start_time: wait(conf, START_TIME, 600 * SECOND, MILLISECOND)?,
                 recovery_time: wait(conf, RECOVERY_TIME, 20 * SECOND, Duration::ZERO)?,
             },
-            policy: Policy::from_conf(conf)?,
+            policy,
         })
     }
 

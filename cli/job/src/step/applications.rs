@@ -82,8 +82,12 @@ impl<'a> Applications<'a> {
     /// Newest first.
     async fn list(&self) -> Result<Vec<wire::Report>> {
         let mut reports = self.jobs.fleet.applications().await?;
+        // Anybody can use the tag. Without a token, though, the command can go by any name.
+        let credential = self.jobs.fs.credential();
+        let owner = credential.token().map(|_| credential.user());
         reports.retain(|report| {
-            report.tags.iter().any(|tag| tag == self.tag)
+            owner.is_none_or(|owner| report.user == owner)
+                && report.tags.iter().any(|tag| tag == self.tag)
                 && !self.disowned.contains(&report.attempt.application)
         });
         Ok(reports)

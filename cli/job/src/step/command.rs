@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result};
 use howdah_config::{CONF_DIR_VARIABLE, Configuration};
-use howdah_operator::step::Orders;
+use howdah_operator::step::{Orders, PASSWORD_VARIABLE};
 use tempfile::TempDir;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::process::{ChildStderr, Command};
@@ -24,6 +24,7 @@ pub async fn run(conf: &Configuration, orders: &Orders) -> Result<(u8, String)> 
     let spark_options = std::env::var(SPARK_OPTIONS).unwrap_or_default();
     let mut child = Command::new(program)
         .args(arguments)
+        .env_remove(PASSWORD_VARIABLE)
         .envs(&orders.variables)
         .env(CONF_DIR_VARIABLE, site.path())
         .env(SPARK_OPTIONS, format!("{spark_options} -Dspark.yarn.tags={}", orders.tag))

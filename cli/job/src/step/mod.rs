@@ -5,8 +5,8 @@
 
 mod applications;
 mod command;
+mod reporting;
 
-use std::convert::Infallible;
 use std::pin::pin;
 use std::process::ExitCode;
 use std::time::Duration;
@@ -17,7 +17,6 @@ use howdah_hdfs_client::{ErrorKind, FileSystem, Path};
 use howdah_operator::step::{Orders, Report};
 use parking_lot::Mutex;
 use tokio::io::AsyncWriteExt;
-use tokio::net::TcpListener;
 use tokio::time::{Instant, sleep, timeout};
 
 use self::applications::Applications;
@@ -37,7 +36,7 @@ pub async fn step(conf: Configuration, orders: &std::path::Path) -> Result<ExitC
     let report = Mutex::default();
     let outcome = tokio::select! {
         outcome = attempt(conf, &orders, &report) => outcome,
-        error = keep_reporting(&orders, &report) => error.map(|never| match never {}),
+        error = reporting::serve(&orders.report_address, &report) => error.map(|never| match never {}),
     };
     let mut report = report.into_inner();
     if let Err(error) = &outcome {
@@ -132,20 +131,4 @@ async fn download(fs: &FileSystem, source: &str, target: &std::path::Path) -> Re
         file.write_all(&chunk).await?;
     }
     Ok(file.flush().await?)
-}
-
-async fn keep_reporting(orders: &Orders, report: &Mutex<Report>) -> Result<Infallible> {
-    let address = &orders.report_address;
-    let listener =
-        TcpListener::bind(address).await.with_context(|| format!("cannot listen on {address}"))?;
-    loop {
-        match listener.accept().await {
-            // A report fits in the socket's buffer. Whoever misses one asks again.
-            Ok((mut socket, _)) => {
-                let json = report.lock().encode();
-                _ = socket.write_all(&json).await;
-            }
-            Err(_) => sleep(INPUT_PERIOD).await,
-        }
-    }
 }

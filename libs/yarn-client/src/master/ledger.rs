@@ -9,6 +9,7 @@ use crate::Event;
 
 pub struct Ledger {
     attempt: AttemptId,
+    secret: String,
     waiting: BTreeMap<u64, Ask>,
     /// Granted and not completed, each with its latest start or stop. Both are safe to repeat.
     held: BTreeMap<ContainerId, Option<Message>>,
@@ -18,9 +19,10 @@ pub struct Ledger {
 }
 
 impl Ledger {
-    pub fn new(attempt: AttemptId) -> Self {
+    pub fn new(attempt: AttemptId, secret: String) -> Self {
         Self {
             attempt,
+            secret,
             waiting: BTreeMap::new(),
             held: BTreeMap::new(),
             incarnations: BTreeMap::new(),
@@ -31,7 +33,12 @@ impl Ledger {
 
     pub fn register(&self) -> Message {
         let held = self.held.keys().copied().collect();
-        Message::Register(Register { attempt: self.attempt, held, address: None })
+        Message::Register(Register {
+            attempt: self.attempt,
+            held,
+            address: None,
+            secret: self.secret.clone(),
+        })
     }
 
     pub fn note_request(&mut self, request: &Message) {
@@ -118,7 +125,7 @@ mod tests {
 
     #[test]
     fn only_what_is_still_open_is_repeated() {
-        let mut ledger = Ledger::new(AttemptId::default());
+        let mut ledger = Ledger::new(AttemptId::default(), String::new());
         for id in 1..=5 {
             ledger.note_request(&ask(id));
         }
@@ -146,7 +153,7 @@ mod tests {
             incarnation,
             ..Node::default()
         };
-        let mut ledger = Ledger::new(AttemptId::default());
+        let mut ledger = Ledger::new(AttemptId::default(), String::new());
         ledger.compare_nodes(&[node("gone", 1), node("restarted", 1), node("steady", 1)]);
         assert_eq!(
             ledger.compare_nodes(&[node("new", 1), node("restarted", 2), node("steady", 1)]),

@@ -1,15 +1,16 @@
 //! Launch contexts and submissions.
 
 use bytes::Bytes;
+use howdah_security::TokenFile;
 
 use super::basics::refuse_labels;
-use super::credentials::{Credentials, decode_token, encode_token};
 use super::{
-    ANY_PLACE, ApplicationSubmissionContextProto, ContainerLaunchContextProto, LocalResourceProto,
+    ANY_PLACE, ApplicationAccessTypeProto as Access, ApplicationAclMapProto,
+    ApplicationSubmissionContextProto, ContainerLaunchContextProto, LocalResourceProto,
     LocalResourceTypeProto, LocalResourceVisibilityProto, StringBytesMapProto,
     StringLocalResourceMapProto, StringStringMapProto, TokenProto, UrlProto, signed,
 };
-use crate::{HadoopLaunch, Invalid, Launch, LocalFile, Resources, Submission, Unpack};
+use crate::{Acl, HadoopLaunch, Invalid, Launch, LocalFile, Resources, Submission, Unpack};
 
 /// The auxiliary service that serves map output. Its data is a token whose password is the job's key.
 pub const SHUFFLE_SERVICE: &str = "mapreduce_shuffle";
@@ -78,7 +79,7 @@ impl From<Launch> for ContainerLaunchContextProto {
         let service = |key: &str, value| StringBytesMapProto { key: Some(key.into()), value };
         let shuffle = |password| {
             let token = TokenProto { password, ..TokenProto::default() };
-            service(SHUFFLE_SERVICE, Some(encode_token(&token)))
+            service(SHUFFLE_SERVICE, Some(token.to_writable()))
         };
         let (tokens, service) = match launch.hadoop {
             Some(hadoop) => (Some(hadoop.credentials), hadoop.shuffle_key.map(shuffle)),
@@ -91,6 +92,7 @@ impl From<Launch> for ContainerLaunchContextProto {
             service_data: Vec::from_iter(service),
             environment: launch.environment.into_iter().map(variable).collect(),
             command: launch.command,
+            application_ac_ls: Vec::new(),
         }
     }
 }
@@ -101,7 +103,9 @@ impl ContainerLaunchContextProto {
         for service in &self.service_data {
             match service.key() {
                 NATIVE_LAUNCH => return Ok(None),
-                SHUFFLE_SERVICE => shuffle_key = Some(decode_token(service.value())?.password),
+                SHUFFLE_SERVICE => {
+                    shuffle_key = Some(TokenProto::from_writable(service.value())?.password)
+                }
                 other => {
                     return Err(Invalid::new(format!(
                         "the auxiliary service {other:?} is unsupported; there is only {SHUFFLE_SERVICE}"
@@ -109,7 +113,7 @@ impl ContainerLaunchContextProto {
                 }
             }
         }
-        let credentials: Bytes = Credentials::decode(self.tokens())?.encode();
+        let credentials: Bytes = TokenFile::decode(self.tokens())?.encode();
         Ok(Some(HadoopLaunch { credentials, shuffle_key }))
     }
 }
@@ -132,12 +136,24 @@ impl TryFrom<ContainerLaunchContextProto> for Launch {
 
 impl From<Submission> for ApplicationSubmissionContextProto {
     fn from(submission: Submission) -> Self {
+        let entry = |(access, acl): (Access, Acl)| ApplicationAclMapProto {
+            access_type: Some(access.into()),
+            acl: Some(acl.to_string()),
+        };
+        let acls = [
+            (Access::AppaccessViewApp, submission.viewers),
+            (Access::AppaccessModifyApp, submission.modifiers),
+        ];
+        let master = ContainerLaunchContextProto {
+            application_ac_ls: acls.map(entry).into(),
+            ..submission.master.into()
+        };
         Self {
             application_id: Some(submission.id.into()),
             application_name: Some(submission.name),
             queue: Some(submission.queue),
             priority: Some(submission.priority.into()),
-            am_container_spec: Some(submission.master.into()),
+            am_container_spec: Some(master),
             max_app_attempts: Some(signed(submission.max_attempts)),
             resource: Some(submission.master_resources.into()),
             application_type: Some(submission.kind),
@@ -163,6 +179,12 @@ impl ApplicationSubmissionContextProto {
         }
     }
 
+    fn acl(&self, access: Access) -> Acl {
+        let mut entries = self.am_container_spec.iter().flat_map(|spec| &spec.application_ac_ls);
+        let entry = entries.find(|entry| entry.access_type == Some(access.into()));
+        entry.map(|entry| Acl::parse(entry.acl())).unwrap_or_default()
+    }
+
     fn master_size(&self) -> Result<Resources, Invalid> {
         let requests = &self.am_container_resource_request;
         match requests.iter().find(|row| row.resource_name() == ANY_PLACE) {
@@ -185,6 +207,8 @@ impl TryFrom<ApplicationSubmissionContextProto> for Submission {
             priority: context.priority.unwrap_or_default().priority(),
             max_attempts: context.max_app_attempts().try_into().unwrap_or(0),
             master_resources: context.master_size()?,
+            viewers: context.acl(Access::AppaccessViewApp),
+            modifiers: context.acl(Access::AppaccessModifyApp),
             master: context.am_container_spec.unwrap_or_default().try_into()?,
             tags: context.application_tags,
         })
@@ -222,6 +246,8 @@ mod tests {
                 hadoop: None,
             },
             tags: vec!["nightly".into()],
+            viewers: Acl::parse("*"),
+            modifiers: Acl::parse("ann,bob staff"),
         }
     }
 
@@ -230,7 +256,7 @@ mod tests {
         let mut submission = submission();
         assert_eq!(Context::from(submission.clone()).try_into(), Ok(submission.clone()));
         submission.master.hadoop = Some(HadoopLaunch {
-            credentials: Credentials::default().encode(),
+            credentials: TokenFile::default().encode(),
             shuffle_key: Some("secret".into()),
         });
         assert_eq!(Context::from(submission.clone()).try_into(), Ok(submission));

@@ -74,6 +74,7 @@ impl From<Report> for ApplicationReportProto {
             name: Some(report.name),
             host: Some(master.host),
             rpc_port: Some(master.rpc_port),
+            client_to_am_token: None,
             yarn_application_state: Some(state.into()),
             tracking_url: Some(master.tracking_url.clone()),
             diagnostics: Some(report.diagnostics),

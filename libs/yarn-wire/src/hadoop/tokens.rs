@@ -4,16 +4,19 @@
 //! its kind and identifier under the cluster's key. So checking one takes no state but that key,
 //! and it outlives the ResourceManager that made it.
 
+use base64::Engine;
+use base64::engine::general_purpose::URL_SAFE_NO_PAD;
 use bytes::Bytes;
 use hmac::{Hmac, KeyInit, Mac};
+use howdah_security::TokenFile;
 use prost::Message;
 use sha1::Sha1;
 
-use super::credentials::Credentials;
 use super::{
-    AmrmTokenIdentifierProto, ContainerTokenIdentifierProto, NmTokenIdentifierProto, TokenProto,
+    AmrmTokenIdentifierProto, ClientToAmTokenIdentifierProto, ContainerTokenIdentifierProto,
+    NmTokenIdentifierProto, TokenProto,
 };
-use crate::{AttemptId, ContainerId, Invalid, Launch, NodeId, Resources};
+use crate::{AttemptId, ContainerId, Invalid, Launch, Mandate, NodeId, Resources, environment};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Kind {
@@ -23,7 +26,9 @@ pub enum Kind {
     Node,
     /// Lets one container be started.
     Container,
-    /// Names a user to the ResourceManager.
+    /// Names a user to a master.
+    Client,
+    /// Names a user to the ResourceManager, under `simple`.
     Delegation,
 }
 
@@ -34,6 +39,7 @@ impl Kind {
             Self::Master => "YARN_AM_RM_TOKEN",
             Self::Node => "NMToken",
             Self::Container => "ContainerToken",
+            Self::Client => "YARN_CLIENT_TOKEN",
             Self::Delegation => "RM_DELEGATION_TOKEN",
         }
     }
@@ -67,9 +73,29 @@ impl Kind {
     }
 
     fn mac(self, key: &[u8], identifier: &[u8]) -> Hmac<Sha1> {
-        let mac = Hmac::<Sha1>::new_from_slice(key).expect("HMAC takes a key of any length");
-        mac.chain_update(self.name()).chain_update([0]).chain_update(identifier)
+        hmac(key).chain_update(self.name()).chain_update([0]).chain_update(identifier)
     }
+}
+
+fn hmac(key: &[u8]) -> Hmac<Sha1> {
+    Hmac::new_from_slice(key).expect("HMAC takes a key of any length")
+}
+
+/// With this a Java master checks its own clients, which it does only under Kerberos.
+pub fn client_key(key: &[u8], attempt: AttemptId) -> Bytes {
+    Kind::Client.password(key, attempt.to_string().as_bytes())
+}
+
+/// It is the master that checks this token, so it is signed as Hadoop does.
+pub fn client_token(key: &[u8], attempt: AttemptId, user: &str) -> TokenProto {
+    let identifier = ClientToAmTokenIdentifierProto {
+        app_attempt_id: Some(attempt.into()),
+        client_name: Some(user.into()),
+    };
+    let identifier = Bytes::from(identifier.encode_to_vec());
+    let mac = hmac(&client_key(key, attempt)).chain_update(&identifier);
+    let password = Bytes::copy_from_slice(&mac.finalize().into_bytes());
+    TokenProto { identifier, password, kind: Kind::Client.name().into(), service: String::new() }
 }
 
 pub fn master_token(key: &[u8], attempt: AttemptId) -> TokenProto {
@@ -82,20 +108,31 @@ pub fn master_attempt(identifier: &[u8]) -> Result<AttemptId, Invalid> {
     Kind::Master.parse::<AmrmTokenIdentifierProto>(identifier)?.app_attempt_id.try_into()
 }
 
-/// Puts an attempt's token among the credentials of a launch from Hadoop's API.
+/// Gives a master what proves its attempt: a token to one of Hadoop's, and that token's password to
+/// a native one.
 pub fn add_master_token(
     launch: &mut Launch,
     key: impl AsRef<[u8]>,
     attempt: AttemptId,
 ) -> Result<(), Invalid> {
-    if let Some(hadoop) = &mut launch.hadoop {
-        let mut credentials = Credentials::decode(&hadoop.credentials)?;
-        // A job that another job's master submitted has inherited that master's token.
-        credentials.tokens.retain(|_, token| token.kind != Kind::Master.name());
-        credentials.tokens.insert(Kind::Master.name().into(), master_token(key.as_ref(), attempt));
-        hadoop.credentials = credentials.encode();
-    }
+    let token = master_token(key.as_ref(), attempt);
+    let Some(hadoop) = &mut launch.hadoop else {
+        let secret = URL_SAFE_NO_PAD.encode(token.password);
+        launch.environment.insert(environment::MASTER_SECRET.into(), secret);
+        return Ok(());
+    };
+    let mut credentials = TokenFile::decode(&hadoop.credentials)?;
+    // A job that another job's master submitted has inherited that master's token.
+    credentials.tokens.retain(|_, token| token.kind != Kind::Master.name());
+    credentials.tokens.insert(Kind::Master.name().into(), token);
+    hadoop.credentials = credentials.encode();
     Ok(())
+}
+
+/// Whether [`add_master_token`] gave `secret` to the native master of this attempt.
+pub fn is_master_secret(key: &[u8], attempt: AttemptId, secret: &str) -> bool {
+    let mac = Kind::Master.mac(key, &master_token(key, attempt).identifier);
+    URL_SAFE_NO_PAD.decode(secret).is_ok_and(|password| mac.verify_slice(&password).is_ok())
 }
 
 /// What a node token says.
@@ -129,13 +166,15 @@ impl NodePass {
 }
 
 /// What a container token says.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct ContainerPass {
     pub container: ContainerId,
     pub user: String,
     pub resources: Resources,
     /// The container must be started before this time.
     pub expires_ms: u64,
+    /// It travels through the master, which has the application's token anyway.
+    pub mandate: Mandate,
 }
 
 impl ContainerPass {
@@ -146,6 +185,7 @@ impl ContainerPass {
             app_submitter: Some(self.user.clone()),
             resource: Some(self.resources.into()),
             expiry_time_stamp: Some(self.expires_ms.cast_signed()),
+            mandate: Some(self.mandate.encode_to_vec().into()),
         };
         Kind::Container.sign(key, &identifier, node.to_string())
     }
@@ -170,8 +210,11 @@ impl ContainerPass {
                 (now_ms - expires_ms) / 1000
             )));
         }
+        let mandate = Mandate::decode(identifier.mandate())
+            .map_err(|_| Invalid::new(format!("the token for {container} is malformed")))?;
         Ok(Self {
             container,
+            mandate,
             user: identifier.app_submitter.unwrap_or_default(),
             resources: identifier.resource.unwrap_or_default().try_into()?,
             expires_ms,
@@ -182,7 +225,7 @@ impl ContainerPass {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::{ApplicationId, HadoopLaunch};
+    use crate::{Acl, ApplicationId, HadoopLaunch};
 
     const KEY: &[u8] = b"the cluster's key";
 
@@ -196,16 +239,27 @@ mod tests {
 
     #[test]
     fn a_launch_holds_only_its_own_master_token() {
-        let mut credentials = Credentials::default();
+        let mut credentials = TokenFile::default();
         credentials.tokens.insert("inherited".into(), master_token(KEY, attempt(1)));
         credentials.secrets.insert("kept".into(), "secret".into());
         let hadoop = HadoopLaunch { credentials: credentials.encode(), shuffle_key: None };
         let mut launch = Launch { hadoop: Some(hadoop), ..Launch::default() };
         add_master_token(&mut launch, KEY, attempt(2)).unwrap();
-        let added = Credentials::decode(&launch.hadoop.unwrap().credentials).unwrap();
+        let added = TokenFile::decode(&launch.hadoop.unwrap().credentials).unwrap();
         let attempts = added.tokens.values().map(|token| master_attempt(&token.identifier));
         assert_eq!(attempts.collect::<Vec<_>>(), [Ok(attempt(2))]);
         assert_eq!(added.secrets, credentials.secrets);
+    }
+
+    #[test]
+    fn a_native_masters_secret_is_for_one_attempt() {
+        let mut launch = Launch::default();
+        add_master_token(&mut launch, KEY, attempt(1)).unwrap();
+        let secret = &launch.environment[environment::MASTER_SECRET];
+        assert!(is_master_secret(KEY, attempt(1), secret));
+        assert!(!is_master_secret(KEY, attempt(2), secret));
+        assert!(!is_master_secret(b"another key", attempt(1), secret));
+        assert!(!is_master_secret(KEY, attempt(1), ""));
     }
 
     #[test]
@@ -224,6 +278,7 @@ mod tests {
             user: "alice".into(),
             resources: Resources::new(512, 1),
             expires_ms: 1000,
+            mandate: Mandate { token: "token".into(), viewers: Acl::parse("bob") },
         };
         let token = pass.sign(KEY, &node(1));
         assert_eq!(ContainerPass::verify(KEY, &token, &node(1), 999), Ok(pass.clone()));

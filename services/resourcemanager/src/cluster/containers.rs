@@ -49,11 +49,17 @@ impl Cluster {
     /// Has the node run a granted container, unless it is gone or already started.
     pub(super) fn start(&mut self, container: ContainerId, launch: Launch) {
         let Some((node, resources)) = self.mark_started(container) else { return };
-        let Record { report, shuffle_key, .. } = &self.application(container.application()).record;
-        let (user, shuffle_key, submitted_ms) =
-            (report.user.clone(), shuffle_key.clone(), report.submitted_ms);
-        let assignment =
-            Assignment { container, user, resources, launch, shuffle_key, submitted_ms };
+        let Record { report, shuffle_key, mandate, .. } =
+            &self.application(container.application()).record;
+        let assignment = Assignment {
+            container,
+            user: report.user.clone(),
+            resources,
+            launch,
+            shuffle_key: shuffle_key.clone(),
+            submitted_ms: report.submitted_ms,
+            mandate: mandate.clone(),
+        };
         self.effects.push(Effect::ToNode(node, to_node::Message::Start(assignment)));
     }
 
@@ -104,7 +110,7 @@ impl Cluster {
         self.timers.cancel(Timer::Unstarted(id));
         self.application(id.application()).meter.remove(resources, now.monotonic);
         self.pass_on(completion, now);
-        self.retire_if_idle(id.application());
+        self.retire_if_idle(id.application(), now);
     }
 
     /// Lets a completion have its effect on the attempt, if that is still going on.

@@ -5,7 +5,6 @@
 
 use std::time::Duration;
 
-use bytes::Bytes;
 use howdah_yarn_wire::{
     ApplicationId, Completion, ContainerId, Finished, MAX_DIAGNOSTICS_BYTES, NodeId, Report,
     Resources, State, Usage, exit_status, hadoop, to_master,
@@ -71,9 +70,8 @@ impl Cluster {
         let id = container.application();
         self.master_found(id, node, now);
         let mut launch = self.application(id).record.submission.master.clone();
-        if launch.hadoop.is_some()
-            && let Err(invalid) =
-                hadoop::tokens::add_master_token(&mut launch, &self.token_key, container.attempt)
+        if let Err(invalid) =
+            hadoop::tokens::add_master_token(&mut launch, &self.token_key, container.attempt)
         {
             return self.stop(container, exit_status::NOT_STARTED, &invalid.to_string(), now);
         }
@@ -152,8 +150,7 @@ impl Cluster {
         self.close_attempt(id, &format!("The application has ended as {state}"), now);
         let record = &mut self.application(id).record;
         record.end_attempt(&diagnostics, now.wall_ms);
-        record.submission = Default::default();
-        record.shuffle_key = Bytes::new();
+        record.forget_secrets();
         record.report.set_state(state);
         record.report.diagnostics = diagnostics;
         record.report.ended_ms = Some(now.wall_ms);
@@ -189,11 +186,11 @@ impl Cluster {
             self.effects.push(Effect::ToMaster(attempt, to_master::Message::Finished(Finished {})));
         }
         self.publish(id);
-        self.retire_if_idle(id);
+        self.retire_if_idle(id, now);
     }
 
     /// Moves an ended application into the history once its last container is gone.
-    pub(super) fn retire_if_idle(&mut self, id: ApplicationId) {
+    pub(super) fn retire_if_idle(&mut self, id: ApplicationId, now: Now) {
         let ended =
             self.applications.get(&id).is_some_and(|application| application.phase == Phase::Ended);
         if ended
@@ -204,6 +201,7 @@ impl Cluster {
             for node in &application.nodes {
                 self.clean_up_if_due(node, id);
             }
+            self.keep_token_for_logs(&application.record, Some(application.nodes), now);
             self.remember(application.record);
         }
     }

@@ -70,7 +70,7 @@ impl Cluster {
     }
 
     pub(super) fn attach(&mut self, register: Register, now: Now) {
-        let Register { attempt, held, address } = register;
+        let Register { attempt, held, address, .. } = register;
         let id = attempt.application;
         self.scheduler.cancel_all(attempt);
         self.timers.cancel(Timer::Master(id));

@@ -108,7 +108,10 @@ impl Cluster {
                 member.trouble = health.trouble;
                 self.open_or_close(node);
             }
-            Message::CleanedUp(application) => _ = member.applications.remove(&application),
+            Message::CleanedUp(application) => {
+                member.applications.remove(&application);
+                self.logs_gathered(application, node);
+            }
             Message::Evict(eviction) => {
                 self.terminate(eviction.application, State::Failed, eviction.reason, now);
             }

@@ -52,13 +52,14 @@ impl Cluster {
             newly_queued: Vec::new(),
             containers: BTreeMap::new(),
             nodes: Nodes::default(),
+            spent_tokens: HashMap::new(),
             recovery: None,
             timers: Timers::default(),
             effects: Vec::new(),
         };
         records.sort_by_key(|record| record.report.ended_ms);
         for record in records {
-            cluster.take_up(record);
+            cluster.take_up(record, now);
         }
         if !cluster.applications.is_empty() {
             let awaited = roster.map(|roster| {
@@ -72,9 +73,10 @@ impl Cluster {
         cluster
     }
 
-    fn take_up(&mut self, mut record: Record) {
+    fn take_up(&mut self, mut record: Record, now: Now) {
         if record.report.state().is_final() {
             self.effects.push(Effect::Publish(record.report.clone().into()));
+            self.keep_token_for_logs(&record, None, now);
             return self.remember(record);
         }
         let (id, report) = (record.id(), &record.report);

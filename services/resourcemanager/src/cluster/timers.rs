@@ -15,6 +15,8 @@ pub enum Timer {
     Unstarted(ContainerId),
     /// Stop waiting for a master that finished under the last ResourceManager to exit.
     Lingering(NodeId, ContainerId),
+    /// Stop waiting for nodes to gather the logs of an application that has ended.
+    Token(ApplicationId),
 }
 
 #[derive(Default)]

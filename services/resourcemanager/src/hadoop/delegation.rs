@@ -1,227 +1,101 @@
-//! The ResourceManager's delegation tokens. Unlike YARN's other tokens they can be renewed and
-//! cancelled, so each has a stored record, which changes before the caller is answered.
+//! Getting, renewing and cancelling the ResourceManager's delegation tokens.
 
-use std::collections::HashMap;
-use std::num::NonZero;
-use std::sync::Arc;
-
-use anyhow::Context;
-use bytes::Bytes;
-use howdah_config::Configuration;
-use howdah_host::{Clock, SystemClock};
-use howdah_rpc::{Caller, RemoteError};
+use howdah_admin_client::Accounts;
+use howdah_admin_client::accounts::{IssueRequest, Purpose};
+use howdah_rpc::{Caller, RemoteError, TokenOwner};
+use howdah_security::{Identifier, Refusal, Token, Verifier};
 use howdah_yarn_wire::hadoop::tokens::Kind;
-use howdah_yarn_wire::hadoop::{
-    self, TokenProto, YarnDelegationTokenIdentifierProto as Identifier, exception,
-};
-use parking_lot::Mutex;
-use prost::Message;
+use howdah_yarn_wire::hadoop::{self, exception};
 
-use super::refuse;
-use crate::manager::Manager;
+use super::own_tokens::OwnTokens;
+use crate::access::Asker;
 
-const RENEW_INTERVAL: &str = "yarn.resourcemanager.delegation.token.renew-interval";
-const MAX_LIFETIME: &str = "yarn.resourcemanager.delegation.token.max-lifetime";
-const DAY_MS: i64 = 24 * 3600 * 1000;
-const RECORD_PREFIX: &str = "delegation-";
-const MAX_TOKENS: usize = 50_000;
-const MAX_IDENTIFIER_BYTES: usize = 1024;
-/// Each new token clears away more expired ones than it adds, without any one call taking long.
-const SWEEP: usize = 4;
-
-#[derive(Clone, PartialEq, Message)]
-struct Record {
-    #[prost(message, required, tag = 1)]
-    identifier: Identifier,
-    #[prost(int64, required, tag = 2)]
-    expires_ms: i64,
-}
-
-fn record_name(identifier: &Identifier) -> String {
-    format!("{RECORD_PREFIX}{}-{}", identifier.issue_date(), identifier.sequence_number())
-}
-
-impl Record {
-    fn renewed(identifier: Identifier, now_ms: i64, interval_ms: i64) -> Self {
-        let expires_ms = now_ms.saturating_add(interval_ms).min(identifier.max_date());
-        Self { identifier, expires_ms }
-    }
-
-    fn vouches_for(&self, identifier: &Identifier, now_ms: i64) -> bool {
-        self.identifier == *identifier && now_ms < self.expires_ms
-    }
-}
-
-pub struct Delegations {
-    manager: Arc<Manager>,
-    renew_interval_ms: i64,
-    max_lifetime_ms: i64,
-    records: Mutex<HashMap<String, Record>>,
-    /// Held while a record changes, so that a renewal cannot bring a cancelled token back.
-    changing: tokio::sync::Mutex<()>,
-}
-
-fn now_ms() -> i64 {
-    SystemClock.wall_millis().cast_signed()
-}
-
-fn invalid_token() -> RemoteError {
-    RemoteError::new(RemoteError::INVALID_TOKEN, "the token is unknown, expired or cancelled")
-}
-
-fn not_stored(error: anyhow::Error) -> RemoteError {
-    RemoteError::new(exception::IO, format!("cannot store the token's record: {error:#}"))
+pub enum Delegations {
+    /// The one kind that users hold, under the label that YARN's clients look for.
+    Shared(Accounts),
+    Own(OwnTokens),
 }
 
 impl Delegations {
-    pub fn load(manager: Arc<Manager>, conf: &Configuration) -> anyhow::Result<Self> {
-        let millis = |key, default| {
-            let value = conf.parse::<NonZero<u64>>(key)?;
-            anyhow::Ok(value.map_or(default, |ms| ms.get().try_into().unwrap_or(i64::MAX)))
-        };
-        let mut records = HashMap::new();
-        for (name, stored) in manager.extras() {
-            if name.starts_with(RECORD_PREFIX) {
-                let record =
-                    Record::decode(stored).with_context(|| format!("cannot read {name}"))?;
-                records.insert(name, record);
-            }
+    pub async fn look_up(&self, identifier: &[u8]) -> Result<TokenOwner, RemoteError> {
+        match self {
+            Self::Shared(accounts) => Ok(accounts.look_up(identifier).await?.into()),
+            Self::Own(tokens) => tokens.look_up(identifier),
         }
-        Ok(Self {
-            manager,
-            renew_interval_ms: millis(RENEW_INTERVAL, DAY_MS)?,
-            max_lifetime_ms: millis(MAX_LIFETIME, 7 * DAY_MS)?,
-            records: Mutex::new(records),
-            changing: tokio::sync::Mutex::default(),
-        })
-    }
-
-    /// The user for whom a live token stands.
-    pub fn owner(&self, identifier: &[u8]) -> Result<String, RemoteError> {
-        let identifier = Identifier::decode(identifier).map_err(|_| invalid_token())?;
-        Ok(self.if_live(identifier)?.owner.unwrap_or_default())
-    }
-
-    fn if_live(&self, identifier: Identifier) -> Result<Identifier, RemoteError> {
-        match self.records.lock().get(&record_name(&identifier)) {
-            Some(record) if record.vouches_for(&identifier, now_ms()) => Ok(identifier),
-            _ => Err(invalid_token()),
-        }
-    }
-
-    fn verify(&self, token: &TokenProto) -> Result<Identifier, RemoteError> {
-        let identifier = Kind::Delegation.verify(&self.manager.token_key(), token);
-        self.if_live(identifier.map_err(|_| invalid_token())?)
     }
 
     pub async fn issue(
         &self,
-        request: hadoop::GetDelegationTokenRequestProto,
+        hadoop::GetDelegationTokenRequestProto { renewer }: hadoop::GetDelegationTokenRequestProto,
+        asker: &Asker,
         caller: &Caller,
     ) -> Result<hadoop::GetDelegationTokenResponseProto, RemoteError> {
-        if caller.token.is_some() {
-            let message = "a token cannot be used to get another, which would outlive it";
-            return Err(RemoteError::new(exception::FORBIDDEN, message));
-        }
-        let identifier = Identifier {
-            owner: Some(caller.user.to_string()),
-            renewer: Some(request.renewer),
-            issue_date: Some(now_ms()),
-            max_date: Some(now_ms().saturating_add(self.max_lifetime_ms)),
-            sequence_number: Some(rand::random_range(1..=i32::MAX)),
+        let token = match self {
+            Self::Shared(accounts) => {
+                let request = IssueRequest::on_behalf_of(&asker.principal, Purpose::Delegation);
+                let token = accounts.issue(IssueRequest { renewer, ..request }).await;
+                asker.audit("getDelegationToken", "", token.is_ok());
+                token.map_err(Refusal::from)?.labelled(Kind::Delegation.name(), "")
+            }
+            Self::Own(tokens) => tokens.issue(renewer, caller).await?,
         };
-        if identifier.encoded_len() > MAX_IDENTIFIER_BYTES {
-            return Err(refuse(format!("a token's names may take {MAX_IDENTIFIER_BYTES} bytes")));
-        }
-        let token = Kind::Delegation.sign(&self.manager.token_key(), &identifier, String::new());
-        let _changing = self.changing.lock().await;
-        for name in self.some_expired() {
-            self.remove(&name).await?;
-        }
-        if self.records.lock().len() >= MAX_TOKENS {
-            return Err(refuse(format!("there are {MAX_TOKENS} live tokens, which is the limit")));
-        }
-        self.extend(identifier).await?;
         Ok(hadoop::GetDelegationTokenResponseProto { token: Some(token) })
-    }
-
-    fn some_expired(&self) -> Vec<String> {
-        let (records, now_ms) = (self.records.lock(), now_ms());
-        let expired = records.iter().filter(|(_, record)| record.expires_ms <= now_ms);
-        expired.take(SWEEP).map(|(name, _)| name.clone()).collect()
     }
 
     pub async fn renew(
         &self,
-        request: hadoop::RenewDelegationTokenRequestProto,
-        user: &str,
+        hadoop::RenewDelegationTokenRequestProto { token }: hadoop::RenewDelegationTokenRequestProto,
+        asker: &Asker,
     ) -> Result<hadoop::RenewDelegationTokenResponseProto, RemoteError> {
-        let _changing = self.changing.lock().await;
-        let identifier = self.verify(&request.token)?;
-        if identifier.renewer() != user {
-            let message = format!("the token's renewer is {:?}, not {user}", identifier.renewer());
-            return Err(RemoteError::new(exception::FORBIDDEN, message));
-        }
-        let new_expiry_time = self.extend(identifier).await?.cast_unsigned();
+        let new_expiry_time = match self {
+            Self::Shared(accounts) => {
+                let Identifier { renewer, id, .. } = verify(accounts, &token).await?;
+                let checked = check_renewal(&renewer, asker.user());
+                asker.audit("renewDelegationToken", id, checked.is_ok());
+                checked?;
+                accounts.renew(id, None).await.map_err(Refusal::from)?
+            }
+            Self::Own(tokens) => tokens.renew(&token, asker.user()).await?,
+        };
         Ok(hadoop::RenewDelegationTokenResponseProto { new_expiry_time })
     }
 
     pub async fn cancel(
         &self,
-        request: hadoop::CancelDelegationTokenRequestProto,
-        user: &str,
+        hadoop::CancelDelegationTokenRequestProto { token }: hadoop::CancelDelegationTokenRequestProto,
+        asker: &Asker,
     ) -> Result<hadoop::CancelDelegationTokenResponseProto, RemoteError> {
-        let _changing = self.changing.lock().await;
-        let identifier = self.verify(&request.token)?;
-        if ![identifier.owner(), identifier.renewer()].contains(&user) {
-            let message = format!("{user} is neither the token's owner nor its renewer");
-            return Err(RemoteError::new(exception::FORBIDDEN, message));
+        match self {
+            Self::Shared(accounts) => {
+                let Identifier { owner, renewer, id, .. } = verify(accounts, &token).await?;
+                let checked = check_cancellation(&owner, &renewer, asker.user());
+                asker.audit("cancelDelegationToken", id, checked.is_ok());
+                checked?;
+                accounts.revoke(id).await.map_err(Refusal::from)?;
+            }
+            Self::Own(tokens) => tokens.cancel(&token, asker.user()).await?,
         }
-        self.remove(&record_name(&identifier)).await?;
         Ok(hadoop::CancelDelegationTokenResponseProto {})
-    }
-
-    /// Makes a token good for one more interval, and returns when that ends.
-    async fn extend(&self, identifier: Identifier) -> Result<i64, RemoteError> {
-        let name = record_name(&identifier);
-        let record = Record::renewed(identifier, now_ms(), self.renew_interval_ms);
-        let (expires_ms, stored) = (record.expires_ms, Bytes::from(record.encode_to_vec()));
-        self.manager.put_extra(&name, stored).await.map_err(not_stored)?;
-        self.records.lock().insert(name, record);
-        Ok(expires_ms)
-    }
-
-    async fn remove(&self, name: &str) -> Result<(), RemoteError> {
-        self.manager.remove_extra(name).await.map_err(not_stored)?;
-        self.records.lock().remove(name);
-        Ok(())
     }
 }
 
-#[cfg(test)]
-mod tests {
-    use howdah_yarn_wire::hadoop::tokens::master_attempt;
+async fn verify(accounts: &Accounts, token: &Token) -> Result<Identifier, Refusal> {
+    accounts.verify(token).await?;
+    Identifier::decode(&token.identifier).map_err(|error| Refusal::Invalid(error.to_string()))
+}
 
-    use super::*;
-
-    fn identifier(owner: &str) -> Identifier {
-        Identifier { owner: Some(owner.into()), max_date: Some(100), ..Identifier::default() }
+pub fn check_renewal(renewer: &str, user: &str) -> Result<(), RemoteError> {
+    if renewer == user {
+        return Ok(());
     }
+    let message = format!("the token's renewer is {renewer:?}, not {user}");
+    Err(RemoteError::new(exception::FORBIDDEN, message))
+}
 
-    #[test]
-    fn a_token_lives_one_interval_and_never_past_its_last_date() {
-        let alice = identifier("alice");
-        let record = Record::renewed(alice.clone(), 10, 30);
-        assert!(record.vouches_for(&alice, 39) && !record.vouches_for(&alice, 40));
-        assert!(!record.vouches_for(&identifier("root"), 39));
-        assert_eq!(Record::renewed(alice, 90, i64::MAX).expires_ms, 100);
+pub fn check_cancellation(owner: &str, renewer: &str, user: &str) -> Result<(), RemoteError> {
+    if [owner, renewer].contains(&user) {
+        return Ok(());
     }
-
-    #[test]
-    fn no_owners_name_makes_it_a_masters_token() {
-        let attempt = "appattempt_1_1_1".parse::<howdah_yarn_wire::AttemptId>().unwrap();
-        let name = hadoop::ApplicationAttemptIdProto::from(attempt).encode_to_vec();
-        let crafted = identifier(str::from_utf8(&name).unwrap());
-        assert!(master_attempt(&crafted.encode_to_vec()).is_err());
-    }
+    let message = format!("{user} is neither the token's owner nor its renewer");
+    Err(RemoteError::new(exception::FORBIDDEN, message))
 }

@@ -10,14 +10,13 @@ use bytes::Bytes;
 use howdah_rpc::RemoteError;
 use howdah_yarn_wire::event::Event;
 use howdah_yarn_wire::from_master::Message;
-use howdah_yarn_wire::hadoop::tokens::{ContainerPass, NodePass};
+use howdah_yarn_wire::hadoop::tokens::{ContainerPass, NodePass, client_key};
 use howdah_yarn_wire::hadoop::{
     self, AllocateRequestProto, AllocateResponseProto, ContainerProto, NmTokenProto,
     NodeReportProto, NodeStateProto, NodeUpdateTypeProto, exception,
 };
 use howdah_yarn_wire::{
-    AttemptId, Completion, ContainerId, Grant, Invalid, Node, NodeId, Progress, Registered,
-    Resources,
+    Completion, ContainerId, Grant, Invalid, Mandate, Node, NodeId, Progress, Registered, Resources,
 };
 
 use super::wishes::{Key, Row, Wishes, is_rack};
@@ -28,6 +27,7 @@ const MAX_BLACKLIST: usize = 4096;
 
 pub struct Exchange {
     pass: NodePass,
+    mandate: Mandate,
     token_key: Bytes,
     largest: Resources,
     queue: String,
@@ -63,9 +63,10 @@ pub struct Standing {
 }
 
 impl Exchange {
-    pub fn new(attempt: AttemptId, user: String, token_key: Bytes, registered: Registered) -> Self {
+    pub fn new(pass: NodePass, mandate: Mandate, token_key: Bytes, registered: Registered) -> Self {
         Self {
-            pass: NodePass { attempt, user },
+            pass,
+            mandate,
             token_key,
             largest: registered.largest,
             queue: registered.queue,
@@ -93,6 +94,7 @@ impl Exchange {
         }
         Ok(hadoop::RegisterApplicationMasterResponseProto {
             maximum_capability: Some(self.largest.into()),
+            client_to_am_token_master_key: Some(client_key(&self.token_key, self.pass.attempt)),
             queue: Some(self.queue.clone()),
             scheduler_resource_types: vec![Memory.into(), Cpu.into()],
             resource_types: hadoop::resource_types(),
@@ -277,6 +279,7 @@ impl Exchange {
             user: self.pass.user.clone(),
             resources: grant.resources,
             expires_ms: now_ms + CONTAINER_TOKEN_MS,
+            mandate: self.mandate.clone(),
         };
         ContainerProto {
             id: Some(grant.container.into()),

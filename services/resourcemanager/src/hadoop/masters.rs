@@ -7,7 +7,9 @@ use std::time::Duration;
 
 use bytes::Bytes;
 use howdah_host::{Clock, SystemClock};
-use howdah_rpc::{Call, RemoteError, encode};
+use howdah_rpc::{Call, Caller, RemoteError, encode};
+use howdah_security::{Event, audit};
+use howdah_yarn_wire::hadoop::tokens::NodePass;
 use howdah_yarn_wire::hadoop::{self, FinalApplicationStatusProto, exception, tokens};
 use howdah_yarn_wire::{AttemptId, Finish, MasterAddress, Register, State, from_master, to_master};
 use parking_lot::Mutex;
@@ -21,6 +23,8 @@ use crate::manager::{Manager, MasterSession};
 /// heartbeat. It outlasts the default wait for a preferred host, but no more, since masters hold
 /// locks while they call.
 const HOLD: Duration = Duration::from_millis(250);
+
+pub const METHODS: &[&str] = &["registerApplicationMaster", "allocate", "finishApplicationMaster"];
 
 pub struct Masters {
     manager: Arc<Manager>,
@@ -48,6 +52,9 @@ impl Masters {
     pub async fn call(self: &Arc<Self>, call: Call) -> Result<Bytes, RemoteError> {
         let token = call.caller.token.as_deref().unwrap_or_default();
         let attempt = tokens::master_attempt(token).map_err(|_| {
+            let Caller { ref user, ref real_user, peer, .. } = call.caller;
+            let (real_user, action) = (real_user.as_deref(), &call.method);
+            audit(Event { user, real_user, peer, action, target: "", allowed: false });
             RemoteError::new(
                 exception::FORBIDDEN,
                 "a master must connect with its YARN_AM_RM_TOKEN",
@@ -98,14 +105,20 @@ impl Masters {
         address: MasterAddress,
     ) -> Result<Master, RemoteError> {
         let over = |reason| RemoteError::new(exception::ATTEMPT_NOT_FOUND, reason);
-        let report = self.manager.report(attempt.application).await;
+        let report = self.manager.whole_report(attempt.application).await;
         let user = report.map_err(|refused| over(refused.to_string()))?.user;
-        let register = Register { attempt, held: Vec::new(), address: Some(address) };
+        let register = Register { attempt, address: Some(address), ..Register::default() };
         let mut session = self.manager.attach(register).map_err(over)?;
         let Some(to_master::Message::Registered(registered)) = session.recv().await else {
             return Err(over(session.end_reason()));
         };
-        let exchange = Exchange::new(attempt, user, self.manager.token_key(), registered);
+        let mandate = self.manager.mandate(attempt.application);
+        let exchange = Exchange::new(
+            NodePass { attempt, user },
+            mandate,
+            self.manager.token_key(),
+            registered,
+        );
         Ok(Master { session, exchange, last_call: Instant::now() })
     }
 
@@ -141,7 +154,7 @@ impl Masters {
             self.registered.lock().remove(&attempt);
             return Err(self.not_registered(attempt).await);
         }
-        let report = self.manager.report(attempt.application).await.map_err(refuse)?;
+        let report = self.manager.whole_report(attempt.application).await.map_err(refuse)?;
         // This waits for a scheduling pass that is under way, so all its grants are in the reply.
         let headroom = self.manager.headroom(attempt);
         master.catch_up();
@@ -161,7 +174,7 @@ impl Masters {
             self.registered.lock().remove(&attempt);
         }
         // Asking the report also covers a repeated call, and one to the next ResourceManager.
-        match self.manager.report(attempt.application).await {
+        match self.manager.whole_report(attempt.application).await {
             Ok(report) if report.attempt == attempt && report.state().is_final() => {
                 Ok(hadoop::FinishApplicationMasterResponseProto { is_unregistered: Some(true) })
             }
@@ -171,7 +184,7 @@ impl Masters {
 
     /// Tells a master without a session to register again, or else to stop.
     async fn not_registered(&self, attempt: AttemptId) -> RemoteError {
-        match self.manager.report(attempt.application).await {
+        match self.manager.whole_report(attempt.application).await {
             Ok(report) if report.attempt == attempt && !report.state().is_final() => {
                 let message = format!("{attempt} has not registered with this ResourceManager");
                 RemoteError::new(exception::NOT_REGISTERED, message)

@@ -5,6 +5,8 @@ use howdah_yarn_wire::hadoop::{
 };
 use howdah_yarn_wire::{FleetStatus, NodeStatus, QueueStatus, Report};
 
+use crate::access::{Access, Asker};
+
 fn state_of(node: &NodeStatus) -> NodeStateProto {
     let name = format!("NS_{}", node.state_name());
     NodeStateProto::from_str_name(&name).expect("a node's state has Hadoop's name")
@@ -98,16 +100,20 @@ fn statistics(queue: &QueueStatus) -> hadoop::QueueStatisticsProto {
     }
 }
 
-/// Anyone may submit to any queue, and administrators may act on anyone's applications.
 pub fn rights(
     fleet: &FleetStatus,
-    is_administrator: bool,
+    access: &Access,
+    asker: &Asker,
 ) -> hadoop::GetQueueUserAclsInfoResponseProto {
-    let mut rights = vec![i32::from(QueueAclProto::QaclSubmitApplications)];
-    rights.extend(is_administrator.then_some(i32::from(QueueAclProto::QaclAdministerQueue)));
-    let of_queue = |queue: &QueueStatus| hadoop::QueueUserAclInfoProto {
-        queue_name: Some(queue.path.clone()),
-        user_acls: rights.clone(),
+    let of_queue = |QueueStatus { path, .. }: &QueueStatus| {
+        let submit =
+            access.may_submit(asker, path).then_some(QueueAclProto::QaclSubmitApplications);
+        let administer =
+            access.may_administer(asker, path).then_some(QueueAclProto::QaclAdministerQueue);
+        hadoop::QueueUserAclInfoProto {
+            queue_name: Some(path.clone()),
+            user_acls: submit.into_iter().chain(administer).map(Into::into).collect(),
+        }
     };
     let queue_user_acls = fleet.queues.iter().map(of_queue).collect();
     hadoop::GetQueueUserAclsInfoResponseProto { queue_user_acls }

@@ -2,31 +2,69 @@
 
 use bytes::Bytes;
 use howdah_yarn_wire::{
-    ApplicationId, AttemptId, AttemptSummary, ContainerStatus, FleetStatus, Invalid, Node, NodeId,
-    Report, Resources, State, Submission,
+    ApplicationId, AttemptId, AttemptSummary, ContainerStatus, FleetStatus, Invalid, Mandate, Node,
+    NodeId, Report, Resources, State, Submission, check_user,
 };
 use tokio::sync::{oneshot, watch};
 
 use super::{Manager, Published, Refused, now};
+use crate::access::{Access, Asker, public_part};
 use crate::cluster::Cluster;
 use crate::record::Record;
 
 const SHUFFLE_KEY_BYTES: usize = 32;
+const REMEMBERED_IDS: usize = 100_000;
 
 impl Manager {
-    pub fn is_administrator(&self, user: &str) -> bool {
-        self.administrators.iter().any(|administrator| administrator == user)
+    pub fn access(&self) -> &Access {
+        &self.access
     }
 
-    pub fn new_application(&self) -> ApplicationId {
-        self.shared.lock().cluster.new_application()
+    /// Clients stage their files next, so this is when the user's folders must be there.
+    pub async fn new_application(&self, asker: &Asker) -> Result<ApplicationId, Refused> {
+        if !self.access.is_enforced {
+            return Ok(self.shared.lock().cluster.new_application());
+        }
+        check_user(asker.user())?;
+        // The submission tries again, and says why if it cannot either.
+        _ = self.provide_folders(asker).await;
+        let mut shared = self.shared.lock();
+        let id = shared.cluster.new_application();
+        shared.issued.insert(id, asker.principal.user.clone());
+        if shared.issued.len() > REMEMBERED_IDS {
+            shared.issued.pop_first();
+        }
+        Ok(id)
     }
 
-    pub async fn submit(&self, user: &str, submission: Submission) -> Result<(), Refused> {
+    pub async fn submit(&self, asker: &Asker, submission: Submission) -> Result<(), Refused> {
         let id = submission.id;
+        let submitted = self.admit_and_store(asker, submission).await;
+        asker.audit("submit", id, submitted.is_ok());
+        submitted
+    }
+
+    async fn admit_and_store(&self, asker: &Asker, submission: Submission) -> Result<(), Refused> {
+        let (id, user) = (submission.id, asker.user());
+        let queue = {
+            let shared = self.shared.lock();
+            // Ids are easy to guess, and one who took another's would fail that user's job.
+            if shared.issued.get(&id).is_some_and(|holder| **holder != *user) {
+                return Err(Refused::not_issued(id));
+            }
+            shared.cluster.admit(&submission, user)?
+        };
+        let Some(queue) = queue else {
+            let reports = self.watch(id).await?;
+            return await_report(id, reports, |_| true).await.map(drop);
+        };
+        self.check_queue(asker, &queue)?;
         let shuffle_key = Bytes::copy_from_slice(&rand::random::<[u8; SHUFFLE_KEY_BYTES]>());
-        let reports = self.update(|shared, now| {
-            shared.cluster.submit(Record::new(submission, user, shuffle_key, now.wall_ms))?;
+        let mut record = Record::new(submission, user, shuffle_key, now().wall_ms);
+        record.mandate.viewers = self.access.viewers(&record.submission, &queue);
+        self.empower(asker, &mut record).await?;
+        let reports = self.update(|shared, _| {
+            shared.cluster.submit(record)?;
             Ok::<_, Refused>(shared.reports_of(id).subscribe())
         })?;
         await_report(id, reports, |_| true).await.map(drop)
@@ -41,53 +79,82 @@ impl Manager {
         subscribe().ok_or(Refused::Unknown(id))
     }
 
-    pub async fn report(&self, id: ApplicationId) -> Result<Report, Refused> {
+    /// For the application's own master.
+    pub async fn whole_report(&self, id: ApplicationId) -> Result<Report, Refused> {
         let report = await_report(id, self.watch(id).await?, |_| true).await?;
-        Ok(self.with_usage(report))
+        Ok(with_usage(&self.shared.lock().cluster, report))
     }
 
-    /// Brings a published report up to date.
-    pub fn with_usage(&self, report: Report) -> Report {
-        with_usage(&self.shared.lock().cluster, report)
+    /// As much of it as `asker` may see.
+    pub async fn report(&self, asker: &Asker, id: ApplicationId) -> Result<Report, Refused> {
+        let report = await_report(id, self.watch(id).await?, |_| true).await?;
+        Ok(self.show(asker, report))
+    }
+
+    /// Brings a published report up to date, and leaves out what `asker` may not see.
+    pub fn show(&self, asker: &Asker, report: Report) -> Report {
+        self.show_from(&self.shared.lock().cluster, asker, report)
+    }
+
+    fn show_from(&self, cluster: &Cluster, asker: &Asker, report: Report) -> Report {
+        // A watcher may read the last report after the application has been forgotten.
+        let is_visible = match cluster.record(report.attempt.application) {
+            Some(record) => self.access.may_view(asker, record),
+            None => !self.access.is_enforced || report.user == asker.user(),
+        };
+        if is_visible { with_usage(cluster, report) } else { public_part(report) }
     }
 
     /// Newest first, without the masters' status payloads.
-    pub fn reports(&self) -> Vec<Report> {
+    pub fn reports(&self, asker: &Asker) -> Vec<Report> {
         let shared = self.shared.lock();
         let brief = |reports: &watch::Sender<Published>| match &*reports.borrow() {
             Published::Report(report) => Some(Report { status: Bytes::new(), ..*report.clone() }),
             _ => None,
         };
         let reports = shared.reports.values().rev().filter_map(brief);
-        reports.map(|report| with_usage(&shared.cluster, report)).collect()
+        reports.map(|report| self.show_from(&shared.cluster, asker, report)).collect()
+    }
+
+    pub fn may_view(&self, asker: &Asker, id: ApplicationId) -> bool {
+        let shared = self.shared.lock();
+        shared.cluster.record(id).is_some_and(|record| self.access.may_view(asker, record))
     }
 
     /// An application that has ended stays as it is.
-    pub async fn kill(&self, user: &str, id: ApplicationId) -> Result<(), Refused> {
-        let reports = self.authorise(user, "kill", id).await?;
-        let reason = format!("Killed by {user}");
+    pub async fn kill(&self, asker: &Asker, id: ApplicationId) -> Result<(), Refused> {
+        let reports = self.authorise_change(asker, "kill", id).await?;
+        let reason = format!("Killed by {}", asker.user());
         self.update(|shared, now| shared.cluster.terminate(id, State::Killed, reason, now));
         await_report(id, reports, |report| report.state().is_final()).await.map(drop)
     }
 
+    pub async fn fail(&self, asker: &Asker, attempt: AttemptId) -> Result<(), Refused> {
+        self.authorise_change(asker, "fail an attempt of", attempt.application).await?;
+        self.fail_attempt(attempt, &format!("{} failed the attempt", asker.user()));
+        Ok(())
+    }
+
     pub async fn set_priority(
         &self,
-        user: &str,
+        asker: &Asker,
         id: ApplicationId,
         priority: i32,
     ) -> Result<(), Refused> {
-        self.authorise(user, "change the priority of", id).await?;
+        self.authorise_change(asker, "change the priority of", id).await?;
         self.change(id, |cluster| cluster.set_priority(id, priority)).await
     }
 
     pub async fn move_to_queue(
         &self,
-        user: &str,
+        asker: &Asker,
         id: ApplicationId,
         queue: &str,
     ) -> Result<(), Refused> {
-        self.authorise(user, "move", id).await?;
-        self.change(id, |cluster| cluster.move_to_queue(id, queue)).await
+        self.authorise_change(asker, "move", id).await?;
+        let queue = self.shared.lock().cluster.scheduler().queue_named(queue)?.to_owned();
+        self.check_queue(asker, &queue).inspect_err(|_| asker.audit("move to", &queue, false))?;
+        self.change(id, |cluster| cluster.move_to_queue(id, &queue)).await
     }
 
     pub fn set_draining(&self, hosts: Vec<String>, draining: bool) -> Result<(), Invalid> {
@@ -109,13 +176,28 @@ impl Manager {
     }
 
     /// Those that have been granted and have not completed.
-    pub fn containers(&self, id: ApplicationId) -> Vec<ContainerStatus> {
-        self.shared.lock().cluster.containers(id)
+    pub async fn containers(
+        &self,
+        asker: &Asker,
+        id: ApplicationId,
+    ) -> Result<Vec<ContainerStatus>, Refused> {
+        self.authorise(asker, "see the containers of", id, Access::may_view).await?;
+        Ok(self.shared.lock().cluster.containers(id))
     }
 
     /// The latest ones, oldest first.
-    pub fn attempts(&self, id: ApplicationId) -> Vec<AttemptSummary> {
-        self.shared.lock().cluster.attempts(id)
+    pub async fn attempts(
+        &self,
+        asker: &Asker,
+        id: ApplicationId,
+    ) -> Result<Vec<AttemptSummary>, Refused> {
+        self.authorise(asker, "see the attempts of", id, Access::may_view).await?;
+        Ok(self.shared.lock().cluster.attempts(id))
+    }
+
+    pub fn mandate(&self, id: ApplicationId) -> Mandate {
+        let shared = self.shared.lock();
+        shared.cluster.record(id).map(|record| record.mandate.clone()).unwrap_or_default()
     }
 
     /// The application's user, unless it has moved on from `attempt`.
@@ -132,19 +214,40 @@ impl Manager {
         self.shared.lock().cluster.scheduler().headroom(attempt)
     }
 
-    async fn authorise(
+    fn check_queue(&self, asker: &Asker, queue: &str) -> Result<(), Refused> {
+        if self.access.may_submit(asker, queue) {
+            return Ok(());
+        }
+        Err(Refused::Forbidden(format!("{} may not submit to the queue {queue}", asker.user())))
+    }
+
+    async fn authorise_change(
         &self,
-        user: &str,
+        asker: &Asker,
         verb: &str,
         id: ApplicationId,
     ) -> Result<watch::Receiver<Published>, Refused> {
+        let reports = self.authorise(asker, verb, id, Access::may_modify).await?;
+        asker.audit(verb, id, true);
+        Ok(reports)
+    }
+
+    async fn authorise(
+        &self,
+        asker: &Asker,
+        verb: &str,
+        id: ApplicationId,
+        may: fn(&Access, &Asker, &Record) -> bool,
+    ) -> Result<watch::Receiver<Published>, Refused> {
         let reports = self.watch(id).await?;
         let owner = await_report(id, reports.clone(), |_| true).await?.user;
-        if owner != user && !self.is_administrator(user) {
-            let reason = format!("{user} may not {verb} {id}, which belongs to {owner}");
-            return Err(Refused::Forbidden(reason));
+        let allowed = self.shared.lock().cluster.record(id).map(|it| may(&self.access, asker, it));
+        if allowed.ok_or(Refused::Unknown(id))? {
+            return Ok(reports);
         }
-        Ok(reports)
+        asker.audit(verb, id, false);
+        let user = asker.user();
+        Err(Refused::Forbidden(format!("{user} may not {verb} {id}, which belongs to {owner}")))
     }
 
     async fn change(

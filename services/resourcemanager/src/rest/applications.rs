@@ -12,12 +12,13 @@ use howdah_yarn_wire::{AttemptSummary, FleetStatus, NodeId, Report, Resources};
 use serde_json::{Value, json};
 
 use super::{Failure, Params, Reply, integer};
+use crate::access::Asker;
 use crate::manager::Manager;
 
 type Shared = State<Arc<Manager>>;
 type Body = Result<Json<Value>, JsonRejection>;
 
-pub async fn list(State(manager): Shared, params: Params) -> Reply {
+pub async fn list(State(manager): Shared, asker: Asker, params: Params) -> Reply {
     let states = [params.list("states"), params.list("state")].concat();
     let selection = Selection {
         states: listing::choose("application state", &states, &APPLICATION_STATES)?,
@@ -42,7 +43,7 @@ pub async fn list(State(manager): Shared, params: Params) -> Reply {
             && started.contains(&report.submitted_ms)
             && finished.contains(&report.ended_ms.unwrap_or(0))
     };
-    let (reports, capacity) = (manager.reports(), fleet.capacity());
+    let (reports, capacity) = (manager.reports(&asker), fleet.capacity());
     let wanted = reports.iter().filter(is_wanted).take(limit);
     let apps: Vec<_> = wanted.map(|report| app_info(&manager, &fleet, capacity, report)).collect();
     Ok(Json(json!({"apps": if apps.is_empty() { json!({}) } else { json!({"app": apps}) }})))
@@ -56,8 +57,8 @@ fn period(params: &Params, name: &str) -> Result<RangeInclusive<u64>, Failure> {
     }
 }
 
-pub async fn one(State(manager): Shared, Path(id): Path<String>) -> Reply {
-    let (report, fleet) = (manager.report(id.parse()?).await?, manager.fleet());
+pub async fn one(State(manager): Shared, Path(id): Path<String>, asker: Asker) -> Reply {
+    let (report, fleet) = (manager.report(&asker, id.parse()?).await?, manager.fleet());
     Ok(Json(json!({"app": app_info(&manager, &fleet, fleet.capacity(), &report)})))
 }
 
@@ -110,8 +111,8 @@ fn app_info(manager: &Manager, fleet: &FleetStatus, capacity: Resources, report:
     info
 }
 
-pub async fn attempts(State(manager): Shared, Path(id): Path<String>) -> Reply {
-    let report = manager.report(id.parse()?).await?;
+pub async fn attempts(State(manager): Shared, Path(id): Path<String>, asker: Asker) -> Reply {
+    let report = manager.report(&asker, id.parse()?).await?;
     let info = |attempt: &AttemptSummary| {
         let (container, placed) = (attempt.id.master_container(), attempt.master_node.as_ref());
         let node = placed.and_then(|id| manager.node(id));
@@ -127,41 +128,42 @@ pub async fn attempts(State(manager): Shared, Path(id): Path<String>) -> Reply {
             "logsLink": node.map(|node| node.log_url(container, &report.user)).unwrap_or_default(),
         })
     };
-    let attempts: Vec<_> = manager.attempts(report.attempt.application).iter().map(info).collect();
+    let attempts = manager.attempts(&asker, report.attempt.application).await?;
+    let attempts: Vec<_> = attempts.iter().map(info).collect();
     Ok(Json(json!({"appAttempts": {"appAttempt": attempts}})))
 }
 
-pub async fn state(State(manager): Shared, Path(id): Path<String>) -> Reply {
-    Ok(Json(json!({"state": manager.report(id.parse()?).await?.state_name()})))
+pub async fn state(State(manager): Shared, Path(id): Path<String>, asker: Asker) -> Reply {
+    Ok(Json(json!({"state": manager.report(&asker, id.parse()?).await?.state_name()})))
 }
 
-pub async fn queue(State(manager): Shared, Path(id): Path<String>) -> Reply {
-    Ok(Json(json!({"queue": manager.report(id.parse()?).await?.queue})))
+pub async fn queue(State(manager): Shared, Path(id): Path<String>, asker: Asker) -> Reply {
+    Ok(Json(json!({"queue": manager.report(&asker, id.parse()?).await?.queue})))
 }
 
-pub async fn priority(State(manager): Shared, Path(id): Path<String>) -> Reply {
-    Ok(Json(json!({"priority": manager.report(id.parse()?).await?.priority})))
+pub async fn priority(State(manager): Shared, Path(id): Path<String>, asker: Asker) -> Reply {
+    Ok(Json(json!({"priority": manager.report(&asker, id.parse()?).await?.priority})))
 }
 
 /// Answers once the application has ended, so never with Hadoop's 202.
-pub async fn set_state(manager: Shared, id: Path<String>, params: Params, body: Body) -> Reply {
+pub async fn set_state(manager: Shared, id: Path<String>, asker: Asker, body: Body) -> Reply {
     if body?.get("state").is_none_or(|state| state != "KILLED") {
         return Err(Failure::bad_request(r#"the only change of state is {"state": "KILLED"}"#));
     }
-    manager.kill(params.user()?, id.parse()?).await?;
-    state(manager, id).await
+    manager.kill(&asker, id.parse()?).await?;
+    state(manager, id, asker).await
 }
 
-pub async fn set_queue(manager: Shared, id: Path<String>, params: Params, body: Body) -> Reply {
+pub async fn set_queue(manager: Shared, id: Path<String>, asker: Asker, body: Body) -> Reply {
     let body = body?;
     let name = body.get("queue").and_then(Value::as_str);
     let name = name.ok_or_else(|| Failure::bad_request(r#"expected {"queue": NAME}"#))?;
-    manager.move_to_queue(params.user()?, id.parse()?, name).await?;
-    queue(manager, id).await
+    manager.move_to_queue(&asker, id.parse()?, name).await?;
+    queue(manager, id, asker).await
 }
 
-pub async fn set_priority(manager: Shared, id: Path<String>, params: Params, body: Body) -> Reply {
+pub async fn set_priority(manager: Shared, id: Path<String>, asker: Asker, body: Body) -> Reply {
     let wanted = integer("priority", body?.get("priority").unwrap_or(&Value::Null))?;
-    manager.set_priority(params.user()?, id.parse()?, wanted).await?;
-    priority(manager, id).await
+    manager.set_priority(&asker, id.parse()?, wanted).await?;
+    priority(manager, id, asker).await
 }

@@ -10,6 +10,7 @@ use howdah_yarn_wire::{self as wire, FleetStatus, NodeStatus, QueueStatus, Resou
 use serde_json::{Value, json};
 
 use super::{Failure, Params, Reply, resources};
+use crate::access::Asker;
 use crate::manager::Manager;
 
 /// The release of Hadoop whose protocols these are.
@@ -30,8 +31,8 @@ pub async fn info(State(manager): State<Arc<Manager>>) -> Reply {
     }})))
 }
 
-pub async fn metrics(State(manager): State<Arc<Manager>>) -> Reply {
-    let (fleet, reports) = (manager.fleet(), manager.reports());
+pub async fn metrics(State(manager): State<Arc<Manager>>, asker: Asker) -> Reply {
+    let (fleet, reports) = (manager.fleet(), manager.reports(&asker));
     let apps = |state| reports.iter().filter(|report| report.state_name() == state).count();
     let nodes = |state| fleet.nodes.iter().filter(move |node| node.state_name() == state);
     let sum = |sum: Resources, more| sum + more;

@@ -7,13 +7,14 @@ use axum::extract::State;
 use axum::extract::rejection::JsonRejection;
 use axum::http::{StatusCode, header};
 use axum::response::{IntoResponse, Response};
-use howdah_yarn_wire::hadoop::credentials::Credentials;
-use howdah_yarn_wire::{HadoopLaunch, Launch, LocalFile, Resources, Submission, Unpack};
+use howdah_security::TokenFile;
+use howdah_yarn_wire::{Acl, HadoopLaunch, Launch, LocalFile, Resources, Submission, Unpack};
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 use serde_json::{Value, json};
 
-use super::{BASE, Failure, Params, Reply, integer, resources};
+use super::{BASE, Failure, Reply, integer, resources};
+use crate::access::Asker;
 use crate::manager::Manager;
 
 /// A field that is not here is unsupported, and the refusal lists those that are.
@@ -55,6 +56,7 @@ struct Spec {
     commands: Commands,
     environment: Option<Entries<String>>,
     local_resources: Option<Entries<Resource>>,
+    application_acls: Option<Entries<String>>,
 }
 
 #[derive(Deserialize)]
@@ -94,22 +96,21 @@ enum ResourceType {
     Pattern,
 }
 
-pub async fn new_application(State(manager): State<Arc<Manager>>, params: Params) -> Reply {
-    params.user()?;
+pub async fn new_application(State(manager): State<Arc<Manager>>, asker: Asker) -> Reply {
     Ok(Json(json!({
-        "application-id": manager.new_application().to_string(),
+        "application-id": manager.new_application(&asker).await?.to_string(),
         "maximum-resource-capability": resources(manager.largest()),
     })))
 }
 
 pub async fn submit(
     State(manager): State<Arc<Manager>>,
-    params: Params,
+    asker: Asker,
     body: Result<Json<Context>, JsonRejection>,
 ) -> Result<Response, Failure> {
     let submission = body?.0.into_submission()?;
     let location = format!("{BASE}/apps/{}", submission.id);
-    manager.submit(params.user()?, submission).await?;
+    manager.submit(&asker, submission).await?;
     Ok((StatusCode::ACCEPTED, [(header::LOCATION, location)]).into_response())
 }
 
@@ -122,10 +123,19 @@ impl Context {
         }
         let number =
             |name, value: Option<Value>| value.map_or(Ok(0), |value| integer(name, &value));
-        let Spec { commands, environment, local_resources } = self.am_container_spec;
+        let Spec { commands, environment, local_resources, application_acls } =
+            self.am_container_spec;
+        let (mut viewers, mut modifiers) = (Acl::default(), Acl::default());
+        for Entry { key, value } in application_acls.into_iter().flat_map(|entries| entries.entry) {
+            match key.as_str() {
+                "VIEW_APP" => viewers = Acl::parse(&value),
+                "MODIFY_APP" => modifiers = Acl::parse(&value),
+                _ => return Err(Failure::bad_request("an ACL is for VIEW_APP or MODIFY_APP")),
+            }
+        }
         let variables = environment.into_iter().flat_map(|entries| entries.entry);
         let files = local_resources.into_iter().flat_map(|entries| entries.entry);
-        let credentials = Credentials::default().encode();
+        let credentials = TokenFile::default().encode();
         Ok(Submission {
             id: self.application_id.parse()?,
             name: self.application_name.unwrap_or_else(|| "N/A".into()),
@@ -143,6 +153,8 @@ impl Context {
                 hadoop: Some(HadoopLaunch { credentials, shuffle_key: None }),
             },
             tags: self.application_tags.tag,
+            viewers,
+            modifiers,
         })
     }
 }

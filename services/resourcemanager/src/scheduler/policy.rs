@@ -1,12 +1,12 @@
 //! The scheduler's settings, and the tree of queues that they declare.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::num::NonZero;
 use std::ops::RangeInclusive;
 use std::time::Duration;
 
 use howdah_config::{Configuration, Error, Result};
-use howdah_yarn_wire::Resources;
+use howdah_yarn_wire::{Acl, Resources};
 
 const CLASS: &str = "yarn.resourcemanager.scheduler.class";
 const PREFIX: &str = "yarn.scheduler.capacity";
@@ -30,8 +30,19 @@ const WEIGHT: &str = "weight";
 const USER_FLOOR: &str = "minimum-user-limit-percent";
 const USER_FACTOR: &str = "user-limit-factor";
 const NO_PREEMPTION: &str = "disable_preemption";
-const QUEUE_SETTINGS: [&str; 7] =
-    [CHILDREN, CAPACITY, MAXIMUM, WEIGHT, USER_FLOOR, USER_FACTOR, NO_PREEMPTION];
+const SUBMITTERS: &str = "acl_submit_applications";
+const ADMINISTRATORS: &str = "acl_administer_queue";
+const QUEUE_SETTINGS: [&str; 9] = [
+    CHILDREN,
+    CAPACITY,
+    MAXIMUM,
+    WEIGHT,
+    USER_FLOOR,
+    USER_FACTOR,
+    NO_PREEMPTION,
+    SUBMITTERS,
+    ADMINISTRATORS,
+];
 
 pub const ROOT: &str = "root";
 pub const DEFAULT_QUEUE: &str = "default";
@@ -74,6 +85,13 @@ pub struct QueueSpec {
     /// How many times the guarantee one user may hold.
     pub user_factor: Option<f64>,
     pub preemptable: bool,
+}
+
+/// Who may use a queue, by its own settings or those of a queue above it.
+#[derive(Clone, Debug, Default)]
+pub struct QueueAcls {
+    pub submitters: Acl,
+    pub administrators: Acl,
 }
 
 #[derive(Clone, Debug)]
@@ -125,6 +143,21 @@ impl Policy {
             preempts: conf.bool_or(PREEMPTION, true)?,
             grace: wait(conf, GRACE, Duration::from_secs(15), Duration::ZERO)?,
         })
+    }
+
+    /// By path. As in Hadoop, a queue can add to its parent's lists, but take nobody off them.
+    pub fn acls(&self, conf: &Configuration) -> HashMap<String, QueueAcls> {
+        let mut all: Vec<QueueAcls> = Vec::new();
+        for QueueSpec { path, parent, .. } in &self.queues {
+            let own = |setting| conf.get(&key(path, setting)).map(|text| Acl::parse(&text));
+            let above = parent.map(|parent| all[parent].clone()).unwrap_or_default();
+            let unset = Acl { everyone: parent.is_none(), ..Acl::default() };
+            all.push(QueueAcls {
+                submitters: above.submitters.or(&own(SUBMITTERS).unwrap_or(unset)),
+                administrators: above.administrators.or(&own(ADMINISTRATORS).unwrap_or_default()),
+            });
+        }
+        self.queues.iter().map(|queue| queue.path.clone()).zip(all).collect()
     }
 }
 

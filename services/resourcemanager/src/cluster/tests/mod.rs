@@ -1,17 +1,19 @@
 mod lifecycle;
 mod nodes;
 mod recovery;
+mod tokens;
 mod world;
 
 use bytes::Bytes;
 use howdah_yarn_wire::{
-    Ask, Completion, Finish, Grant, HadoopLaunch, Launch, Node, Progress, Register, Resources,
-    Start, Submission, from_master::Message,
+    Ask, Completion, Finish, Grant, HadoopLaunch, Launch, Mandate, Node, Progress, Register,
+    Resources, Start, Submission, from_master::Message,
 };
 use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed};
 
 use self::world::World;
+use super::tokens::LOG_TIME;
 use super::*;
 
 const LIMITS: Limits = Limits {
@@ -108,6 +110,9 @@ proptest! {
         world.settle();
         world.wait(EXIT_TIME);
         world.settle();
+        world.wait(LOG_TIME);
+        prop_assert!(world.reports.keys().all(|id| world.revoked.contains(&id.sequence)));
+        prop_assert!(world.cluster.spent_tokens.is_empty());
         prop_assert!(world.reports.values().all(|report| report.state().is_final()));
         prop_assert!(world.running().is_empty() && !world.has_folders());
         let cluster = &world.cluster;

@@ -35,6 +35,8 @@ pub struct World {
     ever_granted: HashSet<ContainerId>,
     pub ever_started: HashSet<ContainerId>,
     pub told: Vec<to_master::Message>,
+    /// Each application's token has the number of the application.
+    pub revoked: Vec<u32>,
 }
 
 impl World {
@@ -64,6 +66,7 @@ impl World {
             ever_granted: HashSet::new(),
             ever_started: HashSet::new(),
             told: Vec::new(),
+            revoked: Vec::new(),
         };
         world.join_all();
         world
@@ -173,6 +176,7 @@ impl World {
             Effect::Forget(id) => drop((self.reports.remove(&id), self.disk.remove(&id))),
             Effect::ToMaster(_, message) => self.hear(message),
             Effect::ToNode(node, order) => self.obey(&node, order),
+            Effect::Revoke(token) => self.revoked.push(token.0),
             Effect::Dismiss(..) | Effect::Stored(_) => {}
         }
     }
@@ -273,7 +277,10 @@ impl World {
     }
 
     pub fn submit(&mut self, submission: Submission, user: &str) -> Result<(), Refused> {
-        self.cluster.submit(Record::new(submission, user, Bytes::new(), 0))
+        let token_id = Some(submission.id.sequence);
+        let mandate = Mandate { token: "token".into(), ..Mandate::default() };
+        let record = Record::new(submission, user, Bytes::new(), 0);
+        self.cluster.submit(Record { mandate, token_id, ..record })
     }
 
     /// A new application whose master has registered.
@@ -294,7 +301,8 @@ impl World {
 
     pub fn register(&mut self, attempt: AttemptId) -> Result<(), Invalid> {
         let held = self.held.iter().copied().filter(|held| held.attempt == attempt).collect();
-        let registered = self.cluster.register(Register { attempt, held, address: None }, self.now);
+        let registered =
+            self.cluster.register(Register { attempt, held, ..Register::default() }, self.now);
         self.step();
         registered
     }

@@ -1,6 +1,8 @@
 use howdah_yarn_wire::hadoop::{ResourceBlacklistRequestProto, ResourceRequestProto};
 use howdah_yarn_wire::{ApplicationId, Ask, Refusal, exit_status};
 
+use howdah_yarn_wire::AttemptId;
+
 use super::*;
 
 const KEY: &[u8] = b"key";
@@ -45,7 +47,12 @@ impl Rig {
             ..Registered::default()
         };
         Self {
-            exchange: Exchange::new(ATTEMPT, "alice".into(), KEY.into(), registered),
+            exchange: Exchange::new(
+                NodePass { attempt: ATTEMPT, user: "alice".into() },
+                Mandate::default(),
+                KEY.into(),
+                registered,
+            ),
             response_id: 0,
             asks: BTreeMap::new(),
             asks_made: 0,

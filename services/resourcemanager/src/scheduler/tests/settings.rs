@@ -46,7 +46,7 @@ fn a_bad_setting_is_refused_by_its_key() {
         ("root.default.disable_preemption=maybe", "disable_preemption", "`true` or `false`"),
         ("root.capacity=50", "root.capacity", "from 100 to 100"),
         ("root.etl.capacity=50", "root.etl.capacity", "no queue has the path root.etl"),
-        ("root.default.acl_submit_applications=ann", "acl_submit_applications", "unsupported"),
+        ("root.default.acl_application_max_priority=a", "max_priority", "unsupported"),
         ("yarn.scheduler.fair.allocation.file=f.xml", "allocation.file", "unsupported"),
         ("yarn.scheduler.maximum-allocation-mb=0", "maximum-allocation-mb", "zero"),
         ("howdah.scheduler.locality-delay=2d", "locality-delay", "a day"),
