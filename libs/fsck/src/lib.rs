@@ -27,7 +27,7 @@ use jiff::Timestamp;
 use jiff::tz::TimeZone;
 use tokio::io::{AsyncWrite, AsyncWriteExt};
 
-pub use self::http::router;
+pub use self::http::{PATH, router};
 use self::inspect::Inspector;
 pub use self::options::Options;
 use self::rescue::Rescuer;
@@ -89,7 +89,12 @@ async fn report(
     let path = root.as_str();
     if !options.list_corrupt {
         let (user, now) = (fs.user(), java_date(Timestamp::now()));
-        *text += &format!("FSCK started by {user} (auth:SIMPLE) for path {path} at {now}\n\n");
+        let method = match fs.credential() {
+            credential if credential.token().is_some() => "TOKEN",
+            credential if credential.kerberos() => "KERBEROS",
+            _ => "SIMPLE",
+        };
+        *text += &format!("FSCK started by {user} (auth:{method}) for path {path} at {now}\n\n");
     }
     let Some(top) = fs.try_status(&root).await? else {
         *text += &format!("\nPath '{path}' does not exist\n");

@@ -1,11 +1,10 @@
 //! Failures as WebHDFS reports them: a Java exception in JSON, under a status that follows its class.
 
-use axum::Json;
 use axum::http::StatusCode;
 use axum::response::{IntoResponse, Response};
 use howdah_hdfs_client::ErrorKind;
 use howdah_hdfs_wire::exceptions::*;
-use serde_json::json;
+use howdah_security::Refusal;
 
 pub type Result<T> = std::result::Result<T, Error>;
 
@@ -44,6 +43,12 @@ impl From<howdah_hdfs_client::Error> for Error {
     }
 }
 
+impl From<Refusal> for Error {
+    fn from(refusal: Refusal) -> Self {
+        Self::new(howdah_http::refusal_class(&refusal), refusal.to_string())
+    }
+}
+
 impl IntoResponse for Error {
     fn into_response(self) -> Response {
         let status = match &*self.class {
@@ -53,11 +58,6 @@ impl IntoResponse for Error {
             }
             _ => StatusCode::FORBIDDEN,
         };
-        let exception = json!({
-            "exception": self.class.rsplit(['.', '$']).next(),
-            "javaClassName": self.class,
-            "message": self.message,
-        });
-        (status, Json(json!({"RemoteException": exception}))).into_response()
+        howdah_http::remote_exception(status, &self.class, &self.message)
     }
 }

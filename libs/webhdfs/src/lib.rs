@@ -1,12 +1,14 @@
 //! WebHDFS, Hadoop's REST API, as an HTTP face on the HDFS client. It stores nothing of its own.
 //!
 //! - `server` takes each request, and `request` reads its path and parameters.
+//! - [`Callers`] keeps an HDFS client for each caller, which has that caller's rights and no others.
 //! - `ops` does what it asks: `ops::data` streams contents, and the others make one call each.
 //! - `redirect` picks the DataNode to which a NameNode sends a transfer.
 //! - `arrivals` lets a read wait for a file whose upload has only just been redirected.
 //! - `json` and `error` are Hadoop's bodies.
 
 mod arrivals;
+mod callers;
 mod error;
 mod json;
 mod ops;
@@ -14,24 +16,31 @@ mod redirect;
 mod request;
 mod server;
 
-use std::io;
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};
 use std::sync::Arc;
 
 use axum::Router;
 use axum::routing::any;
-use axum::serve::ListenerExt;
+use howdah_admin_client::Accounts;
 use howdah_config::{Configuration, keys};
-use tokio::net::TcpListener;
+use howdah_http::Gate;
 
+pub use crate::callers::Callers;
+pub use crate::ops::OPERATIONS;
 use crate::redirect::Redirector;
 use crate::server::Server;
 
-const PREFIX: &str = "/webhdfs/v1";
+/// Every path that starts with it is an HDFS path.
+pub const PREFIX: &str = "/webhdfs/v1";
 
 /// The API of the NameNode whose client RPC port is at `rpc`. It redirects transfers to DataNodes,
 /// and passes on its NameNode's refusals as a standby, so that clients fail over.
-pub fn namenode_routes(conf: &Configuration, mut rpc: SocketAddr) -> Router {
+pub fn namenode_routes(
+    conf: &Configuration,
+    mut rpc: SocketAddr,
+    gate: &Gate,
+    accounts: Accounts,
+) -> Router {
     if rpc.ip().is_unspecified() {
         rpc.set_ip(if rpc.is_ipv4() {
             Ipv4Addr::LOCALHOST.into()
@@ -42,13 +51,13 @@ pub fn namenode_routes(conf: &Configuration, mut rpc: SocketAddr) -> Router {
     let mut conf = conf.clone();
     conf.set(keys::DEFAULT_FS, format!("hdfs://{rpc}"));
     conf.set("howdah.client.retry.timeout", 0);
-    routes(Server::new(&conf, Some(Redirector::default())))
+    gate.protect(routes(Server::new(&conf, gate, accounts, Some(Redirector::new(&conf)))))
 }
 
 /// The API of a DataNode. It answers every operation itself and follows the active NameNode, so it
 /// is both the target of redirects and a gateway that needs none.
-pub fn gateway_routes(conf: &Configuration) -> Router {
-    routes(Server::new(&gateway_conf(conf), None))
+pub fn gateway_routes(conf: &Configuration, gate: &Gate, accounts: Accounts) -> Router {
+    gate.protect(routes(Server::new(&gateway_conf(conf), gate, accounts, None)))
 }
 
 /// A gateway prefers its own node's replicas, which spares the network. But a cluster on loopback
@@ -68,16 +77,6 @@ fn routes(server: Server) -> Router {
         .iter()
         .fold(Router::new(), |router, pattern| router.route(pattern, any(server::handle)));
     router.with_state(Arc::new(server))
-}
-
-/// Serves `routes` without Nagle's algorithm, which would hold back the end of each streamed reply.
-pub async fn serve(listener: TcpListener, routes: Router) -> io::Result<()> {
-    let listener = listener.tap_io(|socket| {
-        if let Err(error) = socket.set_nodelay(true) {
-            tracing::debug!(%error, "cannot set TCP_NODELAY");
-        }
-    });
-    axum::serve(listener, routes).await
 }
 
 #[cfg(test)]

@@ -6,6 +6,7 @@ use std::ops::RangeInclusive;
 use axum::http::Uri;
 use howdah_hdfs_client::Path;
 use howdah_hdfs_wire::exceptions::INVALID_PATH;
+use howdah_security::Token;
 use percent_encoding::{CONTROLS, percent_decode_str, utf8_percent_encode};
 
 use crate::PREFIX;
@@ -148,13 +149,16 @@ impl Params {
     }
 
     /// The same query with `data=true`, which tells the next server to transfer and not redirect.
-    pub fn for_transfer(&self) -> String {
-        let kept = self
-            .0
-            .iter()
-            .filter(|(name, _)| !["data", "noredirect", "excludedatanodes"].contains(&&**name));
+    /// A `token` takes the place of whatever the caller showed, which may have been in a header.
+    pub fn for_transfer(&self, token: Option<&Token>) -> String {
+        let is_spent = |name: &str| match name {
+            "data" | "noredirect" | "excludedatanodes" => true,
+            "delegation" | "doas" | "user.name" => token.is_some(),
+            _ => false,
+        };
         form_urlencoded::Serializer::new(String::new())
-            .extend_pairs(kept)
+            .extend_pairs(self.0.iter().filter(|(name, _)| !is_spent(name)))
+            .extend_pairs(token.map(|token| ("delegation", token.to_url())))
             .append_pair("data", "true")
             .finish()
     }
@@ -191,6 +195,15 @@ mod tests {
     }
 
     #[test]
+    fn a_redirect_names_the_caller_only_by_its_token() {
+        let params = Params::parse("op=OPEN&doAs=bob&user.name=ada&Delegation=old").unwrap();
+        assert_eq!(
+            params.for_transfer(Some(&Token::default())),
+            "op=OPEN&delegation=AAAAAA&data=true"
+        );
+    }
+
+    #[test]
     fn parameters_are_checked_and_survive_a_redirect() {
         let params =
             Params::parse("OP=open&Offset=7&length=null&noredirect=TRUE&user.name=a%26b+c")
@@ -198,7 +211,7 @@ mod tests {
         assert_eq!((params.op(), params.range().unwrap().start), ("OPEN".into(), 7));
         assert!(params.flag("noredirect", false).unwrap());
         assert_eq!(
-            params.for_transfer(),
+            params.for_transfer(None),
             "op=open&offset=7&length=null&user.name=a%26b+c&data=true"
         );
 

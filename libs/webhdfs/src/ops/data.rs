@@ -132,6 +132,9 @@ where
 {
     let busy = |_| Error::new(RETRIABLE, "This server has too many uploads in progress");
     let permit = op.server.uploads.clone().try_acquire_owned().map_err(busy)?;
+    if let Some(connection) = op.connection() {
+        connection.allow_slow_body();
+    }
     let opening = open(op.fs.with_own_lease());
     let asks_first = op.head.headers.contains_key(header::EXPECT);
     let task = tokio::spawn(async move {
@@ -174,12 +177,12 @@ async fn store(mut writer: Writer, chunks: &mut BodyDataStream) -> Result<()> {
 async fn redirect(op: &Op, offset: Option<u64>, empty_upload: bool) -> Result<Option<Response>> {
     let as_json = op.params.flag("noredirect", false)?;
     let origin = match &op.server.redirector {
-        Some(redirector) => format!("http://{}", redirector.choose(op, offset).await?),
+        Some(redirector) => format!("{}://{}", op.scheme(), redirector.choose(op, offset).await?),
         None if (as_json || empty_upload) && !op.params.flag("data", false)? => own_origin(op)?,
         None => return Ok(None),
     };
-    let location =
-        format!("{origin}{PREFIX}{}?{}", ascii_path_of(&op.head.uri), op.params.for_transfer());
+    let query = op.params.for_transfer(op.fs.credential().token().as_ref());
+    let location = format!("{origin}{PREFIX}{}?{query}", ascii_path_of(&op.head.uri));
     if as_json {
         return reply(json!({"Location": location})).map(Some);
     }
@@ -187,10 +190,10 @@ async fn redirect(op: &Op, offset: Option<u64>, empty_upload: bool) -> Result<Op
     Ok(Some((StatusCode::TEMPORARY_REDIRECT, headers).into_response()))
 }
 
-/// This server as the client reached it, which may be through a proxy that ends TLS.
+/// This server as the client reached it.
 fn own_origin(op: &Op) -> Result<String> {
-    let text = |name| op.head.headers.get(name).and_then(|value| value.to_str().ok());
-    let host = text("host").ok_or_else(|| Error::invalid("The request has no Host header"))?;
-    let scheme = if text("x-forwarded-proto") == Some("https") { "https" } else { "http" };
-    Ok(format!("{scheme}://{host}"))
+    let host = op.head.headers.get(header::HOST).and_then(|host| host.to_str().ok());
+    let host = host.ok_or_else(|| Error::invalid("The request has no Host header"))?;
+    let is_behind_tls = op.head.headers.get("x-forwarded-proto").is_some_and(|is| is == "https");
+    Ok(format!("{}://{host}", if is_behind_tls { "https" } else { op.scheme() }))
 }

@@ -6,6 +6,7 @@ mod listing;
 mod namespace;
 mod queries;
 mod snapshots;
+mod tokens;
 
 use std::sync::Arc;
 
@@ -15,26 +16,40 @@ use axum::http::request::Parts;
 use axum::response::{IntoResponse, Response};
 use howdah_hdfs_client::{FileSystem, Path};
 use howdah_hdfs_wire::exceptions::UNSUPPORTED_OPERATION;
+use howdah_http::{Connection, Door};
 use serde_json::{Value, json};
 
 use crate::error::{Error, Result};
 use crate::request::Params;
 use crate::server::Server;
 
-/// Hadoop's operations for features that Howdah lacks.
-const UNSUPPORTED: [&str; 12] = [
-    "NULL",
-    "CREATESYMLINK",
-    "RENEWDELEGATIONTOKEN",
-    "CANCELDELEGATIONTOKEN",
-    "SETQUOTABYSTORAGETYPE",
-    "SATISFYSTORAGEPOLICY",
-    "SETSTORAGEPOLICY",
-    "UNSETSTORAGEPOLICY",
-    "ENABLEECPOLICY",
-    "DISABLEECPOLICY",
-    "SETECPOLICY",
-    "UNSETECPOLICY",
+/// Hadoop's operations, by HTTP method. Nothing else is dispatched.
+#[rustfmt::skip]
+pub const OPERATIONS: [(&str, &[&str]); 4] = [
+    ("GET", &[
+        "OPEN", "GETFILECHECKSUM", "GETFILESTATUS", "GETFILELINKSTATUS", "LISTSTATUS",
+        "LISTSTATUS_BATCH", "CHECKACCESS", "GETACLSTATUS", "GETXATTRS", "LISTXATTRS",
+        "GETSNAPSHOTDIFF", "GETSNAPSHOTDIFFLISTING", "GETSNAPSHOTLIST",
+        "GETSNAPSHOTTABLEDIRECTORYLIST", "GETCONTENTSUMMARY", "GETQUOTAUSAGE",
+        "GET_BLOCK_LOCATIONS", "GETFILEBLOCKLOCATIONS", "GETSERVERDEFAULTS", "GETSTATUS",
+        "GETSTORAGEPOLICY", "GETALLSTORAGEPOLICY", "GETHOMEDIRECTORY", "GETTRASHROOT",
+        "GETTRASHROOTS", "GETLINKTARGET", "GETDELEGATIONTOKEN", "GETECPOLICY", "GETECPOLICIES",
+        "GETECCODECS",
+    ]),
+    ("PUT", &[
+        "CREATE", "MKDIRS", "RENAME", "SETOWNER", "SETPERMISSION", "SETTIMES", "SETREPLICATION",
+        "SETQUOTA", "SETACL", "MODIFYACLENTRIES", "REMOVEACLENTRIES", "REMOVEDEFAULTACL",
+        "REMOVEACL", "SETXATTR", "REMOVEXATTR", "ALLOWSNAPSHOT", "DISALLOWSNAPSHOT",
+        "CREATESNAPSHOT", "RENAMESNAPSHOT", "RENEWDELEGATIONTOKEN", "CANCELDELEGATIONTOKEN",
+        "CREATESYMLINK", "SETQUOTABYSTORAGETYPE", "SATISFYSTORAGEPOLICY", "SETSTORAGEPOLICY",
+        "ENABLEECPOLICY", "DISABLEECPOLICY", "SETECPOLICY",
+    ]),
+    ("POST", &[
+        "APPEND", "CONCAT", "TRUNCATE", "UNSETSTORAGEPOLICY", "UNSETECPOLICY",
+    ]),
+    ("DELETE", &[
+        "DELETE", "DELETESNAPSHOT",
+    ]),
 ];
 
 /// One request.
@@ -51,11 +66,29 @@ impl Op {
     pub fn src(&self) -> String {
         self.path.as_str().into()
     }
+
+    pub fn connection(&self) -> Option<&Connection> {
+        self.head.extensions.get()
+    }
+
+    pub fn door(&self) -> Door {
+        self.connection().map_or(Door::Plain, Connection::door)
+    }
+
+    pub fn scheme(&self) -> &'static str {
+        if self.door() == Door::Plain { "http" } else { "https" }
+    }
 }
 
 pub async fn run(op: Op, body: Body) -> Result<Response> {
     let (method, name) = (op.head.method.clone(), op.params.op());
     let (fs, path, params) = (&op.fs, &op.path, &op.params);
+    let is_known = |(its, names): &(&str, &[&str])| method == **its && names.contains(&&*name);
+    if name != "NULL" && !OPERATIONS.iter().any(is_known) {
+        return Err(Error::invalid(format!(
+            "Invalid value for webhdfs parameter \"op\": {name} is not a valid {method} operation."
+        )));
+    }
     if let Some(redirector) = &op.server.redirector {
         match (method.as_str(), name.as_str()) {
             ("GET", _) => redirector.arrivals.wait_for(fs, path).await,
@@ -128,8 +161,11 @@ pub async fn run(op: Op, body: Body) -> Result<Response> {
         ("GET", "GETTRASHROOTS") => queries::trash_roots(&op).await,
         ("GET", "GETLINKTARGET") => queries::link_target(&op).await,
 
-        // There are no tokens and no erasure coding, and Hadoop has a way to say so.
-        ("GET", "GETDELEGATIONTOKEN") => reply(json!({"Token": null})),
+        ("GET", "GETDELEGATIONTOKEN") => Box::pin(tokens::issue(&op)).await,
+        ("PUT", "RENEWDELEGATIONTOKEN") => tokens::renew(&op).await,
+        ("PUT", "CANCELDELEGATIONTOKEN") => tokens::cancel(&op).await,
+
+        // There is no erasure coding, and Hadoop has a way to say so.
         ("GET", "GETECPOLICY") => {
             fs.status(path).await.map_err(Error::from).and(reply(Value::Null))
         }
@@ -138,12 +174,7 @@ pub async fn run(op: Op, body: Body) -> Result<Response> {
         }
         ("GET", "GETECCODECS") => reply(json!({"ErasureCodingCodecs": {}})),
 
-        (_, name) if UNSUPPORTED.contains(&name) => {
-            Err(Error::new(UNSUPPORTED_OPERATION, format!("op={name} is not supported")))
-        }
-        (method, name) => Err(Error::invalid(format!(
-            "Invalid value for webhdfs parameter \"op\": {name} is not a valid {method} operation."
-        ))),
+        _ => Err(Error::new(UNSUPPORTED_OPERATION, format!("op={name} is not supported"))),
     }
 }
 
