@@ -1,6 +1,7 @@
 //! Where connections wait until they have proved who they are.
 
 use std::collections::BTreeMap;
+use std::net::IpAddr;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -8,8 +9,8 @@ use parking_lot::Mutex;
 use tokio::sync::oneshot;
 use tokio::time::timeout;
 
-/// A full lobby puts out whoever has waited longest. Refusing newcomers instead would let a few
-/// stalled connections lock every client out.
+/// A full lobby puts out the oldest connection of the address that has the most. Refusing newcomers
+/// instead would let a few stalled connections lock every client out.
 #[derive(Clone)]
 pub struct Lobby {
     waiting: Arc<Mutex<Waiting>>,
@@ -20,7 +21,28 @@ pub struct Lobby {
 #[derive(Default)]
 struct Waiting {
     next_number: u64,
-    admissions: BTreeMap<u64, oneshot::Sender<()>>,
+    admissions: BTreeMap<u64, (IpAddr, oneshot::Sender<()>)>,
+    counts: BTreeMap<IpAddr, usize>,
+}
+
+impl Waiting {
+    fn remove(&mut self, number: u64) -> Option<oneshot::Sender<()>> {
+        let (address, admission) = self.admissions.remove(&number)?;
+        let count = self.counts.get_mut(&address)?;
+        *count -= 1;
+        if *count == 0 {
+            self.counts.remove(&address);
+        }
+        Some(admission)
+    }
+
+    fn make_room(&mut self) {
+        let most = self.counts.values().max();
+        let mut by_age = self.admissions.iter();
+        if let Some((&number, _)) = by_age.find(|(_, (from, _))| self.counts.get(from) == most) {
+            self.remove(number);
+        }
+    }
 }
 
 /// A place in the lobby. Dropping it gives the place up, and counts as an eviction unless admitted.
@@ -35,15 +57,16 @@ impl Lobby {
     }
 
     /// The future ends when the connection must, and never once the ticket is admitted.
-    pub fn enter(&self) -> (Ticket, impl Future<Output = ()> + Send + Sync + use<>) {
+    pub fn enter(&self, from: IpAddr) -> (Ticket, impl Future<Output = ()> + Send + Sync + use<>) {
         let (admission, admitted) = oneshot::channel();
         let mut waiting = self.waiting.lock();
         if waiting.admissions.len() >= self.capacity {
-            waiting.admissions.pop_first();
+            waiting.make_room();
         }
         let number = waiting.next_number;
         waiting.next_number += 1;
-        waiting.admissions.insert(number, admission);
+        waiting.admissions.insert(number, (from, admission));
+        *waiting.counts.entry(from).or_default() += 1;
         let verdict = timeout(self.patience, admitted);
         let evicted = async {
             if let Ok(Ok(())) = verdict.await {
@@ -62,7 +85,7 @@ impl Ticket {
     }
 
     fn leave(&self) -> Option<oneshot::Sender<()>> {
-        self.waiting.lock().admissions.remove(&self.number)
+        self.waiting.lock().remove(self.number)
     }
 }
 
@@ -74,14 +97,18 @@ impl Drop for Ticket {
 
 #[cfg(test)]
 mod tests {
+    use std::net::Ipv4Addr;
+
     use super::*;
+
+    const HERE: IpAddr = IpAddr::V4(Ipv4Addr::LOCALHOST);
 
     #[tokio::test]
     async fn only_the_oldest_stranger_makes_room() {
         let lobby = Lobby::new(2, Duration::from_hours(1));
-        let admitted = lobby.enter();
+        let admitted = lobby.enter(HERE);
         admitted.0.admit();
-        let [oldest, middle, newest] = [(); 3].map(|()| lobby.enter());
+        let [oldest, middle, newest] = [(); 3].map(|()| lobby.enter(HERE));
         let mut evictions = Vec::new();
         for (_ticket, evicted) in [admitted, oldest, middle, newest] {
             evictions.push(timeout(Duration::ZERO, evicted).await.is_ok());
@@ -90,8 +117,17 @@ mod tests {
     }
 
     #[tokio::test]
+    async fn a_flood_from_one_address_puts_out_only_its_own() {
+        let lobby = Lobby::new(3, Duration::from_hours(1));
+        let (_ticket, evicted) = lobby.enter([192, 0, 2, 1].into());
+        let _flood = [(); 20].map(|()| lobby.enter(HERE));
+        assert!(timeout(Duration::ZERO, evicted).await.is_err());
+        assert_eq!(lobby.waiting.lock().admissions.len(), 3);
+    }
+
+    #[tokio::test]
     async fn nobody_waits_for_ever() {
-        let (_ticket, evicted) = Lobby::new(2, Duration::from_millis(1)).enter();
+        let (_ticket, evicted) = Lobby::new(2, Duration::from_millis(1)).enter(HERE);
         assert!(timeout(Duration::from_mins(1), evicted).await.is_ok());
     }
 }

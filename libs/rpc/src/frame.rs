@@ -26,8 +26,8 @@ pub const SASL_CALL_ID: i32 = -33;
 pub const MAX_HANDSHAKE_BYTES: usize = 64 << 10;
 
 const LENGTH_LEN: usize = size_of::<u32>();
-const MIN_READ_BYTES: usize = 2 << 10;
-const READ_BUFFER_BYTES: usize = 16 << 10;
+/// A buffer that has held more than this is given back, so that idle connections stay small.
+pub const MAX_KEPT_BYTES: usize = 64 << 10;
 const KEEPALIVE: Duration = Duration::from_secs(15);
 
 #[derive(Debug, thiserror::Error)]
@@ -48,12 +48,9 @@ pub fn keep_alive(socket: &Stream) -> io::Result<()> {
     SockRef::from(socket).set_tcp_keepalive(&probes)
 }
 
-/// Makes room for one socket read. The buffer grows with the bytes that arrive, never with a length
-/// that the peer merely claims.
-pub fn reserve_for_read(input: &mut BytesMut) {
-    if input.capacity() - input.len() < MIN_READ_BYTES {
-        input.reserve(READ_BUFFER_BYTES);
-    }
+/// The size that the first frame in `input` claims, with its length. Zero until it has said.
+pub fn claimed_bytes(input: &[u8]) -> usize {
+    input.first_chunk().map_or(0, |length| LENGTH_LEN + u32::from_be_bytes(*length) as usize)
 }
 
 /// The parts of one received frame that are still unread.
@@ -71,7 +68,11 @@ impl Frame {
             return Ok(None);
         }
         input.advance(LENGTH_LEN);
-        Ok(Some(Self(input.split_to(len).freeze())))
+        let frame = input.split_to(len).freeze();
+        if len > MAX_KEPT_BYTES {
+            *input = BytesMut::from(&input[..]);
+        }
+        Ok(Some(Self(frame)))
     }
 
     pub fn part(&mut self) -> Result<Bytes, MalformedMessage> {

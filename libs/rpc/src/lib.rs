@@ -1,27 +1,28 @@
 //! Hadoop RPC, version 9: protobuf calls multiplexed over one TCP connection.
 //!
-//! - A daemon implements [`Service`] and hands it to [`serve`]. `server/session.rs` turns frames into
-//!   calls without doing I/O, and `server/connection.rs` moves the bytes.
+//! - A daemon implements [`Service`] and hands it to [`serve`], which lets in those who prove one of its
+//!   [`Tokens`] or a Kerberos ticket, and shares out the server within its [`Limits`].
 //! - A [`Client`] calls one server. A [`Request`] can be sent again, to any server, under its first id.
 //! - [`decode`] parses a proto2 message and refuses one that lacks a required field.
-//! - A port may accept [`Tokens`], which a client proves through SASL before its first call.
-//! - `frame.rs` and `digest.rs` are the framing and the proof that both ends share.
+//! - Both ends share `frame.rs`, `wire.rs`, which wraps frames on a protected connection, and
+//!   `sasl.rs`, which has the ways to authenticate.
 
 mod client;
-mod digest;
 mod error;
 mod frame;
 mod message;
+mod sasl;
 mod server;
 #[cfg(test)]
 mod tests;
-mod user;
+mod wire;
 
 pub use client::{CallError, Client, Request};
 pub use error::RemoteError;
+pub use futures::future::BoxFuture;
+pub use howdah_security::current_user;
 pub use message::{MalformedMessage, decode, encode};
 pub use server::{Call, Caller, Limits, Service, TokenOwner, Tokens, serve};
-pub use user::current_user;
 
 /// The envelopes around calls and replies.
 pub mod proto {

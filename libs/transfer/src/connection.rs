@@ -1,7 +1,8 @@
 //! Frames over a TCP connection.
 
-use std::io::{self, IoSlice};
-use std::net::IpAddr;
+use std::io::{self, IoSlice, Write};
+use std::net::{IpAddr, Shutdown};
+use std::os::fd::AsFd;
 use std::time::Duration;
 
 use bytes::{Buf, BytesMut};
@@ -11,6 +12,7 @@ use prost::Message;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::TcpStream;
 
+use crate::protection::{Opener, Protection, Sealer};
 use crate::{Ack, ChunkChecksum, Error, Op, Packet, PacketHeader, Result, encode_delimited};
 
 /// Room for a write request that names several hundred DataNodes.
@@ -21,6 +23,8 @@ const MIN_BUFFER_BYTES: usize = 8 << 10;
 const FRAMES_PER_BUFFER: usize = 8;
 /// ...but it stays small enough for the processor's cache, unless one frame needs more.
 const MAX_READ_AHEAD_BYTES: usize = 512 << 10;
+/// Encrypting takes a copy, so a large send goes in pieces.
+const MAX_SEALED_BYTES: usize = 256 << 10;
 
 pub struct Connection {
     pub reader: FrameReader,
@@ -30,11 +34,28 @@ pub struct Connection {
 impl Connection {
     /// `timeout` limits each stall in either direction.
     pub fn new(stream: impl Into<Stream>, timeout: Duration) -> Self {
-        let (read_half, write_half) = stream.into().into_split();
+        let (socket, write_half) = stream.into().into_split();
+        let outlet = Outlet { socket: write_half, sealer: None, sealed: Vec::new() };
         Self {
-            reader: FrameReader { socket: read_half, buffer: BytesMut::new(), timeout },
-            writer: FrameWriter { socket: write_half, scratch: Vec::new(), timeout },
+            reader: FrameReader { socket, opener: None, buffer: BytesMut::new(), timeout },
+            writer: FrameWriter { outlet, scratch: Vec::new(), timeout },
         }
+    }
+
+    /// Has the connection, once dropped, discard what the peer has not received yet.
+    pub fn reset(&self) {
+        if let Some(socket) = self.writer.outlet.tcp() {
+            // It fails only if the peer is gone already.
+            _ = socket.set_zero_linger();
+        }
+    }
+
+    /// Applies to all bytes from now on.
+    pub(crate) fn protect(&mut self, protection: Option<Protection>) -> Result<()> {
+        let Some(Protection { outgoing, mut incoming }) = protection else { return Ok(()) };
+        incoming.open(&mut self.reader.buffer, 0)?;
+        (self.writer.outlet.sealer, self.reader.opener) = (Some(outgoing), Some(incoming));
+        Ok(())
     }
 
     pub fn peer_ip(&self) -> Option<IpAddr> {
@@ -52,11 +73,27 @@ impl Connection {
     }
 
     /// The socket, detached from the runtime, if nothing is left unread.
-    pub(crate) fn into_idle(self) -> Option<Detached> {
-        if !self.reader.buffer.is_empty() {
+    pub(crate) fn into_idle(self) -> Option<Idle> {
+        let Self { reader, writer: FrameWriter { outlet, .. } } = self;
+        if !reader.buffer.is_empty() {
             return None;
         }
-        Detached::from_halves(self.reader.socket, self.writer.socket)
+        let halves = outlet.sealer.zip(reader.opener);
+        let protection = halves.map(|(outgoing, incoming)| Protection { outgoing, incoming });
+        Some(Idle { socket: Detached::from_halves(reader.socket, outlet.socket)?, protection })
+    }
+}
+
+pub(crate) struct Idle {
+    socket: Detached,
+    protection: Option<Protection>,
+}
+
+impl Idle {
+    pub fn resume(self, timeout: Duration) -> Result<Connection> {
+        let mut connection = Connection::new(self.socket.attach()?, timeout);
+        connection.protect(self.protection)?;
+        Ok(connection)
     }
 }
 
@@ -70,6 +107,7 @@ pub(crate) async fn within<T>(
 /// The receiving half. Every method is cancel safe: a frame is taken whole or not at all.
 pub struct FrameReader {
     socket: ReadHalf,
+    opener: Option<Opener>,
     buffer: BytesMut,
     /// The longest wait for more bytes.
     pub timeout: Duration,
@@ -87,12 +125,28 @@ impl FrameReader {
     }
 
     pub async fn message<M: Message + Default>(&mut self) -> Result<M> {
+        self.message_within(MAX_MESSAGE_BYTES).await
+    }
+
+    pub(crate) async fn message_within<M: Message + Default>(&mut self, limit: usize) -> Result<M> {
         loop {
-            if let Some(message) = self.buffered_message()? {
+            if let Some(message) = self.buffered_message(limit)? {
                 return Ok(message);
             }
             self.fill(self.buffer.len() + 1).await?;
         }
+    }
+
+    /// Takes `prefix` if that is what comes next, and says whether it was.
+    pub(crate) async fn skip_prefix(&mut self, prefix: &[u8]) -> Result<bool> {
+        while !self.buffer.starts_with(prefix) {
+            if !prefix.starts_with(&self.buffer) {
+                return Ok(false);
+            }
+            self.fill(prefix.len()).await?;
+        }
+        self.buffer.advance(prefix.len());
+        Ok(true)
     }
 
     /// The answer to a request, if it is a success.
@@ -114,7 +168,7 @@ impl FrameReader {
 
     /// The next ack, if it has already been received.
     pub fn buffered_ack(&mut self) -> Result<Option<Ack>> {
-        Ok(self.buffered_message::<PipelineAckProto>()?.map(Ack::from))
+        Ok(self.buffered_message::<PipelineAckProto>(MAX_MESSAGE_BYTES)?.map(Ack::from))
     }
 
     /// The next packet, not yet verified.
@@ -138,15 +192,14 @@ impl FrameReader {
         }
     }
 
-    fn buffered_message<M: Message + Default>(&mut self) -> Result<Option<M>> {
+    fn buffered_message<M: Message + Default>(&mut self, limit: usize) -> Result<Option<M>> {
         let mut rest = &self.buffer[..];
         if rest.len() < MAX_VARINT_BYTES && rest.iter().all(|byte| byte & 0x80 != 0) {
             return Ok(None);
         }
         let length = prost::decode_length_delimiter(&mut rest)?;
-        if length > MAX_MESSAGE_BYTES {
-            let why =
-                format!("a message of {length} bytes is over the limit of {MAX_MESSAGE_BYTES}");
+        if length > limit {
+            let why = format!("a message of {length} bytes is over the limit of {limit}");
             return Err(Error::Protocol(why));
         }
         let Some(body) = rest.get(..length) else { return Ok(None) };
@@ -162,16 +215,17 @@ impl FrameReader {
             let capacity = read_ahead.max(frame_bytes + MIN_BUFFER_BYTES);
             self.buffer.reserve(capacity - self.buffer.len());
         }
-        match within(self.timeout, self.socket.read_buf(&mut self.buffer)).await? {
-            0 => Err(Error::Closed),
-            _ => Ok(()),
+        let start = self.buffer.len();
+        if within(self.timeout, self.socket.read_buf(&mut self.buffer)).await? == 0 {
+            return Err(Error::Closed);
         }
+        self.opener.as_mut().map_or(Ok(()), |opener| opener.open(&mut self.buffer, start))
     }
 }
 
 /// The sending half. It buffers nothing. After a cancelled or failed send it is unusable.
 pub struct FrameWriter {
-    socket: WriteHalf,
+    outlet: Outlet,
     scratch: Vec<u8>,
     /// The longest wait for the peer to take more bytes.
     pub timeout: Duration,
@@ -185,7 +239,7 @@ impl FrameWriter {
     pub async fn message(&mut self, message: &impl Message) -> Result<()> {
         self.scratch.clear();
         encode_delimited(message, &mut self.scratch);
-        send_all(&mut self.socket, self.timeout, &mut [IoSlice::new(&self.scratch)]).await
+        self.outlet.send(self.timeout, &mut [IoSlice::new(&self.scratch)]).await
     }
 
     /// Checksums `data` and sends it as one packet, without copying it.
@@ -198,7 +252,7 @@ impl FrameWriter {
         self.scratch.clear();
         header.encode_for(checksum, data, &mut self.scratch);
         let mut parts = [IoSlice::new(&self.scratch), IoSlice::new(data)];
-        send_all(&mut self.socket, self.timeout, &mut parts).await
+        self.outlet.send(self.timeout, &mut parts).await
     }
 
     pub async fn send(&mut self, bytes: &[u8]) -> Result<()> {
@@ -206,12 +260,18 @@ impl FrameWriter {
     }
 
     pub async fn send_vectored(&mut self, parts: &mut [IoSlice<'_>]) -> Result<()> {
-        send_all(&mut self.socket, self.timeout, parts).await
+        self.outlet.send(self.timeout, parts).await
     }
 
     /// Whether [`Self::send_with`] is possible.
-    pub fn is_tcp(&self) -> bool {
-        matches!(self.socket, WriteHalf::Left(_))
+    pub fn is_plain_tcp(&self) -> bool {
+        self.outlet.plain_tcp().is_some()
+    }
+
+    /// There is none without a socket of the operating system.
+    pub fn interjector(&self) -> Option<Interjector> {
+        let socket = self.outlet.tcp()?.as_fd().try_clone_to_owned().ok()?.into();
+        Some(Interjector { socket, sealer: self.outlet.sealer.clone() })
     }
 
     /// Runs a non-blocking system call on the socket, such as `sendfile`, until it does not
@@ -220,16 +280,71 @@ impl FrameWriter {
         &mut self,
         mut call: impl FnMut(&TcpStream) -> io::Result<T>,
     ) -> Result<T> {
-        let WriteHalf::Left(socket) = &self.socket else {
-            return Err(io::Error::from(io::ErrorKind::Unsupported).into());
-        };
-        let stream: &TcpStream = socket.as_ref();
+        let stream = self.outlet.plain_tcp().ok_or(io::Error::from(io::ErrorKind::Unsupported))?;
         within(self.timeout, stream.async_io(tokio::io::Interest::WRITABLE, || call(stream))).await
     }
 
     /// Tells the peer that nothing more will come.
     pub async fn finish(&mut self) -> Result<()> {
-        Ok(self.socket.shutdown().await?)
+        Ok(self.outlet.socket.shutdown().await?)
+    }
+}
+
+/// Sends on a connection from another thread, at times when its [`FrameWriter`] does not.
+pub struct Interjector {
+    socket: std::net::TcpStream,
+    sealer: Option<Sealer>,
+}
+
+impl Interjector {
+    /// Never waits, and so may send nothing. Where that would leave a gap, it ends the connection.
+    /// The connection's owner meets any error itself.
+    pub fn try_send(&self, mut bytes: Vec<u8>) {
+        let is_intact = match &self.sealer {
+            None => (&self.socket).write(&bytes).ok().is_none_or(|sent| sent == bytes.len()),
+            Some(sealer) => {
+                sealer.seal(&mut bytes).is_ok() && (&self.socket).write_all(&bytes).is_ok()
+            }
+        };
+        if !is_intact {
+            _ = self.socket.shutdown(Shutdown::Both);
+        }
+    }
+}
+
+struct Outlet {
+    socket: WriteHalf,
+    sealer: Option<Sealer>,
+    sealed: Vec<u8>,
+}
+
+impl Outlet {
+    fn tcp(&self) -> Option<&TcpStream> {
+        match &self.socket {
+            WriteHalf::Left(socket) => Some(socket.as_ref()),
+            WriteHalf::Right(_) => None,
+        }
+    }
+
+    fn plain_tcp(&self) -> Option<&TcpStream> {
+        self.tcp().filter(|_| self.sealer.is_none())
+    }
+
+    async fn send(&mut self, timeout: Duration, mut parts: &mut [IoSlice<'_>]) -> Result<()> {
+        let Some(sealer) = &self.sealer else {
+            return send_all(&mut self.socket, timeout, parts).await;
+        };
+        while !parts.is_empty() {
+            self.sealed.clear();
+            for part in parts.iter() {
+                let room = MAX_SEALED_BYTES - self.sealed.len();
+                self.sealed.extend_from_slice(&part[..part.len().min(room)]);
+            }
+            IoSlice::advance_slices(&mut parts, self.sealed.len());
+            sealer.seal(&mut self.sealed)?;
+            send_all(&mut self.socket, timeout, &mut [IoSlice::new(&self.sealed)]).await?;
+        }
+        Ok(())
     }
 }
 

@@ -5,16 +5,17 @@ use std::net::SocketAddr;
 use std::sync::Arc;
 use std::time::Duration;
 
+use futures::future::OptionFuture;
 use howdah_hdfs_wire::proto::{
-    BlockOpResponseProto, DatanodeIdProto, OpReadBlockProto, OpWriteBlockProto,
+    BlockOpResponseProto, DatanodeIdProto, OpReadBlockProto, OpWriteBlockProto, Status,
 };
-use howdah_host::net::{self, Detached};
+use howdah_host::net;
 use parking_lot::Mutex;
 use prost::Message;
 use tokio::time::Instant;
 
-use crate::connection::within;
-use crate::{BlockReader, Connection, Error, Op, Result};
+use crate::connection::{Idle, within};
+use crate::{BlockReader, Connection, Error, KeySource, Op, Result};
 
 /// DataNodes close a connection that has been idle for four seconds.
 const MAX_IDLE_TIME: Duration = Duration::from_secs(3);
@@ -49,19 +50,25 @@ pub struct PipelineError {
 #[derive(Clone)]
 pub struct Dialer {
     timeout: Duration,
+    keys: Option<Arc<dyn KeySource>>,
     idle: Arc<Mutex<VecDeque<IdleConnection>>>,
 }
 
 struct IdleConnection {
     address: SocketAddr,
-    socket: Detached,
+    socket: Idle,
     since: Instant,
 }
 
 impl Dialer {
     /// `timeout` limits each stall.
     pub fn new(timeout: Duration) -> Self {
-        Self { timeout, idle: Arc::default() }
+        Self { timeout, keys: None, idle: Arc::default() }
+    }
+
+    /// Encrypts every connection.
+    pub fn with_keys(self, keys: Arc<dyn KeySource>) -> Self {
+        Self { keys: Some(keys), ..Self::new(self.timeout) }
     }
 
     /// Sends any request, and returns the connection with the successful response.
@@ -127,20 +134,37 @@ impl Dialer {
         message: &impl Message,
     ) -> Result<(Connection, BlockOpResponseProto)> {
         if let Some(socket) = self.take_idle(address) {
-            let mut connection = Connection::new(socket.attach()?, timeout);
+            let mut connection = socket.resume(timeout)?;
             match connection.request(op, message).await {
                 // The node closed it while it lay idle, which says nothing about the node.
                 Err(Error::Closed | Error::Io(_)) => {}
                 result => return result.map(|response| (connection, response)),
             }
         }
-        let stream = within(self.timeout.min(MAX_CONNECT_TIME), net::connect(address)).await?;
-        let mut connection = Connection::new(stream, timeout);
+        let mut connection = match (self.connect(address, timeout).await, &self.keys) {
+            (Err(Error::Refused { status: Status::ErrorAccessToken, .. }), Some(keys)) => {
+                keys.forget();
+                self.connect(address, timeout).await?
+            }
+            (connection, _) => connection?,
+        };
         let response = connection.request(op, message).await?;
         Ok((connection, response))
     }
 
-    fn take_idle(&self, address: SocketAddr) -> Option<Detached> {
+    async fn connect(&self, address: SocketAddr, timeout: Duration) -> Result<Connection> {
+        let key =
+            OptionFuture::from(self.keys.as_ref().map(|keys| keys.key())).await.transpose()?;
+        let stream = within(self.timeout.min(MAX_CONNECT_TIME), net::connect(address)).await?;
+        let mut connection = Connection::new(stream, timeout);
+        if let Some(key) = key {
+            // Boxed, so that it does not enlarge the future of every request.
+            Box::pin(connection.encrypt(&key)).await?;
+        }
+        Ok(connection)
+    }
+
+    fn take_idle(&self, address: SocketAddr) -> Option<Idle> {
         let mut idle = self.idle.lock();
         while idle.pop_front_if(|oldest| oldest.since.elapsed() > MAX_IDLE_TIME).is_some() {}
         let newest = idle.iter().rposition(|connection| connection.address == address)?;

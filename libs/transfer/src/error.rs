@@ -27,3 +27,9 @@ impl From<prost::DecodeError> for Error {
         Self::Protocol(error.to_string())
     }
 }
+
+impl From<howdah_sasl::Error> for Error {
+    fn from(error: howdah_sasl::Error) -> Self {
+        Self::Protocol(error.to_string())
+    }
+}

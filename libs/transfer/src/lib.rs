@@ -5,6 +5,7 @@
 //!
 //! - [`Dialer`] connects, reuses connections, and sets up a write pipeline or a [`BlockReader`].
 //! - [`Connection`] is a [`FrameReader`] and a [`FrameWriter`] that can be used at the same time.
+//! - A dialer with a [`KeySource`] encrypts, and [`Connection::accept`] is the other end of that.
 //! - [`ChunkChecksum`] computes and verifies the checksums that travel with the data.
 //! - [`cache_rank`] says which replica of a large block is worth reading first.
 
@@ -15,8 +16,10 @@ mod checksum;
 mod connection;
 mod dialer;
 mod error;
+mod handshake;
 mod op;
 mod packet;
+mod protection;
 #[cfg(test)]
 mod tests;
 
@@ -24,8 +27,9 @@ pub use ack::Ack;
 pub use block_reader::BlockReader;
 pub use cache::{ALWAYS_CACHED_BYTES, cache_rank};
 pub use checksum::{CRC_BYTES, ChunkChecksum, Crc, CrcJoiner};
-pub use connection::{Connection, FrameReader, FrameWriter};
+pub use connection::{Connection, FrameReader, FrameWriter, Interjector};
 pub use dialer::{Dialer, PipelineError, transfer_address};
 pub use error::{Error, Result};
+pub use handshake::{Claim, KeySource};
 pub use op::{Op, client_header, encode_delimited};
 pub use packet::{MAX_PACKET_BYTES, Packet, PacketHeader};

@@ -5,23 +5,22 @@ use std::io;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use bytes::{Bytes, BytesMut};
-use howdah_host::net::{self, Stream};
+use bytes::Bytes;
+use howdah_host::net::Stream;
 use prost::Message;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::sync::{mpsc, oneshot};
 use tokio::task::AbortHandle;
 
-use super::sasl::{self, Token};
 use super::{Identity, Request, copy_of};
-use crate::RemoteError;
-use crate::frame::{self, Frame};
 use crate::proto::rpc_request_header_proto::OperationProto;
 use crate::proto::rpc_response_header_proto::RpcStatusProto;
 use crate::proto::{
     IpcConnectionContextProto, RpcKindProto, RpcRequestHeaderProto, RpcResponseHeaderProto,
     UserInformationProto,
 };
+use crate::wire::{Wire, closed};
+use crate::{RemoteError, frame};
 
 const MAX_CALLS_IN_FLIGHT: usize = 1024;
 const MAX_QUEUED_CALLS: usize = 256;
@@ -40,28 +39,25 @@ pub struct Connection {
 }
 
 impl Connection {
-    pub async fn open(
-        address: &str,
-        identity: &Identity,
-        token: Option<&Token>,
-    ) -> io::Result<Self> {
-        let mut socket = net::connect(address).await?;
-        frame::keep_alive(&socket)?;
-        let unsent = match token {
-            Some(token) => sasl::prove(&mut socket, token).await.map(|()| BytesMut::new())?,
-            None => frame::preamble(frame::AUTH_NONE),
-        };
+    /// Takes over a connection whose handshake is done. `user` is who it then claims to act for.
+    pub fn start(socket: Stream, wire: Wire, identity: &Identity, user: Option<&str>) -> Self {
         let (queue, calls) = mpsc::channel(MAX_QUEUED_CALLS);
-        let task = tokio::spawn(Exchange::new(identity, unsent).run(socket, calls)).abort_handle();
-        Ok(Self { queue, task, closed: Arc::default() })
+        let exchange = Exchange::new(wire, identity, user);
+        let task = tokio::spawn(exchange.run(socket, calls)).abort_handle();
+        Self { queue, task, closed: Arc::default() }
     }
 
     pub fn is_open(&self) -> bool {
         !self.queue.is_closed() && !self.closed.load(Ordering::Relaxed)
     }
 
-    pub fn close(&self) {
+    /// Lets the calls in flight finish, and takes no more.
+    pub fn retire(&self) {
         self.closed.store(true, Ordering::Relaxed);
+    }
+
+    pub fn close(&self) {
+        self.retire();
         self.task.abort();
     }
 
@@ -74,22 +70,16 @@ impl Connection {
 
 struct Exchange {
     client_id: Bytes,
-    input: BytesMut,
-    output: BytesMut,
+    wire: Wire,
     waiters: HashMap<i32, Waiter>,
 }
 
 impl Exchange {
     /// The greeting needs no reply, so it leaves together with the first call.
-    fn new(identity: &Identity, output: BytesMut) -> Self {
-        let mut exchange = Self {
-            client_id: identity.client_id.clone(),
-            input: BytesMut::new(),
-            output,
-            waiters: HashMap::new(),
-        };
-        let user =
-            UserInformationProto { effective_user: Some(identity.user.clone()), real_user: None };
+    fn new(wire: Wire, identity: &Identity, user: Option<&str>) -> Self {
+        let client_id = identity.client_id.clone();
+        let mut exchange = Self { client_id, wire, waiters: HashMap::new() };
+        let user = UserInformationProto { effective_user: user.map(Into::into), real_user: None };
         let context = IpcConnectionContextProto {
             user_info: Some(user),
             protocol: Some(identity.protocol.clone()),
@@ -120,7 +110,8 @@ impl Exchange {
     ) -> io::Result<Option<RemoteError>> {
         let (mut reader, mut writer) = socket.into_split();
         loop {
-            frame::reserve_for_read(&mut self.input);
+            self.wire.flush().map_err(io::Error::other)?;
+            let (mut input, output) = self.wire.buffers();
             // Calls come first, so that all those waiting share one write.
             tokio::select! {
                 biased;
@@ -129,7 +120,7 @@ impl Exchange {
                     self.put(request.call_id, request.attempts, &[&request.method, &request.argument]);
                     self.waiters.insert(request.call_id, waiter);
                 }
-                read = reader.read_buf(&mut self.input) => {
+                read = reader.read_buf(&mut input) => {
                     if read? == 0 {
                         return Ok(None);
                     }
@@ -137,7 +128,7 @@ impl Exchange {
                         return Ok(Some(refusal));
                     }
                 }
-                written = writer.write_buf(&mut self.output), if !self.output.is_empty() => {
+                written = writer.write_buf(output), if !output.is_empty() => {
                     written?;
                 }
             }
@@ -153,13 +144,11 @@ impl Exchange {
             retry_count: Some(retry_count),
             state_id: None,
         };
-        frame::put(&mut self.output, &header, parts);
+        self.wire.put(&header, parts);
     }
 
     fn deliver_answers(&mut self) -> io::Result<Option<RemoteError>> {
-        while let Some(mut frame) =
-            Frame::take(&mut self.input, MAX_REPLY_BYTES).map_err(not_hadoop_rpc)?
-        {
+        while let Some(mut frame) = self.wire.take(MAX_REPLY_BYTES).map_err(not_hadoop_rpc)? {
             let header: RpcResponseHeaderProto = frame.message().map_err(not_hadoop_rpc)?;
             let answer = match RpcStatusProto::try_from(header.status).map_err(not_hadoop_rpc)? {
                 RpcStatusProto::Success => Ok(frame.part().map_err(not_hadoop_rpc)?),
@@ -177,10 +166,6 @@ impl Exchange {
 
 pub fn failure(header: &RpcResponseHeaderProto) -> RemoteError {
     RemoteError::new(header.exception_class_name().to_owned(), header.error_msg())
-}
-
-pub fn closed() -> io::Error {
-    io::Error::new(io::ErrorKind::ConnectionAborted, "the connection was closed")
 }
 
 pub fn not_hadoop_rpc(error: impl std::fmt::Display) -> io::Error {

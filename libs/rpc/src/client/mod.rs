@@ -1,7 +1,7 @@
 //! The client: any number of concurrent calls over one connection, which is made when needed.
 
 mod connection;
-mod sasl;
+mod handshake;
 
 use std::io;
 use std::sync::Arc;
@@ -9,21 +9,25 @@ use std::sync::atomic::{AtomicI32, Ordering};
 use std::time::Duration;
 
 use bytes::Bytes;
+use howdah_host::net;
+use howdah_security::Credential;
 use prost::Message;
 use tokio::sync::Mutex;
 use tokio::time::{Instant, timeout};
 
 use self::connection::Connection;
-use self::sasl::Token;
+use self::handshake::{Failure, Secret};
 use crate::proto::RequestHeaderProto;
-use crate::{MalformedMessage, RemoteError};
+use crate::{MalformedMessage, RemoteError, frame};
 
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(120);
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(2);
+/// Other calls queue behind a handshake, so a patient caller must not prolong it.
+const HANDSHAKE_TIMEOUT: Duration = Duration::from_secs(10);
 
 #[derive(Debug, thiserror::Error)]
 pub enum CallError {
-    /// The server answered with a failure.
+    /// The server answered with a failure, or the two ends cannot authenticate.
     #[error(transparent)]
     Remote(RemoteError),
     /// Nothing was sent.
@@ -40,14 +44,15 @@ pub enum CallError {
 #[derive(Clone)]
 pub struct Client {
     identity: Arc<Identity>,
-    token: Option<Arc<Token>>,
+    credential: Credential,
+    /// Shown in place of the credential's.
+    token: Option<Secret>,
     server: Arc<Server>,
     timeout: Duration,
 }
 
 struct Identity {
     protocol: String,
-    user: String,
     client_id: Bytes,
     next_call_id: AtomicI32,
 }
@@ -59,8 +64,15 @@ struct Server {
 
 enum Link {
     Unused,
-    Open(Connection),
-    Failed { at: Instant, cause: io::Error },
+    Open(Open),
+    Failed { at: Instant, cause: Failure },
+}
+
+#[derive(Clone)]
+struct Open {
+    connection: Connection,
+    /// The token that the client had when it connected.
+    token: Option<Secret>,
 }
 
 /// A call that keeps its id however often it is sent, so that a server can recognise a repeat.
@@ -73,7 +85,8 @@ pub struct Request {
 }
 
 impl Client {
-    /// `address` is `host:port`, and is resolved anew for each connection.
+    /// `address` is `host:port`, and is resolved anew for each connection. Only a server under
+    /// `simple` believes `user`; any other needs [`Self::with_credential`].
     pub fn new(
         address: impl Into<String>,
         protocol: impl Into<String>,
@@ -81,12 +94,12 @@ impl Client {
     ) -> Self {
         let identity = Identity {
             protocol: protocol.into(),
-            user: user.into(),
             client_id: Bytes::copy_from_slice(uuid::Uuid::new_v4().as_bytes()),
             next_call_id: AtomicI32::new(0),
         };
         Self {
             identity: identity.into(),
+            credential: Credential::named(user.into()),
             token: None,
             server: Server::new(address),
             timeout: DEFAULT_TIMEOUT,
@@ -98,9 +111,15 @@ impl Client {
         Self { timeout, ..self }
     }
 
-    /// Proves this token on each connection, and so calls as its owner.
+    /// Calls as the user of `credential`, which it proves on each connection.
+    pub fn with_credential(self, credential: Credential) -> Self {
+        Self { credential, token: None, server: Server::new(self.address()), ..self }
+    }
+
+    /// Proves a token of any kind on each connection, and so calls as its owner. A credential given
+    /// earlier still decides whether privacy is needed.
     pub fn with_token(self, identifier: Bytes, password: Bytes) -> Self {
-        let token = Some(Arc::new(Token { identifier, password }));
+        let token = Some(Secret { identifier, password });
         Self { token, server: Server::new(self.address()), ..self }
     }
 
@@ -139,41 +158,62 @@ impl Client {
     /// Makes one more attempt at `request`.
     pub async fn send<R: Message + Default>(&self, request: &mut Request) -> Result<R, CallError> {
         let address = || self.server.address.clone();
-        let connection = self.connection().await.map_err(|cause| match cause.downcast() {
-            Ok(refusal) => CallError::Remote(refusal),
-            Err(cause) => CallError::Unreachable { address: address(), cause },
-        })?;
-        let attempt = request.clone();
-        request.attempts = request.attempts.saturating_add(1);
-        let answer = timeout(self.timeout, connection.call(attempt)).await.unwrap_or_else(|_| {
-            // The peer may be gone without a trace, and a retry must not meet this attempt's answer.
-            connection.close();
-            Err(timed_out(self.timeout))
-        });
-        let result = answer
-            .map_err(|cause| CallError::Unanswered { address: address(), cause })?
-            .map_err(CallError::Remote)?;
+        let result = loop {
+            let Open { connection, token } = self.open().await.map_err(|cause| match cause {
+                Failure::Refused(refusal) => CallError::Remote(refusal),
+                Failure::Io(cause) => CallError::Unreachable { address: address(), cause },
+            })?;
+            let attempt = request.clone();
+            request.attempts = request.attempts.saturating_add(1);
+            let answer =
+                timeout(self.timeout, connection.call(attempt)).await.unwrap_or_else(|_| {
+                    // The peer may be gone without a trace, and a retry must not meet this attempt's answer.
+                    connection.close();
+                    Err(timed_out(self.timeout))
+                });
+            match answer.map_err(|cause| CallError::Unanswered { address: address(), cause })? {
+                // The connection has outlived its token, whose file holds a new one by now.
+                Err(error)
+                    if error.class == RemoteError::INVALID_TOKEN && token != self.token() =>
+                {
+                    connection.retire();
+                }
+                answer => break answer.map_err(CallError::Remote)?,
+            }
+        };
         crate::decode(&result).map_err(|cause| CallError::Malformed { address: address(), cause })
     }
 
-    async fn connection(&self) -> io::Result<Connection> {
+    fn token(&self) -> Option<Secret> {
+        self.token.clone().or_else(|| self.credential.token().map(Secret::from))
+    }
+
+    async fn open(&self) -> Result<Open, Failure> {
         let arrived = Instant::now();
         let mut link = self.server.link.lock().await;
         match &*link {
-            Link::Open(connection) if connection.is_open() => return Ok(connection.clone()),
+            Link::Open(open) if open.connection.is_open() => return Ok(open.clone()),
             // Callers that queued behind a failed attempt share it instead of each waiting in turn.
-            Link::Failed { at, cause } if *at > arrived => return Err(copy_of(cause)),
+            Link::Failed { at, cause } if *at > arrived => return Err(cause.clone()),
             _ => {}
         }
-        let opening = Connection::open(&self.server.address, &self.identity, self.token.as_deref());
-        let opened = timeout(CONNECT_TIMEOUT, opening)
-            .await
-            .unwrap_or_else(|_| Err(timed_out(CONNECT_TIMEOUT)));
+        // Boxed, so that the handshake does not enlarge the future of every call.
+        let opened = Box::pin(self.connect()).await;
         *link = match &opened {
-            Ok(connection) => Link::Open(connection.clone()),
-            Err(cause) => Link::Failed { at: Instant::now(), cause: copy_of(cause) },
+            Ok(open) => Link::Open(open.clone()),
+            Err(cause) => Link::Failed { at: Instant::now(), cause: cause.clone() },
         };
         opened
+    }
+
+    async fn connect(&self) -> Result<Open, Failure> {
+        let connecting = timeout(CONNECT_TIMEOUT, net::connect(&self.server.address));
+        let mut socket = connecting.await.map_err(|_| timed_out(CONNECT_TIMEOUT))??;
+        frame::keep_alive(&socket)?;
+        let (token, limit) = (self.token(), self.timeout.min(HANDSHAKE_TIMEOUT));
+        let greeting = handshake::greet(&mut socket, &self.credential, token.as_ref());
+        let (wire, user) = timeout(limit, greeting).await.map_err(|_| timed_out(limit))??;
+        Ok(Open { connection: Connection::start(socket, wire, &self.identity, user), token })
     }
 }
 

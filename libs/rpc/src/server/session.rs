@@ -1,175 +1,84 @@
-//! The server's side of the protocol on one connection: bytes in, calls and bytes out, and no I/O.
+//! The frames of a connection whose user is known: calls in, replies out, and no I/O.
 
+use std::io;
 use std::net::SocketAddr;
+use std::sync::Arc;
 
-use bytes::{Buf, Bytes, BytesMut};
-use prost::Message;
+use bytes::Bytes;
 
-use super::sasl::{self, Choice, Identity, Offer};
-use super::{Call, Caller, Tokens};
+use super::{Call, Caller};
 use crate::frame::{self, Frame};
 use crate::proto::rpc_response_header_proto::{RpcErrorCodeProto as Code, RpcStatusProto};
 use crate::proto::{
-    IpcConnectionContextProto, RequestHeaderProto, RpcKindProto, RpcRequestHeaderProto,
-    RpcResponseHeaderProto, RpcSaslProto,
+    RequestHeaderProto, RpcKindProto, RpcRequestHeaderProto, RpcResponseHeaderProto,
 };
+use crate::wire::{Wire, WireError, reply_header};
 use crate::{MalformedMessage, RemoteError};
 
 const CLIENT_ID_LEN: usize = 16;
-const MAX_USER_BYTES: usize = 1024;
 
-/// What the connection must send next.
-enum Stage {
-    Preamble,
-    SaslNegotiate,
-    SaslChoice(Offer),
-    Context { proved: Option<Identity> },
-    Calls(Identity),
+/// Who is at the other end of a connection.
+pub struct Identity {
+    pub user: Arc<str>,
+    pub real_user: Option<Arc<str>>,
+    pub token: Option<Bytes>,
 }
 
 pub struct Session {
-    stage: Stage,
+    identity: Identity,
     peer: SocketAddr,
-    frame_bytes: usize,
     /// A copy of the latest client id, so that services can keep it without pinning a read buffer.
     client_id: Bytes,
 }
 
-pub enum Step {
-    NeedsInput,
-    /// A frame that was not a call has been dealt with.
-    Handled,
-    Call(Call),
-}
-
-/// A breach of the protocol, which ends the connection.
+/// Why the server stops serving a connection.
 #[derive(Debug)]
-pub struct Fatal {
-    code: Code,
-    pub error: RemoteError,
+pub enum Ending {
+    Io(io::Error),
+    /// The client is told.
+    Fatal(Code, RemoteError),
 }
 
 impl Session {
-    pub fn new(peer: SocketAddr, frame_bytes: usize) -> Self {
-        Self { stage: Stage::Preamble, peer, frame_bytes, client_id: Bytes::new() }
+    pub fn new(identity: Identity, peer: SocketAddr) -> Self {
+        Self { identity, peer, client_id: Bytes::new() }
     }
 
-    pub fn is_established(&self) -> bool {
-        matches!(self.stage, Stage::Calls(_))
-    }
-
-    /// Consumes the preamble or one frame. Handshake replies go to `output`.
-    pub fn step(
-        &mut self,
-        input: &mut BytesMut,
-        output: &mut BytesMut,
-        tokens: Option<&dyn Tokens>,
-    ) -> Result<Step, Fatal> {
-        let limit = match self.stage {
-            Stage::Preamble => return self.read_preamble(input),
-            Stage::Calls(_) => self.frame_bytes,
-            _ => frame::MAX_HANDSHAKE_BYTES,
-        };
-        let frame = Frame::take(input, limit)
-            .map_err(|error| Fatal::new(Code::FatalInvalidRpcHeader, error.to_string()))?;
-        let Some(mut frame) = frame else { return Ok(Step::NeedsInput) };
+    /// The call in `frame`, unless it is a ping.
+    pub fn read(&mut self, mut frame: Frame) -> Result<Option<Call>, Ending> {
         let header: RpcRequestHeaderProto = frame.message()?;
-        self.stage = match (&self.stage, header.call_id) {
-            (_, frame::PING_CALL_ID) => return Ok(Step::Handled),
-            (Stage::Calls(identity), 0..) => {
-                return self.read_call(identity.clone(), &header, frame).map(Step::Call);
-            }
-            (Stage::SaslNegotiate, frame::SASL_CALL_ID) => {
-                let offer = Offer::new(&frame.message()?, tokens).map_err(Fatal::refused)?;
-                put_sasl(&offer.message(), output);
-                Stage::SaslChoice(offer)
-            }
-            (Stage::SaslChoice(offer), frame::SASL_CALL_ID) => {
-                match offer.accept(&frame.message()?, tokens).map_err(Fatal::refused)? {
-                    Choice::Simple => Stage::Context { proved: None },
-                    Choice::Token { proved, answer } => {
-                        put_sasl(&answer, output);
-                        Stage::Context { proved: Some(proved) }
-                    }
-                }
-            }
-            (Stage::Context { proved }, frame::CONTEXT_CALL_ID) => Stage::Calls(match proved {
-                Some(identity) => identity.clone(),
-                None => claimed_identity(frame.message()?)?,
-            }),
-            (_, id) => {
-                let message = format!("a frame with call id {id} is out of place");
-                return Err(Fatal::new(Code::FatalInvalidRpcHeader, message));
-            }
-        };
-        Ok(Step::Handled)
-    }
-
-    fn read_preamble(&mut self, input: &mut BytesMut) -> Result<Step, Fatal> {
-        let Some(&[magic @ .., version, _service_class, auth]) =
-            input.first_chunk::<{ frame::PREAMBLE_LEN }>()
-        else {
-            return Ok(Step::NeedsInput);
-        };
-        input.advance(frame::PREAMBLE_LEN);
-        if magic != *frame::MAGIC || version != frame::VERSION {
-            let message = format!("this port speaks only Hadoop RPC version {}", frame::VERSION);
-            return Err(Fatal::new(Code::FatalVersionMismatch, message));
+        match header.call_id {
+            frame::PING_CALL_ID => return Ok(None),
+            id @ ..0 => return Err(Ending::out_of_place(id)),
+            0.. => {}
         }
-        self.stage = match auth {
-            frame::AUTH_NONE => Stage::Context { proved: None },
-            frame::AUTH_SASL => Stage::SaslNegotiate,
-            _ => return Err(Fatal::unauthorized(format!("unknown authentication type {auth}"))),
-        };
-        Ok(Step::Handled)
-    }
-
-    fn read_call(
-        &mut self,
-        Identity { user, token }: Identity,
-        header: &RpcRequestHeaderProto,
-        mut frame: Frame,
-    ) -> Result<Call, Fatal> {
         if header.rpc_kind() != RpcKindProto::RpcProtocolBuffer {
             let message = "only protobuf calls are supported";
-            return Err(Fatal::new(Code::FatalUnsupportedSerialization, message));
+            return Err(Ending::breach(Code::FatalUnsupportedSerialization, message));
         }
         if header.client_id != self.client_id {
             if ![0, CLIENT_ID_LEN].contains(&header.client_id.len()) {
                 let message = format!("a client id must have {CLIENT_ID_LEN} bytes");
-                return Err(Fatal::new(Code::FatalInvalidRpcHeader, message));
+                return Err(Ending::breach(Code::FatalInvalidRpcHeader, message));
             }
             self.client_id = Bytes::copy_from_slice(&header.client_id);
         }
         let request: RequestHeaderProto = frame.message()?;
-        Ok(Call {
+        Ok(Some(Call {
             protocol: request.declaring_class_protocol_name,
             method: request.method_name,
             argument: frame.part()?,
             caller: Caller {
-                user,
-                token,
+                user: self.identity.user.clone(),
+                real_user: self.identity.real_user.clone(),
+                token: self.identity.token.clone(),
                 peer: self.peer,
                 client_id: self.client_id.clone(),
                 call_id: header.call_id,
                 retry_count: header.retry_count(),
             },
-        })
+        }))
     }
-}
-
-fn put_sasl(message: &RpcSaslProto, output: &mut BytesMut) {
-    let header = reply_header(frame::SASL_CALL_ID, RpcStatusProto::Success);
-    frame::put(output, &header, &[&message.encode_to_vec()]);
-}
-
-fn claimed_identity(context: IpcConnectionContextProto) -> Result<Identity, Fatal> {
-    let user = context.user_info.and_then(|info| info.effective_user).unwrap_or_default();
-    if user.is_empty() || user.len() > MAX_USER_BYTES {
-        let message = format!("a connection must name a user of 1 to {MAX_USER_BYTES} bytes");
-        return Err(Fatal::unauthorized(message));
-    }
-    Ok(Identity { user: user.into(), token: None })
 }
 
 /// What a reply must echo of its call.
@@ -185,66 +94,81 @@ impl ReplyTo {
         Self { client_id, call_id: caller.call_id, retry_count: caller.retry_count }
     }
 
-    pub fn put(self, outcome: Result<Bytes, RemoteError>, output: &mut BytesMut) {
+    pub fn put(self, outcome: Result<Bytes, RemoteError>, wire: &mut Wire) {
         let mut header = reply_header(self.call_id, RpcStatusProto::Success);
         header.client_id = Some(self.client_id);
         header.retry_count = Some(self.retry_count);
         match outcome {
-            Ok(result) => frame::put(output, &header, &[&result]),
+            Ok(result) => wire.put(&header, &[&result]),
             Err(error) => {
                 header.set_status(RpcStatusProto::Error);
-                put_failure(header, error.code(), error, output);
+                put_failure(header, error.code(), error, wire);
             }
         }
     }
 }
 
-impl Fatal {
-    fn new(code: Code, message: impl Into<String>) -> Self {
+impl Ending {
+    pub fn breach(code: Code, message: impl ToString) -> Self {
         let class = match code {
             Code::FatalVersionMismatch => RemoteError::VERSION_MISMATCH,
             _ => RemoteError::BAD_REQUEST,
         };
-        Self { code, error: RemoteError::new(class, message) }
+        Self::Fatal(code, RemoteError::new(class, message.to_string()))
     }
 
-    fn refused(error: RemoteError) -> Self {
-        Self { code: Code::FatalUnauthorized, error }
+    pub fn out_of_place(call_id: i32) -> Self {
+        let message = format!("a frame with call id {call_id} is out of place");
+        Self::breach(Code::FatalInvalidRpcHeader, message)
     }
 
-    fn unauthorized(message: String) -> Self {
-        Self::refused(sasl::refusal(message))
-    }
-
-    pub fn put(self, output: &mut BytesMut) {
-        let header = reply_header(frame::INVALID_CALL_ID, RpcStatusProto::Fatal);
-        put_failure(header, self.code, self.error, output);
+    pub fn unauthorized(reason: impl ToString) -> Self {
+        RemoteError::unauthorized(reason).into()
     }
 }
 
-impl From<MalformedMessage> for Fatal {
+/// A refusal of the whole connection.
+impl From<RemoteError> for Ending {
+    fn from(error: RemoteError) -> Self {
+        Self::Fatal(Code::FatalUnauthorized, error)
+    }
+}
+
+impl From<io::Error> for Ending {
+    fn from(error: io::Error) -> Self {
+        Self::Io(error)
+    }
+}
+
+impl From<MalformedMessage> for Ending {
     fn from(error: MalformedMessage) -> Self {
-        Self::new(Code::FatalDeserializingRequest, error.to_string())
+        Self::breach(Code::FatalDeserializingRequest, error)
     }
 }
 
-fn reply_header(call_id: i32, status: RpcStatusProto) -> RpcResponseHeaderProto {
-    RpcResponseHeaderProto {
-        call_id: call_id.cast_unsigned(),
-        status: status.into(),
-        server_ipc_version_num: Some(frame::VERSION.into()),
-        ..Default::default()
+impl From<WireError> for Ending {
+    fn from(error: WireError) -> Self {
+        match error {
+            WireError::Io(error) => error.into(),
+            WireError::Malformed(error) => error.into(),
+            WireError::TooLong(_) => Self::breach(Code::FatalInvalidRpcHeader, error),
+            WireError::Unprotected | WireError::Sasl(_) => Self::unauthorized(error),
+        }
     }
+}
+
+pub fn put_fatal(code: Code, error: RemoteError, wire: &mut Wire) {
+    put_failure(reply_header(frame::INVALID_CALL_ID, RpcStatusProto::Fatal), code, error, wire);
 }
 
 fn put_failure(
     mut header: RpcResponseHeaderProto,
     code: Code,
     error: RemoteError,
-    output: &mut BytesMut,
+    wire: &mut Wire,
 ) {
     header.set_error_detail(code);
     header.exception_class_name = Some(error.class.into_owned());
     header.error_msg = Some(error.message);
-    frame::put(output, &header, &[]);
+    wire.put(&header, &[]);
 }

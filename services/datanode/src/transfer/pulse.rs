@@ -4,14 +4,12 @@
 //! thread may be the one in the slow disk call, so one task sends heartbeat acks for all pipelines.
 
 use std::convert::Infallible;
-use std::os::fd::{AsFd, OwnedFd};
 use std::sync::{Arc, Weak};
 use std::time::Duration;
 
 use howdah_hdfs_wire::proto::Status;
-use howdah_transfer::{Ack, FrameWriter, PacketHeader};
+use howdah_transfer::{Ack, FrameWriter, Interjector, PacketHeader};
 use parking_lot::Mutex;
-use rustix::net::{SendFlags, Shutdown, send, shutdown};
 use tokio::time::{Instant, sleep};
 
 const INTERVAL: Duration = Duration::from_secs(1);
@@ -21,7 +19,7 @@ pub struct Pulses(Mutex<Vec<Weak<Pulse>>>);
 
 /// One pipeline's heartbeat. It ends when this is dropped.
 pub struct Pulse {
-    client: OwnedFd,
+    client: Interjector,
     nodes: usize,
     /// After this long without a real ack the disk has hung, and the client had better move on.
     limit: Duration,
@@ -31,16 +29,8 @@ pub struct Pulse {
 
 impl Pulses {
     /// A pulse that is at rest. There is none without a socket of the operating system.
-    pub async fn add(
-        &self,
-        client: &mut FrameWriter,
-        nodes: usize,
-        limit: Duration,
-    ) -> Option<Arc<Pulse>> {
-        if !client.is_tcp() {
-            return None;
-        }
-        let client = client.send_with(|socket| socket.as_fd().try_clone_to_owned()).await.ok()?;
+    pub fn add(&self, client: &FrameWriter, nodes: usize, limit: Duration) -> Option<Arc<Pulse>> {
+        let client = client.interjector()?;
         let pulse = Arc::new(Pulse { client, nodes, limit, silent_since: Mutex::new(None) });
         self.0.lock().push(Arc::downgrade(&pulse));
         Some(pulse)
@@ -73,10 +63,6 @@ impl Pulse {
         let mut ack = Vec::new();
         Ack { seqno: PacketHeader::HEARTBEAT.seqno, replies: vec![Status::Success; self.nodes] }
             .encode(&mut ack);
-        // The pipeline meets any error itself. But nothing can follow half an ack.
-        let sent = send(&self.client, &ack, SendFlags::DONTWAIT | SendFlags::NOSIGNAL);
-        if sent.is_ok_and(|bytes| bytes < ack.len()) {
-            shutdown(&self.client, Shutdown::Both).ok();
-        }
+        self.client.try_send(ack);
     }
 }

@@ -1,10 +1,15 @@
 //! The client and hand-made frames against a real server on loopback.
 
+mod limits;
+mod security;
+
 use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::time::Duration;
 
 use bytes::{Bytes, BytesMut};
 use howdah_host::net::Listener;
+use howdah_security::{Identifier, Refusal, Security};
 use prost::Message;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::TcpStream;
@@ -16,7 +21,8 @@ use crate::proto::rpc_response_header_proto::{RpcErrorCodeProto as Code, RpcStat
 use crate::proto::rpc_sasl_proto::{SaslAuth, SaslState};
 use crate::proto::*;
 use crate::{
-    Call, CallError, Client, Limits, RemoteError, Service, TokenOwner, Tokens, encode, serve,
+    BoxFuture, Call, CallError, Client, Limits, RemoteError, Service, TokenOwner, Tokens, encode,
+    serve,
 };
 
 const PROTOCOL: &str = "test.Protocol";
@@ -27,14 +33,23 @@ struct Probe {
     ended: Semaphore,
     /// A `wait` call needs a permit to end.
     gate: Semaphore,
+    /// The calls so far.
+    count: AtomicU64,
 }
 
 impl Tokens for Probe {
-    fn look_up(&self, identifier: &[u8]) -> Result<TokenOwner, RemoteError> {
-        match identifier {
-            b"known" => Ok(TokenOwner { user: "owner".into(), password: "password".into() }),
-            _ => Err(RemoteError::new(RemoteError::INVALID_TOKEN, "no such token")),
-        }
+    fn look_up<'a>(
+        &'a self,
+        identifier: &'a [u8],
+    ) -> BoxFuture<'a, Result<TokenOwner, RemoteError>> {
+        let owner = match identifier {
+            b"known" => Ok("owner".into()),
+            other => Identifier::decode(other).map(|identifier| identifier.owner),
+        };
+        Box::pin(async {
+            let user = owner.map_err(|_| Refusal::Invalid("no such token".into()))?.into();
+            Ok(TokenOwner { user, password: "password".into() })
+        })
     }
 }
 
@@ -45,7 +60,13 @@ impl Service for Probe {
 
     async fn call(&self, call: Call) -> Result<Bytes, RemoteError> {
         let caller = &call.caller;
+        let count = self.count.fetch_add(1, Relaxed);
         match (&*call.protocol, &*call.method) {
+            _ if &*caller.user == "expired" => {
+                Err(Refusal::Invalid("it has expired".into()).into())
+            }
+            (PROTOCOL, "count") => Ok(encode(&count)),
+            (PROTOCOL, "large") => Ok(vec![0; 1 << 20].into()),
             (PROTOCOL, "echo") => Ok(call.argument),
             (PROTOCOL, "strict") => Ok(encode(&call.decode::<RequestHeaderProto>()?)),
             (PROTOCOL, "user") => Ok(encode(&caller.user.to_string())),
@@ -74,19 +95,34 @@ struct TestServer {
 
 impl TestServer {
     async fn start(limits: Limits) -> Self {
-        Self::start_at("127.0.0.1:0", limits).await
+        Self::start_at("127.0.0.1:0", limits, Security::simple()).await
     }
 
-    async fn start_at(address: &str, limits: Limits) -> Self {
+    async fn start_at(address: &str, limits: Limits, security: Security) -> Self {
         let listener = Listener::bind(address.parse().unwrap()).unwrap();
         let address = listener.local_addr().unwrap().to_string();
         let [started, ended, gate] = [0; 3].map(Semaphore::new);
-        let probe = Arc::new(Probe { started, ended, gate });
-        Self { address, task: tokio::spawn(serve(listener, probe.clone(), limits)), probe }
+        let probe = Arc::new(Probe { started, ended, gate, count: AtomicU64::new(0) });
+        Self {
+            address,
+            task: tokio::spawn(serve(listener, probe.clone(), limits, security)),
+            probe,
+        }
     }
 
     fn client(&self) -> Client {
-        Client::new(&self.address, PROTOCOL, "ada")
+        self.client_of("ada")
+    }
+
+    fn client_of(&self, user: &str) -> Client {
+        Client::new(&self.address, PROTOCOL, user)
+    }
+
+    /// A connection on which `bytes` have been sent.
+    async fn send(&self, bytes: &[u8]) -> TcpStream {
+        let mut socket = TcpStream::connect(&self.address).await.unwrap();
+        socket.write_all(bytes).await.unwrap();
+        socket
     }
 
     /// Returns once the call is running on the server.
@@ -99,15 +135,25 @@ impl TestServer {
 
     /// Sends `bytes` and nothing more, and returns every frame that comes back.
     async fn replies_to(&self, bytes: &[u8]) -> Vec<(RpcResponseHeaderProto, Frame)> {
-        let mut socket = TcpStream::connect(&self.address).await.unwrap();
-        socket.write_all(bytes).await.unwrap();
+        let mut socket = self.send(bytes).await;
         socket.shutdown().await.unwrap();
-        let mut input = BytesMut::new();
-        while socket.read_buf(&mut input).await.unwrap() > 0 {}
-        std::iter::from_fn(|| Frame::take(&mut input, usize::MAX).unwrap())
-            .map(|mut frame| (frame.message().unwrap(), frame))
-            .collect()
+        replies_until_closed(socket).await
     }
+}
+
+async fn replies_until_closed(mut socket: TcpStream) -> Vec<(RpcResponseHeaderProto, Frame)> {
+    let mut input = BytesMut::new();
+    while socket.read_buf(&mut input).await.unwrap() > 0 {}
+    std::iter::from_fn(|| Frame::take(&mut input, usize::MAX).unwrap())
+        .map(|mut frame| (frame.message().unwrap(), frame))
+        .collect()
+}
+
+/// All that precedes the first call under `simple`.
+fn greeting(user: &str) -> BytesMut {
+    let mut bytes = frame::preamble(frame::AUTH_NONE);
+    put_context(&mut bytes, user);
+    bytes
 }
 
 fn put(bytes: &mut BytesMut, call_id: i32, parts: &[&[u8]]) {
@@ -150,7 +196,7 @@ fn remote_class(outcome: Result<(), CallError>) -> String {
 
 #[tokio::test]
 async fn concurrent_calls_get_their_own_answers() {
-    let server = TestServer::start(Limits { calls_per_connection: 4, ..Limits::default() }).await;
+    let server = TestServer::start(Limits { calls_per_user: 4, ..Limits::default() }).await;
     let client = &server.client();
     let calls = (0..3000).map(|n| async move {
         let text = n.to_string().repeat(if n % 500 == 0 { 300_000 } else { 1 });
@@ -214,7 +260,8 @@ async fn the_client_reconnects_after_a_restart() {
     assert!(matches!(waiting.await.unwrap(), Err(CallError::Unanswered { .. })));
     let refused = client.call::<_, ()>("echo", &()).await;
     assert!(matches!(refused, Err(CallError::Unreachable { .. })));
-    let _restarted = TestServer::start_at(&server.address, Limits::default()).await;
+    let _restarted =
+        TestServer::start_at(&server.address, Limits::default(), Security::simple()).await;
     client.call::<_, ()>("echo", &()).await.unwrap();
 }
 
@@ -258,11 +305,9 @@ async fn unknown_tokens_and_wrong_passwords_are_refused() {
 #[tokio::test]
 async fn breaches_of_the_protocol_are_fatal() {
     let server = TestServer::start(Limits { frame_bytes: 1000, ..Limits::default() }).await;
-    let preamble = BytesMut::from(&b"hrpc\x09\x00\x00"[..]);
-    let mut without_context = preamble.clone();
+    let mut without_context = BytesMut::from(&b"hrpc\x09\x00\x00"[..]);
     put_call(&mut without_context, 0, "echo");
-    let mut greeting = preamble;
-    put_context(&mut greeting, "ada");
+    let greeting = greeting("ada");
     let cases = [
         (b"GET / HTTP/1.1\r\n\r\n".to_vec(), Code::FatalVersionMismatch),
         (b"hrpc\x08\x00\x00".to_vec(), Code::FatalVersionMismatch),
@@ -275,28 +320,4 @@ async fn breaches_of_the_protocol_are_fatal() {
         let (header, _) = server.replies_to(&bytes).await.pop().unwrap();
         assert_eq!((header.status(), header.error_detail()), (RpcStatusProto::Fatal, code));
     }
-}
-
-#[tokio::test]
-async fn silent_connections_are_closed() {
-    let brief = Duration::from_millis(20);
-    let server =
-        TestServer::start(Limits { handshake: brief, idle: brief, ..Limits::default() }).await;
-    let mut greeting = BytesMut::from(&b"hrpc\x09\x00\x00"[..]);
-    put_context(&mut greeting, "ada");
-    for sent in [&b"hr"[..], &greeting] {
-        let mut socket = TcpStream::connect(&server.address).await.unwrap();
-        socket.write_all(sent).await.unwrap();
-        assert!(matches!(socket.read(&mut [0]).await, Ok(0) | Err(_)));
-    }
-}
-
-#[tokio::test]
-async fn connections_over_the_limit_are_closed() {
-    let server = TestServer::start(Limits { connections: 1, ..Limits::default() }).await;
-    let admitted = server.client();
-    admitted.call::<_, ()>("echo", &()).await.unwrap();
-    let refused = server.client().call::<_, ()>("echo", &()).await;
-    assert!(matches!(refused, Err(CallError::Unanswered { .. })));
-    admitted.call::<_, ()>("echo", &()).await.unwrap();
 }
