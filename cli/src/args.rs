@@ -2,8 +2,9 @@
 
 use std::ffi::OsString;
 use std::path::PathBuf;
+use std::time::Duration;
 
-use clap::{Args, Parser, Subcommand, ValueEnum};
+use clap::{Args, Parser, Subcommand};
 use howdah_config::Definition;
 
 use crate::completion::ShellName;
@@ -35,6 +36,8 @@ pub enum Command {
     Up(UpArgs),
     /// Work with files, as `hdfs dfs` does
     Dfs(ToolArgs),
+    /// Show HDFS in a local folder, until Ctrl-C
+    Mount(MountArgs),
     /// Report on the cluster, retire DataNodes, and set safe mode and quotas, as `hdfs dfsadmin` does
     Dfsadmin(ToolArgs),
     /// Find missing and corrupt blocks, as `hdfs fsck` does
@@ -43,6 +46,10 @@ pub enum Command {
     Haadmin(ToolArgs),
     /// Even out the DataNodes' use of space now, as `hdfs balancer` does
     Balancer(ToolArgs),
+    /// Show who is reading and writing the files below a path
+    Lsof(ToolArgs),
+    /// Issue, list, renew and revoke the tokens by which users prove who they are
+    Token(TokenArgs),
     /// Save the namespace of a running cluster to a file; block data stays on the DataNodes
     Backup(BackupArgs),
     /// Give a stopped cluster that has lost every NameNode's folder the namespace from a backup
@@ -109,23 +116,15 @@ pub struct UpArgs {
     /// Add a standby NameNode and a witness; fixed when DIR is first used
     #[arg(long)]
     pub ha: bool,
-    /// How users prove who they are
-    #[arg(long, value_enum, default_value_t = Auth::Simple)]
-    pub auth: Auth,
+    /// How users prove who they are: token, kerberos, or simple, which believes any name
+    #[arg(long, value_name = "MODE", default_value_t)]
+    pub auth: howdah_config::Authentication,
     /// A setting for this run's daemons and clients; may be repeated
     #[arg(short = 'D', value_name = "KEY=VALUE")]
     pub definitions: Vec<Definition>,
     /// Run this once the cluster serves, then stop and exit with its status
     #[arg(last = true)]
     pub command: Vec<OsString>,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum)]
-pub enum Auth {
-    // Accepted only to be refused with a reason.
-    #[value(hide = true)]
-    Token,
-    Simple,
 }
 
 /// Arguments in Hadoop's style, which the tool itself parses and explains.
@@ -142,6 +141,82 @@ pub struct DaemonArgs {
     /// Any number of `-D KEY=VALUE` and `-conf FILE`, which override the site files
     #[arg(value_name = "SETTINGS", trailing_var_arg = true, allow_hyphen_values = true)]
     pub options: Vec<String>,
+}
+
+#[derive(Debug, Args)]
+pub struct TokenArgs {
+    #[command(subcommand)]
+    pub command: TokenCommand,
+    #[command(flatten)]
+    pub settings: Settings,
+}
+
+#[derive(Debug, Subcommand)]
+pub enum TokenCommand {
+    /// Make a token. Unless an administrator makes it, it ends no later than its maker's
+    Issue {
+        /// Whose it is; only an administrator or a proxy user may name another [default: yours]
+        #[arg(long, value_name = "NAME")]
+        user: Option<String>,
+        /// Until it expires, such as 90m or 30d [default: the cluster's, usually 1d]
+        #[arg(long, value_name = "TIME", value_parser = lifetime)]
+        lifetime: Option<Duration>,
+        /// Another user who may renew and revoke it
+        #[arg(long, value_name = "NAME")]
+        renewer: Option<String>,
+        /// What it is for, to be shown by `list`
+        #[arg(long, value_name = "TEXT")]
+        note: Option<String>,
+        /// Write a file for HADOOP_TOKEN_FILE_LOCATION. Without this, print it for use in URLs
+        #[arg(long, short, value_name = "FILE")]
+        output: Option<PathBuf>,
+    },
+    /// Show the tokens that have not expired
+    List {
+        /// Whose [default: yours, or everyone's for an administrator]
+        #[arg(long, value_name = "NAME")]
+        user: Option<String>,
+    },
+    /// Put off a token's expiry. Its file stays the same
+    Renew {
+        id: u32,
+        /// From now [default: the cluster's, usually 1d]
+        #[arg(long, value_name = "TIME", value_parser = lifetime)]
+        lifetime: Option<Duration>,
+    },
+    /// End a token, and all that were derived from it
+    Revoke { id: u32 },
+    /// In a pod, trade its service-account token for one of the cluster's
+    Exchange {
+        /// Which of the users that the service account may be
+        #[arg(long, value_name = "NAME")]
+        user: Option<String>,
+        /// The service-account token
+        #[arg(long, value_name = "FILE", default_value = howdah_operator::exchange::DEFAULT_FILE)]
+        from: PathBuf,
+        /// The file to write [default: HADOOP_TOKEN_FILE_LOCATION, or else print it for use in URLs]
+        #[arg(long, short, value_name = "FILE")]
+        output: Option<PathBuf>,
+    },
+}
+
+fn lifetime(text: &str) -> Result<Duration, howdah_config::Error> {
+    let conf = howdah_config::Configuration::from_iter([("the lifetime", text)]);
+    conf.duration_or("the lifetime", Duration::ZERO, Duration::from_secs(1))
+}
+
+#[derive(Debug, Args)]
+pub struct MountArgs {
+    /// An empty local folder
+    pub dir: PathBuf,
+    /// The HDFS folder to show there
+    #[arg(long, default_value = "/")]
+    pub path: String,
+    /// Refuse every change
+    #[arg(long)]
+    pub read_only: bool,
+    #[command(flatten)]
+    pub settings: Settings,
 }
 
 #[derive(Debug, Args)]
@@ -193,13 +268,13 @@ pub struct Folders {
 #[derive(Clone, Debug, Args)]
 pub struct Settings {
     /// A setting that overrides the site files; may be repeated
-    #[arg(short = 'D', value_name = "KEY=VALUE")]
+    #[arg(short = 'D', value_name = "KEY=VALUE", global = true)]
     definitions: Vec<String>,
     /// A further site file; may be repeated
-    #[arg(long = "conf", value_name = "FILE")]
+    #[arg(long = "conf", value_name = "FILE", global = true)]
     files: Vec<String>,
     /// The default file system
-    #[arg(long, value_name = "URI")]
+    #[arg(long, value_name = "URI", global = true)]
     fs: Option<String>,
 }
 

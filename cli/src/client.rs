@@ -8,7 +8,7 @@ use howdah_config::{CONF_DIR_VARIABLE, Configuration, keys, take_generic_options
 use howdah_local::NAMESERVICE;
 
 /// Enough to fill a fast network, and few enough to start at once on a large machine.
-const MAX_THREADS: usize = 8;
+pub const MAX_THREADS: usize = 8;
 
 pub fn dfs(conf_dir: Option<&Path>, mut args: Vec<String>) -> Result<ExitCode> {
     let site = Site::find(conf_dir, &mut args)?;

@@ -25,7 +25,9 @@ pub fn run(
 pub fn serve(daemon: impl Future<Output = Result<()>>) -> Result<ExitCode> {
     howdah_telemetry::init_logging();
     allow_many_open_files();
-    crate::block_on(None, daemon)??;
+    let outcome = crate::block_on(None, daemon);
+    howdah_telemetry::flush_audit();
+    outcome??;
     Ok(ExitCode::SUCCESS)
 }
 

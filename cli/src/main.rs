@@ -3,7 +3,7 @@
 //! - `args` is the command line, and `links` maps those of Hadoop's tools onto it.
 //! - `client` runs the commands that use a cluster, and `daemon` those that make one up.
 //! - `backup` saves the namespace, and `recovery` mends the folders of stopped NameNodes.
-//! - `completion` answers the Tab key.
+//! - `token` handles tokens, and `completion` answers the Tab key.
 
 mod args;
 mod backup;
@@ -11,7 +11,9 @@ mod client;
 mod completion;
 mod daemon;
 mod links;
+mod mount;
 mod recovery;
+mod token;
 
 use std::io::Write;
 use std::path::Path;
@@ -21,7 +23,7 @@ use anyhow::{Context, Result, ensure};
 use clap::Parser;
 use howdah_config::Configuration;
 
-use crate::args::{Auth, Cli, Command, NamenodeCommand, OperatorCommand, UpArgs};
+use crate::args::{Cli, Command, NamenodeCommand, OperatorCommand, UpArgs};
 
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
@@ -50,6 +52,9 @@ fn run(cli: Cli) -> Result<ExitCode> {
         Command::Fsck(tool) => client::tool(conf_dir, tool.args, 0, howdah_admin::fsck),
         Command::Haadmin(tool) => client::tool(conf_dir, tool.args, 0, howdah_admin::haadmin),
         Command::Balancer(tool) => client::balancer(conf_dir, tool.args),
+        Command::Lsof(tool) => client::tool(conf_dir, tool.args, 0, howdah_admin::lsof),
+        Command::Token(args) => token::run(conf_dir, args),
+        Command::Mount(args) => mount::run(conf_dir, args),
         Command::Backup(args) => backup::run(conf_dir, args),
         Command::Restore(args) => recovery::restore(conf_dir, args),
         Command::Example(tool) => client::tool(conf_dir, tool.args, 1, howdah_mapreduce::example),
@@ -87,10 +92,10 @@ fn run(cli: Cli) -> Result<ExitCode> {
 
 fn up(args: UpArgs) -> Result<ExitCode> {
     let UpArgs { dir, datanodes, racks, ha, auth, definitions, command } = args;
-    ensure!(auth == Auth::Simple, "--auth token is unsupported in this version");
     howdah_local::up(howdah_local::Options {
         dir,
         shape: howdah_local::ShapeRequest { datanodes, racks, ha },
+        authentication: auth,
         overrides: definitions.into_iter().map(|setting| (setting.key, setting.value)).collect(),
         command,
     })

@@ -103,11 +103,15 @@ impl Reader {
         Ok((!chunk.is_empty()).then_some(chunk))
     }
 
+    /// Another reader of the same blocks, which costs no call to the NameNode.
+    pub fn fork(&self, position: u64) -> Self {
+        Self { position, ..Self::new(self.file.clone()) }
+    }
+
     /// Reads `len` bytes, or up to the end of the file, without moving. Many may run at once.
     pub async fn read_at(&self, offset: u64, len: usize) -> Result<Bytes> {
         let len = self.len().saturating_sub(offset).min(len as u64) as usize;
-        let mut reader = Self::new(self.file.clone());
-        reader.seek(offset);
+        let mut reader = self.fork(offset);
         reader.expect_end(offset + len as u64);
         let mut gathered = BytesMut::new();
         while gathered.len() < len

@@ -23,7 +23,7 @@ pub(crate) use self::lease::Leases;
 use self::streamer::Command;
 use self::window::PACKET_BYTES;
 use crate::namespace::permission;
-use crate::{Error, ErrorKind, FileSystem, Path, Result};
+use crate::{Error, ErrorKind, FileStatus, FileSystem, Path, Result};
 
 const QUEUED_COMMANDS: usize = 4;
 
@@ -58,6 +58,14 @@ impl Default for CreateOptions {
 
 impl FileSystem {
     pub async fn create(&self, path: &Path, options: &CreateOptions) -> Result<Writer> {
+        Ok(self.create_with_status(path, options).await?.0)
+    }
+
+    pub async fn create_with_status(
+        &self,
+        path: &Path,
+        options: &CreateOptions,
+    ) -> Result<(Writer, FileStatus)> {
         let (src, settings) = (self.src(path)?, &self.0.settings);
         let replication = match options.replication.or(settings.replication) {
             Some(replication) => replication.into(),
@@ -83,7 +91,8 @@ impl FileSystem {
             ..Default::default()
         };
         let reply: CreateResponseProto = self.call("create", request).await?;
-        Writer::start(self, src, reply.fs, None)
+        let status = FileStatus::new(self.qualify(path)?, reply.fs.clone().unwrap_or_default());
+        Ok((Writer::start(self, src, reply.fs, None)?, status))
     }
 
     pub async fn append(&self, path: &Path) -> Result<Writer> {
