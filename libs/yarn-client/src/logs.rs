@@ -2,6 +2,7 @@
 //! [`bundle`] from each node in `ROOT/USER/APPLICATION`.
 
 pub mod bundle;
+mod caretaker;
 mod print;
 mod query;
 
@@ -15,19 +16,19 @@ use bytes::Bytes;
 use futures::{StreamExt, stream};
 use howdah_config::Configuration;
 use howdah_hdfs_client::{FileSystem, Path};
+use howdah_http::Client;
+use howdah_security::{Role, Security};
 use howdah_yarn_wire::{ContainerStatus, Node, Report};
 use http::StatusCode;
-use http_body_util::{BodyExt, Empty};
+use http_body_util::BodyExt;
 use hyper::body::Incoming;
-use hyper_util::client::legacy::Client;
-use hyper_util::client::legacy::connect::HttpConnector;
-use hyper_util::rt::TokioExecutor;
 use tokio::io::AsyncWrite;
 use tokio::time::timeout;
 use tokio_util::io::StreamReader;
 
+pub use self::caretaker::Caretaker;
 use self::print::{Failure, Printer};
-pub use self::query::{Filter, Query};
+pub use self::query::Filter;
 use crate::Fleet;
 use crate::error::with_causes;
 
@@ -57,7 +58,7 @@ pub async fn read(
     let mut reading = Reading { report, printer: Printer::new(&filter, out), faults: Vec::new() };
     // Nodes first: they drop a log only once HDFS has it, so in this order none slips between the two.
     let nodes = reading.nodes(conf, live).await;
-    reading.print_from_nodes(nodes, &filter).await?;
+    reading.print_from_nodes(conf, nodes, &filter).await?;
     reading.print_from_hdfs(conf).await?;
     let Reading { printer, faults, .. } = reading;
     let id = report.attempt.application;
@@ -100,15 +101,15 @@ impl<W: AsyncWrite + Unpin> Reading<'_, W> {
 
     async fn print_from_nodes(
         &mut self,
+        conf: &Configuration,
         nodes: BTreeSet<SocketAddr>,
         filter: &Filter,
     ) -> io::Result<()> {
-        let client = Client::builder(TokioExecutor::new()).build(HttpConnector::new());
-        let query = Query { user: howdah_rpc::current_user(), filter: filter.clone() };
-        let target = format!("/logs/{}?{query}", self.report.attempt.application);
+        let security = Security::for_client(conf).map_err(io::Error::other)?;
+        let client = Client::new(&security, Role::NodeManager);
+        let target = format!("/logs/{}?{filter}", self.report.attempt.application);
         // In tasks of their own, so that a slow reader of the output does not make them time out.
-        let ask =
-            |node| (node, tokio::spawn(get(client.clone(), format!("http://{node}{target}"))));
+        let ask = |node| (node, tokio::spawn(get(client.clone(), node, target.clone())));
         let answers =
             nodes.into_iter().map(ask).map(|(node, answer)| async move { (node, answer.await) });
         let mut answers = pin!(stream::iter(answers).buffered(NODES_AT_ONCE));
@@ -133,6 +134,13 @@ impl<W: AsyncWrite + Unpin> Reading<'_, W> {
             root.join(&self.report.user).join(&self.report.attempt.application.to_string());
         let files = match hdfs.list(&folder).await {
             Err(error) if error.kind() == howdah_hdfs_client::ErrorKind::NotFound => Vec::new(),
+            // Viewers see only the logs that are still on the nodes.
+            Err(error)
+                if error.kind() == howdah_hdfs_client::ErrorKind::PermissionDenied
+                    && self.printer.has_printed() =>
+            {
+                Vec::new()
+            }
             listed => listed?,
         };
         for file in files.iter().filter(|file| !file.path.name().starts_with('.')) {
@@ -161,11 +169,8 @@ impl<W: AsyncWrite + Unpin> Reading<'_, W> {
 }
 
 /// `None` if the node has no log of the application.
-async fn get(
-    client: Client<HttpConnector, Empty<Bytes>>,
-    url: String,
-) -> io::Result<Option<Incoming>> {
-    let reply = timeout(NODE_PATIENCE, client.get(url.parse().map_err(io::Error::other)?)).await?;
+async fn get(client: Client, node: SocketAddr, target: String) -> io::Result<Option<Incoming>> {
+    let reply = timeout(NODE_PATIENCE, client.get(node, &target)).await?;
     let reply = reply.map_err(|error| io::Error::other(with_causes(&error)))?;
     match reply.status() {
         StatusCode::OK => Ok(Some(reply.into_body())),

@@ -5,47 +5,42 @@ use std::net::SocketAddr;
 use std::time::Duration;
 
 use bytes::{Buf, Bytes};
+use howdah_http::Client;
+use howdah_security::{Role, Security};
 use howdah_yarn_wire::shuffle::{self, MapId, Request, SegmentHeader, ShuffleKey};
-use http_body_util::{BodyExt, Empty, Limited};
+use http_body_util::{BodyExt, Limited};
 use hyper::body::Incoming;
-use hyper_util::client::legacy::Client;
-use hyper_util::client::legacy::connect::HttpConnector;
-use hyper_util::rt::TokioExecutor;
 
 use crate::error::with_causes;
 
-const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 const STALL_TIMEOUT: Duration = Duration::from_secs(60);
 const MAX_ERROR_BYTES: usize = 4096;
 
 /// Fetches an application's map output, keeping connections open for reuse. Clones share them.
 #[derive(Clone)]
 pub struct ShuffleClient {
-    http: Client<HttpConnector, Empty<Bytes>>,
+    http: Client,
     key: ShuffleKey,
 }
 
 impl ShuffleClient {
-    pub fn new(key: ShuffleKey) -> Self {
-        let mut connector = HttpConnector::new();
-        connector.set_nodelay(true);
-        connector.set_connect_timeout(Some(CONNECT_TIMEOUT));
-        Self { http: Client::builder(TokioExecutor::new()).build(connector), key }
+    pub fn new(key: ShuffleKey, security: &Security) -> Self {
+        Self { http: Client::without_token(security, Role::NodeManager), key }
     }
 
     /// Fails with [`io::ErrorKind::NotFound`] if the node lacks any of the maps.
     pub async fn fetch(&self, server: SocketAddr, request: Request) -> io::Result<Segments> {
         let target = request.path_and_query();
         let signature = self.key.sign_request(server.port(), &target);
-        let mut get = http::Request::get(format!("http://{server}{target}"))
-            .header(shuffle::URL_HASH, &signature);
+        let mut get = http::Request::get(&target).header(shuffle::URL_HASH, &signature);
         for (name, value) in shuffle::IDENTITY_HEADERS {
             get = get.header(name, value);
         }
-        let (reply, body) =
-            unless_stalled(self.http.request(get.body(Empty::new()).map_err(io::Error::other)?))
-                .await?
-                .into_parts();
+        let (reply, body) = unless_stalled(
+            self.http.send(server, get.body(Default::default()).map_err(io::Error::other)?),
+        )
+        .await?
+        .into_parts();
         if !reply.status.is_success() {
             return Err(refusal(reply.status, body).await);
         }

@@ -6,7 +6,6 @@
 
 mod http;
 mod index;
-pub(crate) mod vlong;
 
 use std::fmt;
 use std::path::{Path, PathBuf};

@@ -10,8 +10,8 @@ use serde::{Deserialize, Serialize};
 
 use crate::io::{InputFormat, OutputFormat};
 use crate::keys::Keys;
+use crate::link::Invitation;
 use crate::programs::Program;
-use crate::protocol::SECRET_VARIABLE;
 use crate::settings::Settings;
 
 /// What the master reads when it starts.
@@ -27,7 +27,7 @@ pub struct JobFile {
 pub struct Job {
     pub program: Program,
     pub settings: Settings,
-    /// The client's whole configuration, expanded.
+    /// The client's configuration, expanded, as [`Job::properties_from`] gives it.
     pub properties: BTreeMap<String, String>,
     pub files: Vec<ShippedFile>,
     /// Each [`Split`] names one of these.
@@ -39,8 +39,16 @@ pub struct Job {
 }
 
 impl Job {
+    /// Leaves out the client's security settings, which say where its credentials are. A container has
+    /// the node's settings and the application's token.
+    pub fn properties_from(conf: &Configuration) -> BTreeMap<String, String> {
+        let keys =
+            conf.iter().map(|(key, _)| key).filter(|key| !key.starts_with("howdah.security."));
+        keys.filter_map(|key| Some((key.to_owned(), conf.get(key)?))).collect()
+    }
+
     /// How to start one of the job's workers.
-    pub fn worker_launch(&self, master: SocketAddr, secret: u128) -> Launch {
+    pub fn worker_launch(&self, master: SocketAddr, invitation: &Invitation) -> Launch {
         let local = |file: &ShippedFile| LocalFile {
             name: file.name.clone(),
             path: file.path.clone(),
@@ -53,7 +61,7 @@ impl Job {
             command[0] = format!("./{executable}");
         }
         let mut environment = self.settings.worker_environment.clone();
-        environment.insert(SECRET_VARIABLE.to_owned(), secret.to_string());
+        environment.extend(invitation.variables());
         Launch {
             command,
             environment: environment.into_iter().collect(),

@@ -7,7 +7,7 @@
 //!   do when they or their nodes fail.
 //! - `task` is the worker, a long-lived container that runs one map or reduce attempt after another.
 //!
-//! They share `job` (what to do), `protocol` (between master and workers) and `staging` (the job's
+//! They share `job` (what to do), `protocol` and `link` (between master and workers) and `staging` (the job's
 //! folder in HDFS, and the one rename that publishes its output). `programs` holds what jobs
 //! compute, `io` reads and writes their records, `engine` sorts and merges them, and `keys` says how.
 //!
@@ -19,11 +19,14 @@ mod counters;
 mod encoding;
 mod engine;
 mod examples;
+#[cfg(fuzzing)]
+pub mod fuzzing;
 mod history;
 mod ids;
 mod io;
 mod job;
 mod keys;
+mod link;
 mod master;
 mod programs;
 mod progress;

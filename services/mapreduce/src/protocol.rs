@@ -1,4 +1,4 @@
-//! What a master and its workers say to each other: length-prefixed messages on one TCP connection
+//! What a master and its workers say to each other: length-prefixed messages on one connection
 //! that the worker opens. A worker exits when the connection ends.
 
 use std::net::SocketAddr;
@@ -12,9 +12,6 @@ use crate::encoding;
 use crate::ids::AttemptId;
 use crate::job::Split;
 use crate::status::OutputFile;
-
-/// The variable through which a master gives its workers the secret for their [`Hello`].
-pub const SECRET_VARIABLE: &str = "HOWDAH_WORKER_SECRET";
 
 pub const MAX_HELLO_BYTES: u32 = 256;
 pub const MAX_MESSAGE_BYTES: u32 = 64 << 20;
@@ -89,7 +86,8 @@ pub fn frame(message: &impl Serialize) -> Vec<u8> {
 }
 
 pub async fn send(stream: &mut (impl AsyncWrite + Unpin), message: &impl Serialize) -> Result<()> {
-    Ok(stream.write_all(&frame(message)).await?)
+    stream.write_all(&frame(message)).await?;
+    Ok(stream.flush().await?)
 }
 
 pub async fn receive<T: DeserializeOwned>(

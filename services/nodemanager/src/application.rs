@@ -4,13 +4,15 @@ use std::collections::HashMap;
 use std::path::PathBuf;
 use std::sync::Arc;
 
+use howdah_security::{Credential, Token};
 use howdah_yarn_wire::shuffle::ShuffleKey;
-use howdah_yarn_wire::{ApplicationId, Assignment};
+use howdah_yarn_wire::{ApplicationId, Assignment, Mandate};
 use parking_lot::Mutex;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
 use crate::files::Files;
+use crate::folders::SCRATCH;
 
 #[derive(Default)]
 pub struct Applications(Mutex<Roll>);
@@ -81,6 +83,7 @@ pub struct Departure {
 pub struct Application {
     pub id: ApplicationId,
     pub user: String,
+    pub mandate: Mandate,
     /// One on each local disk.
     pub folders: Vec<PathBuf>,
     pub files: Files,
@@ -94,10 +97,11 @@ pub struct Application {
 }
 
 impl Application {
-    pub fn new(id: ApplicationId, user: String, folders: Vec<PathBuf>) -> Self {
+    pub fn new(id: ApplicationId, user: String, mandate: Mandate, folders: Vec<PathBuf>) -> Self {
         Self {
             id,
             user,
+            mandate,
             folders,
             files: Files::default(),
             containers: TaskTracker::new(),
@@ -106,6 +110,16 @@ impl Application {
             predecessor: None,
             shuffle_key: Mutex::default(),
         }
+    }
+
+    /// The folders that all its containers may write in.
+    pub fn scratch(&self) -> Vec<PathBuf> {
+        self.folders.iter().map(|folder| folder.join(SCRATCH)).collect()
+    }
+
+    /// With which the node acts for it. The node has no rights of its own in HDFS.
+    pub fn credential(&self) -> howdah_security::Result<Credential> {
+        token_in(&self.mandate)?.map_or_else(|| Ok(Credential::named(&*self.user)), Credential::of)
     }
 
     /// Until this returns, the application's folders are somebody else's.
@@ -136,6 +150,11 @@ impl Application {
     }
 }
 
+/// There is none under `simple`.
+pub fn token_in(mandate: &Mandate) -> howdah_security::Result<Option<Token>> {
+    (!mandate.token.is_empty()).then(|| Token::from_writable(&mandate.token)).transpose()
+}
+
 #[cfg(test)]
 mod tests {
     use futures::FutureExt;
@@ -146,7 +165,7 @@ mod tests {
     const ID: ApplicationId = ApplicationId { cluster_timestamp: 17, sequence: 1 };
 
     fn new() -> Application {
-        Application::new(ID, "ann".into(), Vec::new())
+        Application::new(ID, "ann".into(), Mandate::default(), Vec::new())
     }
 
     #[test]

@@ -11,10 +11,12 @@ use howdah_yarn_wire::{Assignment, Completion, Stop, exit_status};
 use tokio::sync::oneshot;
 
 use crate::application::Application;
-use crate::keeper::Keeper;
+use crate::folders::{FILE_CACHE, create_private};
+use crate::keeper::{Keeper, Orders};
 use crate::launch::{Plan, Setting};
 use crate::logs::LogFile;
-use crate::{Worker, blocking, folders, logs};
+use crate::sandbox::{Access, Rules};
+use crate::{Worker, blocking, logs, walk};
 
 const TAIL_BYTES: u64 = 4096;
 const TAIL_LINES: usize = 20;
@@ -53,7 +55,7 @@ impl Container {
         let (exit_status, diagnostics) = this.supervise(stop).await.unwrap_or_else(not_started);
         let work = this.work.clone();
         // The completion does not wait for this: the container's room is free already.
-        this.application.containers.spawn_blocking(move || folders::remove_tree(&work));
+        this.application.containers.spawn_blocking(move || walk::remove_tree(&work));
         Completion { container: this.assignment.container, exit_status, diagnostics }
     }
 
@@ -77,10 +79,14 @@ impl Container {
             fetched = fetch => fetched?,
         };
         let this = self.clone();
-        let (logs, plan) = blocking(move || (this.make_folders(&fetched, &plan), plan)).await;
-        let logs = logs.context("cannot make the container's folders")?;
+        let prepare = move || {
+            let logs = this.make_folders(&fetched, &plan)?;
+            io::Result::Ok((logs, Orders { launch: plan.launch, sandbox: this.rules(fetched) }))
+        };
+        let (logs, orders) =
+            blocking(prepare).await.context("cannot make the container's folders")?;
         let program = self.worker.folders.program();
-        let mut keeper = Keeper::spawn(&program, *container, &plan.launch, &self.work, logs)
+        let mut keeper = Keeper::spawn(&program, *container, &orders, &self.work, logs)
             .await
             .context("cannot start the container's keeper")?;
 
@@ -117,9 +123,12 @@ impl Container {
 
     /// Links the `fetched` files into a new work folder, and opens the logs.
     fn make_folders(&self, fetched: &[PathBuf], plan: &Plan) -> io::Result<[File; 2]> {
-        for folder in self.application.folders.iter().chain([&self.work, &self.logs]) {
-            fs::create_dir_all(folder)?;
+        for folder in self.application.scratch().iter().chain([&self.logs]) {
+            create_private(folder)?;
         }
+        // A node that has restarted may be asked for the same container again. What that one left
+        // must not lead anywhere.
+        fs::create_dir(&self.work)?;
         logs::record_owner(&self.worker.folders, &self.application)?;
         for (name, contents) in &plan.files {
             let mut options = File::options();
@@ -133,8 +142,22 @@ impl Container {
                 .map_err(|error| io::Error::new(error.kind(), format!("{}: {error}", file.name)))?;
         }
         fs::create_dir_all(self.setting().temporary_folder())?;
-        let open = |name| File::options().create(true).append(true).open(self.logs.join(name));
+        let mut options = File::options();
+        options.create(true).append(true).custom_flags(libc::O_NOFOLLOW | libc::O_NONBLOCK);
+        let open = |name| options.open(self.logs.join(name));
         Ok([open("stdout")?, open("stderr")?])
+    }
+
+    /// Of the shared cache it sees only what it has shown that it may read.
+    fn rules(&self, fetched: Vec<PathBuf>) -> Option<Rules> {
+        let Worker { folders, sandbox, settings, .. } = &*self.worker;
+        let own_caches = self.application.folders.iter().map(|folder| folder.join(FILE_CACHE));
+        let readable = [folders.conf(), folders.bin(), folders.program()].into_iter();
+        let readable = readable.chain(own_caches).chain(fetched).map(|path| (path, Access::Read));
+        let writable =
+            [self.work.clone(), self.logs.clone()].into_iter().chain(self.application.scratch());
+        let own: Vec<_> = readable.chain(writable.map(|path| (path, Access::Write))).collect();
+        sandbox.rules(&settings.policy, &own)
     }
 
     async fn explain(&self, cause: String) -> String {

@@ -8,7 +8,8 @@ use std::sync::Arc;
 use bytes::Bytes;
 use howdah_host::net::Listener;
 use howdah_host::{Clock, SystemClock};
-use howdah_rpc::{Call, Limits, RemoteError, Service, TokenOwner, Tokens, encode};
+use howdah_rpc::{BoxFuture, Call, Limits, RemoteError, Service, TokenOwner, Tokens, encode};
+use howdah_security::{Event, Security, audit};
 use howdah_yarn_wire::hadoop::tokens::{ContainerPass, Kind, NodePass};
 use howdah_yarn_wire::hadoop::{self, ContainerIdProto, ContainerStatusProto, exception};
 use howdah_yarn_wire::{Assignment, ContainerId, Invalid, Launch, NodeId, Stop, exit_status};
@@ -16,9 +17,15 @@ use howdah_yarn_wire::{Assignment, ContainerId, Invalid, Launch, NodeId, Stop, e
 use crate::ledger::ContainerState;
 use crate::worker::Worker;
 
+const START: &str = "startContainers";
+const STOP: &str = "stopContainers";
+const STATUSES: &str = "getContainerStatuses";
+pub const RPC_METHODS: &[(&str, &[&str])] =
+    &[(hadoop::CONTAINER_PROTOCOL, &[START, STOP, STATUSES])];
+
 /// Serves until this future is dropped.
-pub async fn serve(listener: Listener, worker: Arc<Worker>) {
-    howdah_rpc::serve(listener, Arc::new(Containers { worker }), Limits::default()).await;
+pub async fn serve(listener: Listener, worker: Arc<Worker>, security: Security) {
+    howdah_rpc::serve(listener, Arc::new(Containers { worker }), Limits::default(), security).await;
 }
 
 struct Containers {
@@ -26,10 +33,15 @@ struct Containers {
 }
 
 impl Tokens for Containers {
-    fn look_up(&self, identifier: &[u8]) -> Result<TokenOwner, RemoteError> {
-        let user = NodePass::read(identifier, self.node()).map_err(invalid_token)?.user;
-        let password = Kind::Node.password(&self.token_key()?, identifier);
-        Ok(TokenOwner { user: user.into(), password })
+    fn look_up<'a>(
+        &'a self,
+        identifier: &'a [u8],
+    ) -> BoxFuture<'a, Result<TokenOwner, RemoteError>> {
+        Box::pin(async move {
+            let user = NodePass::read(identifier, self.node()).map_err(invalid_token)?.user;
+            let password = Kind::Node.password(&self.token_key()?, identifier);
+            Ok(TokenOwner { user: user.into(), password })
+        })
     }
 }
 
@@ -42,12 +54,19 @@ impl Service for Containers {
             RemoteError::new(exception::FORBIDDEN, "a master must connect with its NMToken")
         })?;
         let master = NodePass::read(token, self.node()).map_err(invalid_token)?;
-        Ok(match call.method.as_str() {
-            "startContainers" => encode(&self.start_all(&master, call.decode()?)?),
-            "stopContainers" => encode(&self.stop_all(&master, call.decode()?)),
-            "getContainerStatuses" => encode(&self.statuses(&master, call.decode()?)),
-            _ => return Err(call.no_such_method()),
-        })
+        let answer = || {
+            Ok(match call.method.as_str() {
+                START => encode(&self.start_all(&master, call.decode()?)?),
+                STOP => encode(&self.stop_all(&master, call.decode()?)),
+                STATUSES => encode(&self.statuses(&master, call.decode()?)),
+                _ => return Err(call.no_such_method()),
+            })
+        };
+        let reply = answer();
+        let (user, target, action) = (&master.user, &master.attempt.to_string(), &call.method);
+        let (peer, allowed) = (call.caller.peer, reply.is_ok());
+        audit(Event { user, real_user: None, peer, action, target, allowed });
+        reply
     }
 
     fn tokens(&self) -> Option<&dyn Tokens> {
@@ -104,8 +123,9 @@ impl Containers {
         let container = own(master, pass.container.into())?;
         let launch = Launch::try_from(context)?;
         launch.validate()?;
-        let (user, resources) = (pass.user, pass.resources);
-        let assignment = Assignment { container, user, resources, launch, ..Assignment::default() };
+        let ContainerPass { user, resources, mandate, .. } = pass;
+        let assignment =
+            Assignment { container, user, resources, launch, mandate, ..Assignment::default() };
         self.worker.start(assignment, true).map_err(Invalid::new)
     }
 

@@ -1,52 +1,49 @@
-//! Where things lie on disk, and their removal. The layout is Hadoop's:
+//! Where things lie on disk. A job writes only in the folders marked *, and the NodeManager makes
+//! nothing in those while the job can change them.
 //!
 //! ```text
-//! LOCAL/usercache/USER/appcache/APPLICATION/CONTAINER/   a work folder
-//!                                          /filecache/   files fetched from HDFS
-//!                                          /output/      map output
-//! LOCAL/filecache/                                       public files, shared among applications
-//! LOCAL/nmPrivate/bin/howdah, conf/                      for containers, in the first LOCAL only
-//! LOGS/APPLICATION/CONTAINER/stdout, stderr
-//!                 /owner                                 whose logs these are
+//! LOCAL/usercache/USER/appcache/APPLICATION/CONTAINER/   * a work folder
+//!                                          /scratch/     * map output, and whatever else is to last
+//!                                          /filecache/     files fetched from HDFS
+//! LOCAL/filecache/                                         public files, shared among applications
+//! LOCAL/nmPrivate/bin/howdah, conf/                        for containers, in the first LOCAL only
+//! LOGS/APPLICATION/CONTAINER/                            * stdout, stderr
+//!                 /owner                                   whose logs these are, and their token
 //! ```
 
-use std::collections::{HashMap, HashSet};
-use std::fs::{self, File, Permissions};
-use std::io::{self, ErrorKind};
-use std::os::unix::fs::{MetadataExt, PermissionsExt, symlink};
+use std::collections::HashMap;
+use std::fs::{self, DirBuilder, File};
+use std::io;
+use std::os::unix::fs::{DirBuilderExt, symlink};
 use std::path::{Path, PathBuf};
 use std::str::FromStr;
+use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
 use anyhow::Context;
-use howdah_config::Configuration;
 use howdah_host::{Disk, FolderLock, RealDisk};
-use howdah_yarn_client::java;
 use howdah_yarn_wire::{ApplicationId, ContainerId};
-use rustix::fs::{Mode, OFlags};
 
 use crate::settings::Settings;
+use crate::site::Site;
+use crate::walk::{measure, remove_tree};
 
 const USERS: &str = "usercache";
 const APPLICATIONS: &str = "appcache";
 pub const FILE_CACHE: &str = "filecache";
+pub const SCRATCH: &str = "scratch";
 const PRIVATE: &str = "nmPrivate";
-/// Java's MapReduce names the first of these on its command lines. Other programs look for the second.
-const LOG4J_FILES: [(&str, &str); 2] = [
-    ("container-log4j.properties", include_str!("container-log4j.properties")),
-    (java::LOG4J_FILE, java::LOG_TO_STDERR),
-];
 
 pub struct Folders {
     local: Vec<PathBuf>,
     logs: Vec<PathBuf>,
-    site_files: [(&'static str, String); 4],
+    site: Arc<Site>,
     _locks: Vec<FolderLock>,
 }
 
 impl Folders {
     /// Claims the local folders, and clears what an earlier NodeManager left in them.
-    pub fn prepare(settings: &Settings, conf: &Configuration) -> anyhow::Result<Self> {
+    pub fn prepare(settings: &Settings) -> anyhow::Result<Self> {
         for folder in settings.local_dirs.iter().chain(&settings.log_dirs) {
             fs::create_dir_all(folder)
                 .with_context(|| format!("cannot create {}", folder.display()))?;
@@ -58,7 +55,7 @@ impl Folders {
         let folders = Self {
             local: settings.local_dirs.clone(),
             logs: settings.log_dirs.clone(),
-            site_files: conf.to_site_files(),
+            site: settings.site.clone(),
             _locks: locks,
         };
         for local in &folders.local {
@@ -73,18 +70,19 @@ impl Folders {
     fn write_private(&self) -> io::Result<()> {
         remove_tree(&self.local[0].join(PRIVATE));
         fs::create_dir_all(self.conf())?;
-        let site_files = self.site_files.iter().map(|(name, xml)| (*name, xml.as_str()));
-        for (name, text) in site_files.chain(LOG4J_FILES) {
-            fs::write(self.conf().join(name), text)?;
-        }
+        self.site.write(&self.conf())?;
         // Last, so that it stands for the rest.
         fs::create_dir_all(self.bin())?;
         symlink(std::env::current_exe()?, self.program())
     }
 
-    /// Puts back what containers need, should a disk have been emptied or replaced.
+    /// Puts back what containers need, should a disk have been emptied or replaced, or the
+    /// cluster's authority have changed.
     pub fn repair(&self) -> io::Result<()> {
-        if self.program().is_symlink() { Ok(()) } else { self.write_private() }
+        if !self.program().is_symlink() {
+            return self.write_private();
+        }
+        if self.site.is_outdated() { self.site.write(&self.conf()) } else { Ok(()) }
     }
 
     pub fn all(&self) -> impl Iterator<Item = &PathBuf> {
@@ -169,28 +167,9 @@ pub fn named_entries<T: FromStr>(folder: &Path) -> impl Iterator<Item = (T, Path
     entries.filter_map(|entry| Some((entry.file_name().to_str()?.parse().ok()?, entry.path())))
 }
 
-/// The space that a tree takes on disk, as `du` counts it. Follows no link.
-pub fn measure(root: &Path) -> u64 {
-    let (mut bytes, mut pending, mut linked) = (0, vec![root.to_owned()], HashSet::new());
-    while let Some(folder) = pending.pop() {
-        for entry in fs::read_dir(folder).into_iter().flatten().flatten() {
-            let Ok(found) = entry.metadata() else { continue };
-            if found.is_dir() {
-                pending.push(entry.path());
-            } else if found.nlink() > 1 && !linked.insert(found.ino()) {
-                continue;
-            }
-            bytes += found.blocks() * 512;
-        }
-    }
-    bytes
-}
-
-/// Opens a file that a job could have swapped for a link, or for a pipe that would never answer.
-pub fn open_regular(path: &Path) -> io::Result<File> {
-    let flags = OFlags::RDONLY | OFlags::NOFOLLOW | OFlags::NONBLOCK | OFlags::CLOEXEC;
-    let file = File::from(rustix::fs::open(path, flags, Mode::empty())?);
-    if file.metadata()?.is_file() { Ok(file) } else { Err(io::Error::other("not a regular file")) }
+/// Makes a folder and its parents, closed to the machine's other accounts.
+pub fn create_private(folder: &Path) -> io::Result<()> {
+    DirBuilder::new().recursive(true).mode(0o700).create(folder)
 }
 
 /// What an unprivileged user could still write on the disk that holds `path`.
@@ -199,40 +178,15 @@ pub fn free_bytes(path: &Path) -> io::Result<u64> {
     Ok(disk.f_bavail.saturating_mul(disk.f_frsize))
 }
 
-/// Removes a folder, even one in which a job has taken its own permissions away. Follows no link.
-pub fn remove_tree(folder: &Path) {
-    let result = fs::remove_dir_all(folder).or_else(|error| {
-        if error.kind() != ErrorKind::PermissionDenied {
-            return Err(error);
-        }
-        restore_permissions(folder)?;
-        fs::remove_dir_all(folder)
-    });
-    if let Err(error) = result
-        && error.kind() != ErrorKind::NotFound
-    {
-        tracing::warn!(folder = %folder.display(), %error, "cannot remove a folder");
-    }
-}
-
-fn restore_permissions(root: &Path) -> io::Result<()> {
-    let mut pending = vec![root.to_owned()];
-    while let Some(path) = pending.pop() {
-        if fs::symlink_metadata(&path)?.is_dir() {
-            fs::set_permissions(&path, Permissions::from_mode(0o700))?;
-            pending.extend(fs::read_dir(&path)?.flatten().map(|entry| entry.path()));
-        }
-    }
-    Ok(())
-}
-
 #[cfg(test)]
 mod tests {
+    use std::fs::Permissions;
+    use std::os::unix::fs::PermissionsExt;
+
     use super::*;
 
     fn prepare(root: &Path) -> anyhow::Result<Folders> {
-        let (settings, conf) = Settings::for_test(root);
-        Folders::prepare(&settings, &conf)
+        Folders::prepare(&Settings::for_test(root).0)
     }
 
     fn application(sequence: u32) -> ApplicationId {

@@ -1,6 +1,6 @@
 //! The keeper: a process between the NodeManager and each container, so that nothing outlives either.
 //!
-//! The NodeManager writes a [`Launch`] to the keeper's standard input and holds the pipe open. The
+//! The NodeManager writes its [`Orders`] to the keeper's standard input and holds the pipe open. The
 //! kernel closes it however the NodeManager ends, and closing it is also the order to stop. As a
 //! subreaper the keeper inherits every orphan below it, even one that left the process group, and it
 //! exits only when it has no child left. Its exit code is the container's.
@@ -21,12 +21,22 @@ use tokio::io::AsyncWriteExt;
 
 use crate::blocking;
 use crate::processes::{Process, ProcessTable};
+use crate::sandbox::{self, Rules};
 
 /// From SIGTERM to SIGKILL.
 const GRACE: Duration = Duration::from_millis(250);
 /// As in a shell.
 const CANNOT_RUN: u8 = 127;
 const SIGNALLED: i32 = 128;
+
+#[derive(Message)]
+pub struct Orders {
+    /// It runs with exactly this environment.
+    #[prost(message, required, tag = 1)]
+    pub launch: Launch,
+    #[prost(message, optional, tag = 2)]
+    pub sandbox: Option<Rules>,
+}
 
 /// The NodeManager's end. Dropping it stops the container.
 pub struct Keeper {
@@ -37,11 +47,11 @@ pub struct Keeper {
 }
 
 impl Keeper {
-    /// Has `program` run `launch` in `work`, with exactly the launch's environment.
+    /// Has `program` carry out `orders` in `work`.
     pub async fn spawn(
         program: &Path,
         container: ContainerId,
-        launch: &Launch,
+        orders: &Orders,
         work: &Path,
         [stdout, stderr]: [File; 2],
     ) -> io::Result<Self> {
@@ -59,10 +69,10 @@ impl Keeper {
             .and_then(|id| Pid::from_raw(id.cast_signed()))
             .expect("the child is not yet reaped");
         let mut lifeline = child.stdin.take().expect("standard input is a pipe");
-        let launch = launch.encode_to_vec();
+        let orders = orders.encode_to_vec();
         // A keeper that cannot be written to has died, and its exit status says more.
         let _ =
-            lifeline.write_all(&[&(launch.len() as u64).to_be_bytes()[..], &launch].concat()).await;
+            lifeline.write_all(&[&(orders.len() as u64).to_be_bytes()[..], &orders].concat()).await;
         Ok(Self { pid, container, child, lifeline: Some(lifeline) })
     }
 
@@ -107,7 +117,7 @@ fn keep() -> anyhow::Result<i32> {
     process::set_child_subreaper(Some(process::getpid())).context("cannot become a subreaper")?;
     // Should the machine run out of memory, the kernel kills jobs before daemons. Not all let this be set.
     let _ = std::fs::write("/proc/self/oom_score_adj", "1000");
-    let leader = spawn(read_launch().context("cannot read the launch from standard input")?)?;
+    let leader = spawn(read_orders().context("cannot read the orders from standard input")?)?;
     let watcher = std::thread::Builder::new().spawn(move || {
         // An error cuts the lifeline as surely as its end does.
         let _ = io::copy(&mut io::stdin(), &mut io::sink());
@@ -122,18 +132,18 @@ fn keep() -> anyhow::Result<i32> {
     status
 }
 
-fn read_launch() -> io::Result<Launch> {
-    let (mut length, mut launch) = ([0; 8], Vec::new());
+fn read_orders() -> io::Result<Orders> {
+    let (mut length, mut orders) = ([0; 8], Vec::new());
     io::stdin().read_exact(&mut length)?;
     let length = u64::from_be_bytes(length);
-    if io::stdin().take(length).read_to_end(&mut launch)? as u64 != length {
+    if io::stdin().take(length).read_to_end(&mut orders)? as u64 != length {
         return Err(io::ErrorKind::UnexpectedEof.into());
     }
-    Ok(Launch::decode(&launch[..])?)
+    Ok(Orders::decode(&orders[..])?)
 }
 
 /// Starts the command as the leader of its own process group.
-fn spawn(launch: Launch) -> anyhow::Result<Pid> {
+fn spawn(Orders { launch, sandbox }: Orders) -> anyhow::Result<Pid> {
     let (program, arguments) = launch.command.split_first().context("the command is empty")?;
     let mut command = Command::new(program);
     command
@@ -146,6 +156,9 @@ fn spawn(launch: Launch) -> anyhow::Result<Pid> {
     unsafe {
         command.pre_exec(|| Ok(process::set_parent_process_death_signal(Some(Signal::KILL))?))
     };
+    if let Some(rules) = sandbox {
+        sandbox::confine(&mut command, &rules).context("cannot confine the container")?;
+    }
     Ok(Pid::from_child(&command.spawn().with_context(|| format!("cannot run {program:?}"))?))
 }
 

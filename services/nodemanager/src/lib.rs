@@ -10,11 +10,13 @@
 //! | `files` | Fetches, unpacks and caches the files that a launch lists |
 //! | `launch` | A container's variables, and the shell script of a Hadoop launch |
 //! | `keeper` | The small process above each container that lets nothing outlive it |
+//! | `sandbox` | What a container may reach, and the kernel's means of holding it to that |
 //! | `processes` | Who descends from whom, and how much memory they use |
 //! | `health` | Whether the node should get new work, and the limit on scratch space |
 //! | `shuffle` | The HTTP server for map output |
-//! | `logs` | Serves containers' logs, moves them to HDFS and expires them |
-//! | `folders` | Where things lie on disk, and their removal |
+//! | `logs` | Serves containers' logs and moves them to HDFS |
+//! | `folders`, `walk` | Where things lie on disk, and how what jobs wrote is read, measured and removed |
+//! | `site` | The configuration that containers see |
 //! | `settings`, `machine` | Configuration, and what the machine has |
 
 mod application;
@@ -32,23 +34,32 @@ mod metrics;
 mod processes;
 #[cfg(test)]
 mod samples;
+mod sandbox;
 mod session;
 mod settings;
 mod shuffle;
+mod site;
+mod walk;
 mod worker;
 
-use std::net::SocketAddr;
+use std::sync::Arc;
 use std::time::SystemTime;
 
 use anyhow::{Context, anyhow};
+use howdah_admin_client::Accounts;
 use howdah_config::Configuration;
+use howdah_host::net::Listener;
+use howdah_http::{Gate, Ports};
+use howdah_security::Security;
 use howdah_telemetry::Readiness;
 use howdah_yarn_client::control::Dialer;
-use tokio::net::TcpListener;
 
+pub use crate::container_protocol::RPC_METHODS;
 pub use crate::keeper::keep_container;
 use crate::ledger::ContainerState;
+pub use crate::logs::ROUTES as LOG_ROUTES;
 use crate::settings::Settings;
+pub use crate::shuffle::ROUTES as SHUFFLE_ROUTES;
 use crate::worker::Worker;
 
 /// Runs until SIGTERM or SIGINT. The program must pass `howdah container-keeper` to [`keep_container`].
@@ -59,18 +70,21 @@ pub fn run(conf: Configuration) -> howdah_telemetry::Daemon<anyhow::Result<()>> 
 async fn run_until_stopped(conf: Configuration) -> anyhow::Result<()> {
     let shutdown = howdah_telemetry::shutdown_signal();
     let mut settings = Settings::from_conf(&conf)?;
-    let dialer = Dialer::new(&conf)?;
-    let (http, shuffle) =
-        (listen(settings.http_address).await?, listen(settings.shuffle_address).await?);
-    let masters = howdah_host::net::Listener::bind(settings.masters_address)
-        .with_context(|| format!("cannot listen on {}", settings.masters_address))?;
+    let security = Security::for_daemon(&conf)?;
+    let dialer = Dialer::new(&conf, &security)?;
+    let gate =
+        Gate::new(&conf, security.clone(), Arc::new(Accounts::from_conf(&conf, &security)?))?;
+    let http = Ports::bind(&conf, settings::DEFAULT_HTTP_PORT)?;
+    let (shuffle, masters) =
+        (Listener::bind(settings.shuffle_address)?, Listener::bind(settings.masters_address)?);
     settings.node.id.port = masters.local_addr()?.port().into();
-    settings.node.http_port = http.local_addr()?.port().into();
+    settings.node.http_port = http.address().port().into();
     settings.node.shuffle_port = shuffle.local_addr()?.port().into();
     metrics::register();
     let worker = Worker::new(settings, &conf)?;
     let readiness = Readiness::new();
-    let pages = howdah_telemetry::router(readiness.clone()).merge(logs::router(worker.clone()));
+    let pages = howdah_telemetry::router(readiness.clone())
+        .merge(gate.protect(logs::router(worker.clone())));
     let join = async {
         // A node in trouble says so in its hello, before it can be given anything.
         let mut doctor = health::Doctor::new(worker.clone()).await;
@@ -82,9 +96,9 @@ async fn run_until_stopped(conf: Configuration) -> anyhow::Result<()> {
     };
     let outcome = tokio::select! {
         () = shutdown => Ok(()),
-        result = axum::serve(http, pages) => result.context("the HTTP server failed"),
-        result = shuffle::serve(shuffle, worker.applications.clone()) => result.context("the shuffle server failed"),
-        _ = container_protocol::serve(masters, worker.clone()) => Err(anyhow!("the server for Hadoop's masters failed")),
+        result = http.serve(pages, security.clone()) => result.context("the HTTP server failed"),
+        result = shuffle::serve(shuffle, worker.applications.clone(), security.clone()) => result.context("the shuffle server failed"),
+        _ = container_protocol::serve(masters, worker.clone(), security.clone()) => Err(anyhow!("the server for Hadoop's masters failed")),
         never = join => match never {},
         never = worker.census.keep_taking() => match never {},
         never = health::keep_limiting_scratch(&worker) => match never {},
@@ -93,10 +107,6 @@ async fn run_until_stopped(conf: Configuration) -> anyhow::Result<()> {
     // The session is closed by now, so masters hear of a lost node and not of failed tasks.
     worker.shut_down().await;
     outcome
-}
-
-async fn listen(address: SocketAddr) -> anyhow::Result<TcpListener> {
-    TcpListener::bind(address).await.with_context(|| format!("cannot listen on {address}"))
 }
 
 fn milliseconds(time: SystemTime) -> u64 {

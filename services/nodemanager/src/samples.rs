@@ -3,21 +3,24 @@
 use std::fs;
 
 use howdah_yarn_client::logs::bundle::{self, Entry, Frame, Reader};
+use howdah_yarn_wire::{Acl, Mandate};
 
-use crate::logs;
+use crate::logs::{self, Owner};
 
 #[test]
 fn the_owner_of_logs_is_read_back() {
     let folder = tempfile::tempdir().unwrap();
     let path = folder.path().join("owner");
-    logs::write_owner(folder.path(), "ann").unwrap();
+    let mandate = Mandate { token: "token".into(), viewers: Acl::parse("bob staff") };
+    let owner = Owner { user: "ann".into(), mandate };
+    logs::write_owner(folder.path(), &owner).unwrap();
     howdah_samples::check(
         env!("CARGO_MANIFEST_DIR"),
         "owner",
         &fs::read(&path).unwrap(),
         |sample| {
             fs::write(&path, sample).unwrap();
-            assert_eq!(logs::owner(folder.path()).unwrap(), "ann");
+            assert!(logs::owner(folder.path()).unwrap() == owner);
         },
     );
 }

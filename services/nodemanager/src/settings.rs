@@ -3,14 +3,20 @@
 use std::net::SocketAddr;
 use std::num::NonZero;
 use std::path::PathBuf;
+use std::sync::Arc;
 use std::time::Duration;
 
-use howdah_config::{Configuration, Error, NodeIdentity, Result, keys};
+use howdah_config::{
+    Authentication, ClientSecurity, Configuration, Error, NodeIdentity, Result, keys,
+};
 use howdah_yarn_client::java::Installation;
 use howdah_yarn_wire::{Node, NodeId, Resources};
 
 use crate::machine;
+use crate::sandbox::{self, Policy};
+use crate::site::Site;
 
+pub const DEFAULT_HTTP_PORT: u16 = 8042;
 pub const SCRATCH_LIMIT: &str = "howdah.nodemanager.scratch.limit";
 pub const MAX_FILE_SIZE: &str = "howdah.nodemanager.localizer.max-size";
 const NODES_PER_MACHINE: &str = "howdah.nodemanager.per-machine";
@@ -25,7 +31,6 @@ const HOUR: Duration = Duration::from_secs(3600);
 
 pub struct Settings {
     pub node: Node,
-    pub http_address: SocketAddr,
     pub shuffle_address: SocketAddr,
     /// Where Hadoop's masters start their containers.
     pub masters_address: SocketAddr,
@@ -37,6 +42,9 @@ pub struct Settings {
     /// The part of the NodeManager's own environment that containers get.
     pub inherited_variables: Vec<(String, String)>,
     pub java: Installation,
+    pub site: Arc<Site>,
+    pub sandbox: sandbox::Mode,
+    pub policy: Arc<Policy>,
     pub space: Space,
     pub health: Health,
     pub logs: Logs,
@@ -73,14 +81,11 @@ pub struct Logs {
     /// For one application on this node.
     pub max_gathered_bytes: u64,
     pub local_retention: Duration,
-    /// `None` keeps them for ever.
-    pub gathered_retention: Option<Duration>,
 }
 
 impl Settings {
     pub fn from_conf(conf: &Configuration) -> Result<Self> {
         let identity = NodeIdentity::from_conf(conf)?;
-        let http_address = conf.bind_address(keys::HTTP_PORT, 8042)?;
         let shuffle_address = conf.bind_address(keys::SHUFFLE_PORT, 13562)?;
         let masters_address = conf.bind_address(keys::NODEMANAGER_PORT, 8041)?;
         let sharers = conf.parse_or(NODES_PER_MACHINE, NonZero::<u32>::MIN)?;
@@ -89,7 +94,7 @@ impl Settings {
             ip: identity.ip.to_string(),
             rack: identity.rack,
             shuffle_port: shuffle_address.port().into(),
-            http_port: http_address.port().into(),
+            http_port: DEFAULT_HTTP_PORT.into(),
             capacity: Resources {
                 memory_mb: amount(conf, keys::NODEMANAGER_MEMORY_MB)?
                     .map_or_else(|| machine::memory_mb(sharers), u64::from),
@@ -104,13 +109,22 @@ impl Settings {
         }
         let with_value = |name: String| std::env::var(&name).ok().map(|value| (name, value));
         let patience = "howdah.nodemanager.resourcemanager.max-wait";
+        let local_dirs = folders(conf, keys::NODEMANAGER_LOCAL_DIRS)?;
+        let log_dirs = folders(conf, keys::NODEMANAGER_LOG_DIRS)?;
+        // Where any name is believed, a job can do over the network what the sandbox forbids.
+        let default_sandbox = match ClientSecurity::from_conf(conf)?.authentication {
+            Authentication::Simple => sandbox::Mode::Off,
+            Authentication::Token | Authentication::Kerberos => sandbox::Mode::Required,
+        };
         Ok(Self {
+            site: Site::new(conf)?.into(),
+            sandbox: conf.parse_or(sandbox::SETTING, default_sandbox)?,
+            policy: Policy::from_conf(conf, local_dirs.iter().chain(&log_dirs))?.into(),
             node,
-            http_address,
             shuffle_address,
             masters_address,
-            local_dirs: folders(conf, keys::NODEMANAGER_LOCAL_DIRS)?,
-            log_dirs: folders(conf, keys::NODEMANAGER_LOG_DIRS)?,
+            local_dirs,
+            log_dirs,
             resourcemanager_patience: period(conf, patience, 10 * MINUTE, MILLISECOND)?,
             check_memory: conf.bool_or("yarn.nodemanager.pmem-check-enabled", true)?,
             inherited_variables: inherited.into_iter().filter_map(with_value).collect(),
@@ -189,7 +203,6 @@ impl HealthScript {
 
 impl Logs {
     fn from_conf(conf: &Configuration) -> Result<Self> {
-        let retention = "yarn.log-aggregation.retain-seconds";
         Ok(Self {
             gather: conf.bool_or("yarn.log-aggregation-enable", true)?,
             max_gathered_bytes: conf.bytes_or("howdah.nodemanager.log.max-size", 256 << 20)?,
@@ -198,10 +211,6 @@ impl Logs {
                 3 * HOUR,
                 SECOND,
             )?,
-            gathered_retention: match conf.trimmed(retention).as_deref() {
-                Some("-1") => None,
-                _ => Some(period(conf, retention, 7 * 24 * HOUR, SECOND)?),
-            },
         })
     }
 }

@@ -8,7 +8,8 @@ use bytes::Bytes;
 use howdah_config::Configuration;
 use howdah_yarn_wire::from_node::Message;
 use howdah_yarn_wire::{
-    ApplicationId, Assignment, Completion, ContainerId, Running, Stop, check_user, exit_status,
+    ApplicationId, Assignment, Completion, ContainerId, Mandate, Running, Stop, check_user,
+    exit_status,
 };
 use parking_lot::Mutex;
 use tokio_util::sync::CancellationToken;
@@ -23,6 +24,7 @@ use crate::ledger::{ContainerState, Ledger};
 use crate::logs::{self, Archive};
 use crate::metrics::METRICS;
 use crate::processes::Census;
+use crate::sandbox::Sandbox;
 use crate::settings::Settings;
 
 /// Within the 30 s that Kubernetes gives a pod by default. What is left goes after the next start.
@@ -31,6 +33,7 @@ const SHUTDOWN_PATIENCE: Duration = Duration::from_secs(20);
 pub struct Worker {
     pub settings: Settings,
     pub folders: Folders,
+    pub sandbox: Sandbox,
     pub applications: Arc<Applications>,
     pub fetcher: Arc<Fetcher>,
     pub archive: Archive,
@@ -45,10 +48,11 @@ pub struct Worker {
 
 impl Worker {
     pub fn new(settings: Settings, conf: &Configuration) -> anyhow::Result<Arc<Self>> {
-        let folders = Folders::prepare(&settings, conf)?;
+        let folders = Folders::prepare(&settings)?;
         let worker = Arc::new(Self {
             fetcher: Arc::new(Fetcher::new(conf, &settings, &folders)?),
             archive: Archive::new(conf)?,
+            sandbox: Sandbox::new(settings.sandbox),
             settings,
             folders,
             applications: Arc::default(),
@@ -61,8 +65,8 @@ impl Worker {
         });
         // An earlier NodeManager may have died with logs still to be gathered.
         if worker.settings.logs.gather {
-            for (id, user) in logs::left_behind(&worker.folders) {
-                worker.application(id, &user);
+            for (id, owner) in logs::left_behind(&worker.folders) {
+                worker.application(id, &owner.user, &owner.mandate);
                 worker.dismiss(id, exit_status::ABORTED, "");
             }
         }
@@ -74,6 +78,9 @@ impl Worker {
     pub fn start(self: &Arc<Self>, assignment: Assignment, announce: bool) -> Result<(), String> {
         let Assignment { container, resources, .. } = assignment;
         check_user(&assignment.user).map_err(|invalid| invalid.to_string())?;
+        if let Some(trouble) = self.sandbox.trouble() {
+            return Err(format!("the node runs no containers, as {trouble}"));
+        }
         let mut ledger = self.ledger.lock();
         if self.shutting_down.is_cancelled() {
             return Err("the NodeManager is shutting down".into());
@@ -84,7 +91,8 @@ impl Worker {
         }
         tracing::debug!(%container, user = assignment.user, "starting a container");
         METRICS.containers.inc();
-        let application = self.application(container.application(), &assignment.user);
+        let application =
+            self.application(container.application(), &assignment.user, &assignment.mandate);
         application.learn_shuffle_key(&assignment);
         let run = Container::new(self.clone(), application.clone(), assignment).run(stopped);
         let worker = self.clone();
@@ -109,8 +117,15 @@ impl Worker {
         *self.token_key.lock() = Some(key);
     }
 
-    fn application(&self, id: ApplicationId, user: &str) -> Arc<Application> {
-        let new = || Application::new(id, user.into(), self.folders.of_application(user, id));
+    fn application(&self, id: ApplicationId, user: &str, mandate: &Mandate) -> Arc<Application> {
+        let new = || {
+            Application::new(
+                id,
+                user.into(),
+                mandate.clone(),
+                self.folders.of_application(user, id),
+            )
+        };
         self.applications.get_or_insert(id, new)
     }
 

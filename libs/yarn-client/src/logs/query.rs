@@ -5,6 +5,7 @@ use std::str::FromStr;
 
 use howdah_yarn_wire::{ContainerId, Invalid};
 
+/// As text, the query of a URL below a node's `/logs/`.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Filter {
     pub container: Option<ContainerId>,
@@ -22,18 +23,10 @@ impl Filter {
     }
 }
 
-/// As text, the query of a URL below a node's `/logs/`.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct Query {
-    pub user: String,
-    pub filter: Filter,
-}
-
-impl fmt::Display for Query {
+impl fmt::Display for Filter {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Filter { container, files, last_bytes } = &self.filter;
+        let Filter { container, files, last_bytes } = self;
         let mut query = form_urlencoded::Serializer::new(String::new());
-        query.append_pair("user.name", &self.user);
         query.extend_pairs(container.map(|id| ("container", id.to_string())));
         query.extend_pairs(files.iter().map(|name| ("file", name)));
         query.extend_pairs(last_bytes.map(|bytes| ("last", bytes.to_string())));
@@ -41,25 +34,26 @@ impl fmt::Display for Query {
     }
 }
 
-impl FromStr for Query {
+impl FromStr for Filter {
     type Err = Invalid;
 
     fn from_str(text: &str) -> Result<Self, Invalid> {
-        let mut query = Self::default();
+        let mut filter = Self::default();
         for (name, value) in form_urlencoded::parse(text.as_bytes()) {
             match &*name {
-                "user.name" => query.user = value.into(),
-                "container" => query.filter.container = Some(value.parse()?),
-                "file" => query.filter.files.push(value.into()),
+                // These say who asks.
+                "user.name" | "delegation" | "doas" => {}
+                "container" => filter.container = Some(value.parse()?),
+                "file" => filter.files.push(value.into()),
                 "last" => {
                     let not_a_size =
                         |_| Invalid::new(format!("last={value:?} is not a number of bytes"));
-                    query.filter.last_bytes = Some(value.parse().map_err(not_a_size)?);
+                    filter.last_bytes = Some(value.parse().map_err(not_a_size)?);
                 }
                 _ => return Err(Invalid::new(format!("the parameter {name:?} is unsupported"))),
             }
         }
-        Ok(query)
+        Ok(filter)
     }
 }
 
@@ -75,10 +69,9 @@ mod tests {
             files: vec!["a b&last=1".into(), "é#".into()],
             last_bytes: Some(9),
         };
-        let query = Query { user: "ann&file=x".into(), filter };
-        assert_eq!(query.to_string().parse(), Ok(query));
+        assert_eq!(format!("{filter}&user.name=ann").parse(), Ok(filter));
         assert!(
-            ["last=-1", "container=x", "other=1"].iter().all(|bad| bad.parse::<Query>().is_err())
+            ["last=-1", "container=x", "other=1"].iter().all(|bad| bad.parse::<Filter>().is_err())
         );
     }
 }

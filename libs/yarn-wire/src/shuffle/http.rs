@@ -9,7 +9,7 @@ use bytes::Bytes;
 use hmac::{Hmac, KeyInit, Mac};
 use sha1::Sha1;
 
-use super::{MapId, vlong};
+use super::MapId;
 use crate::{ApplicationId, Invalid};
 
 pub const PATH: &str = "/mapOutput";
@@ -130,10 +130,10 @@ pub struct SegmentHeader {
 impl SegmentHeader {
     pub fn encode(&self) -> Vec<u8> {
         let mut header = Vec::new();
-        vlong::write(&mut header, self.map.0.len() as u64);
+        howdah_vlong::write(self.map.0.len() as i64, &mut header);
         header.extend(self.map.0.bytes());
         for number in [self.stored_length, self.raw_length, self.reducer.into()] {
-            vlong::write(&mut header, number);
+            howdah_vlong::write(number.cast_signed(), &mut header);
         }
         header
     }
@@ -141,16 +141,20 @@ impl SegmentHeader {
     /// The header at the start of `input` and its length, or `None` if more bytes are needed.
     pub fn decode(input: &[u8]) -> Result<Option<(Self, usize)>, Invalid> {
         let malformed = || Invalid::new("a map output's header is malformed");
+        // Reading from a slice fails only at its end.
+        let take = |rest: &mut &[u8]| {
+            howdah_vlong::read(rest).ok().map(u64::try_from).transpose().map_err(|_| malformed())
+        };
         let mut rest = input;
-        let Some(id_length) = vlong::take(&mut rest)? else { return Ok(None) };
+        let Some(id_length) = take(&mut rest)? else { return Ok(None) };
         let id_length = usize::try_from(id_length)
             .ok()
             .filter(|&n| n <= MapId::MAX_BYTES)
             .ok_or_else(malformed)?;
         let Some(id) = rest.split_off(..id_length) else { return Ok(None) };
-        let Some(stored_length) = vlong::take(&mut rest)? else { return Ok(None) };
-        let Some(raw_length) = vlong::take(&mut rest)? else { return Ok(None) };
-        let Some(reducer) = vlong::take(&mut rest)? else { return Ok(None) };
+        let Some(stored_length) = take(&mut rest)? else { return Ok(None) };
+        let Some(raw_length) = take(&mut rest)? else { return Ok(None) };
+        let Some(reducer) = take(&mut rest)? else { return Ok(None) };
         let header = Self {
             map: String::from_utf8_lossy(id).parse()?,
             stored_length,

@@ -13,6 +13,8 @@ use std::io::Write;
 use howdah_config::Configuration;
 
 pub use self::example::example;
+#[cfg(fuzzing)]
+pub use self::streaming::fuzzing;
 pub(crate) use self::streaming::split_paths;
 pub use self::streaming::streaming;
 pub(crate) use self::submit::run;

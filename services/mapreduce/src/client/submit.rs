@@ -9,13 +9,14 @@ use howdah_config::Configuration;
 use howdah_hdfs_client::{FileSystem, Path};
 use howdah_telemetry::shutdown_signal;
 use howdah_yarn_client::Client;
-use howdah_yarn_client::wire::{ApplicationId, Launch, Report, Resources, State, Submission};
+use howdah_yarn_client::wire::{Acl, ApplicationId, Launch, Report, Resources, State, Submission};
 
 use super::files::Shipment;
 use super::monitor::{Monitor, say};
 use super::{Refusal, Request, log, splits};
 use crate::counters::Counters;
 use crate::job::{Job, JobFile, container_command};
+use crate::link::Invitation;
 use crate::settings::{self, JOB_NAME, MAPS, QUEUE, REDUCERS, Settings, USER};
 use crate::staging::Staging;
 use crate::{encoding, history};
@@ -116,12 +117,10 @@ async fn check(request: Request) -> Result<Checked, Refusal> {
     conf.set(QUEUE, &submission.queue);
     conf.set("mapreduce.input.fileinputformat.inputdir", patterns.join(","));
     conf.set("mapreduce.output.fileoutputformat.outputdir", &output);
-    let properties =
-        conf.iter().filter_map(|(key, _)| Some((key.to_owned(), conf.get(key)?))).collect();
     let job = Job {
         program,
         settings,
-        properties,
+        properties: Job::properties_from(&conf),
         files: Vec::new(),
         inputs: inputs.into_iter().map(|input| input.format).collect(),
         keys,
@@ -140,6 +139,7 @@ fn submission(
 ) -> howdah_config::Result<Submission> {
     let memory_mb = settings::number(conf, "yarn.app.mapreduce.am.resource.mb", 1..=u64::MAX)?
         .unwrap_or(MASTER_BASE_MB + tasks / TASKS_PER_MASTER_MB);
+    let acl = |key| Acl::parse(&conf.get(key).unwrap_or_default());
     Ok(Submission {
         id,
         name: conf.require(JOB_NAME)?,
@@ -147,6 +147,8 @@ fn submission(
         queue: conf.trimmed(QUEUE).unwrap_or_else(|| "default".to_owned()),
         priority: settings::priority(conf)?,
         tags: conf.list("mapreduce.job.tags"),
+        viewers: acl("mapreduce.job.acl-view-job"),
+        modifiers: acl("mapreduce.job.acl-modify-job"),
         max_attempts: settings::number(conf, "mapreduce.am.max-attempts", 1..=1000)?.unwrap_or(0),
         // The master mostly waits, so it takes no core from the tasks.
         master_resources: Resources { memory_mb, vcores: 0 },
@@ -168,7 +170,10 @@ async fn stage(
         .await
         .with_context(|| format!("cannot write beside {}", job_file.job.output))?;
     job_file.job.files = shipment.upload(fs, staging).await?;
-    job_file.job.worker_launch(SocketAddr::from((Ipv4Addr::UNSPECIFIED, 0)), 0).validate()?;
+    job_file
+        .job
+        .worker_launch(SocketAddr::from((Ipv4Addr::UNSPECIFIED, 0)), &Invitation::default())
+        .validate()?;
     staging.write_job(&job_file).await
 }
 

@@ -23,6 +23,8 @@ use anyhow::Result;
 pub use collector::{Collector, Combiner, SortLimits};
 pub use groups::Groups;
 pub use merge::{Merge, Merger};
+#[cfg(fuzzing)]
+pub use run::RunWriter;
 pub use run::{Run, ScratchFile};
 
 /// Takes records.

@@ -8,7 +8,7 @@ mod workers;
 use std::net::SocketAddr;
 
 use anyhow::Result;
-use howdah_config::Configuration;
+use howdah_config::{ClientSecurity, Configuration};
 use howdah_hdfs_client::FileSystem;
 use howdah_job_history::State;
 use howdah_yarn_client::{Container, Master, wire};
@@ -16,6 +16,7 @@ use howdah_yarn_client::{Container, Master, wire};
 use self::driver::Driver;
 use self::workers::Workers;
 use crate::job::JobFile;
+use crate::link::Door;
 use crate::staging::{Journal, Staging};
 use crate::status::Account;
 use crate::{encoding, history};
@@ -39,7 +40,8 @@ pub async fn run(container: Container, conf: Configuration, output: &str) -> Res
     let Ending { failure, account } = match committed {
         Some(account) => Ending { failure: None, account },
         None => {
-            let workers = Workers::listen(conf.bind_host()?, &file.job).await?;
+            let door = Door::new(ClientSecurity::from_conf(&conf)?.encryption)?;
+            let workers = Workers::listen(conf.bind_host()?, door, &file.job)?;
             // The job's own settings decide how its output is stored, and who may read it.
             let staging = Staging::new(FileSystem::new(&job_conf)?, application, output)?;
             run_job(&container, &mut session, &registered.nodes, workers, &staging, &mut file)
@@ -75,7 +77,7 @@ async fn run_job(
         staging.undo_drafts(&earlier).await?;
     }
     let address = SocketAddr::new(container.node_ip, workers.port());
-    let launch = job.worker_launch(address, workers.secret());
+    let launch = job.worker_launch(address, workers.invitation());
     let nodes = driver::usable_nodes(nodes, &job.settings)?;
     let plan = plan::Plan::new(splits, &job.settings, attempt.number, nodes, earlier);
     let driver = Driver { attempt, session, job, plan, workers, launch };

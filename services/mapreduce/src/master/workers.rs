@@ -6,20 +6,23 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
+use howdah_host::Lobby;
+use howdah_host::net::{Listener, Stream};
 use parking_lot::Mutex;
-use tokio::io::AsyncWriteExt;
-use tokio::net::tcp::{OwnedReadHalf, OwnedWriteHalf};
-use tokio::net::{TcpListener, TcpStream};
+use subtle::ConstantTimeEq;
+use tokio::io::{AsyncWriteExt, ReadHalf, WriteHalf};
 use tokio::sync::{mpsc, watch};
 
 use super::plan::WorkerId;
 use crate::job::Job;
+use crate::link::{Door, Invitation, Link};
 use crate::protocol::{
     self, Assignment, Hello, Input, MAX_HELLO_BYTES, MAX_MESSAGE_BYTES, MapNews, Order, Update,
 };
 
 const HELLO_TIMEOUT: Duration = Duration::from_secs(30);
-const ACCEPT_PAUSE: Duration = Duration::from_millis(100);
+/// Connections that have not yet given the secret.
+const MAX_STRANGERS: usize = 512;
 const QUEUED_UPDATES: usize = 256;
 const NEWS_PER_ORDER: usize = 4096;
 
@@ -32,7 +35,7 @@ pub struct Workers {
 }
 
 struct Shared {
-    secret: u128,
+    door: Door,
     job_frame: Vec<u8>,
     /// The workers that were started and have not connected. Each can connect once.
     expected: Mutex<HashMap<WorkerId, mpsc::Receiver<Assignment>>>,
@@ -42,13 +45,12 @@ struct Shared {
 }
 
 impl Workers {
-    pub async fn listen(ip: IpAddr, job: &Job) -> Result<Self> {
-        let listener =
-            TcpListener::bind((ip, 0)).await.with_context(|| format!("cannot listen on {ip}"))?;
+    pub fn listen(ip: IpAddr, door: Door, job: &Job) -> Result<Self> {
+        let listener = Listener::bind((ip, 0).into())?;
         let port = listener.local_addr()?.port();
         let (sender, updates) = mpsc::channel(QUEUED_UPDATES);
         let shared = Arc::new(Shared {
-            secret: uuid::Uuid::new_v4().as_u128(),
+            door,
             job_frame: protocol::frame(job),
             expected: Mutex::default(),
             updates: sender,
@@ -62,8 +64,8 @@ impl Workers {
         self.port
     }
 
-    pub fn secret(&self) -> u128 {
-        self.shared.secret
+    pub fn invitation(&self) -> &Invitation {
+        &self.shared.door.invitation
     }
 
     pub fn expect(&mut self, worker: WorkerId) {
@@ -94,35 +96,43 @@ impl Workers {
     }
 }
 
-async fn accept(listener: TcpListener, shared: Arc<Shared>) {
+async fn accept(listener: Listener, shared: Arc<Shared>) {
+    let lobby = Lobby::new(MAX_STRANGERS, HELLO_TIMEOUT);
     loop {
-        match listener.accept().await {
-            Ok((stream, peer)) => {
-                let shared = Arc::clone(&shared);
-                tokio::spawn(async move {
-                    if let Err(error) = converse(stream, &shared).await {
+        let (stream, peer) = listener.next().await;
+        let (shared, (ticket, evicted)) = (Arc::clone(&shared), lobby.enter(peer.ip()));
+        tokio::spawn(async move {
+            let greeted = tokio::select! {
+                greeted = greet(stream, &shared.door) => greeted,
+                () = evicted => return,
+            };
+            drop(ticket);
+            match greeted {
+                // Anybody can connect, and must not be able to fill the log.
+                Err(error) => tracing::debug!(%peer, "refused a connection: {error:#}"),
+                Ok((link, worker)) => {
+                    if let Err(error) = converse(link, worker, &shared).await {
                         tracing::info!(%peer, "a worker's connection ended: {error:#}");
                     }
-                });
+                }
             }
-            Err(error) => {
-                tracing::warn!(%error, "cannot accept a worker's connection");
-                tokio::time::sleep(ACCEPT_PAUSE).await;
-            }
-        }
+        });
     }
 }
 
-async fn converse(mut stream: TcpStream, shared: &Shared) -> Result<()> {
-    stream.set_nodelay(true)?;
-    let hello: Hello =
-        tokio::time::timeout(HELLO_TIMEOUT, protocol::receive(&mut stream, MAX_HELLO_BYTES))
-            .await??;
-    ensure!(hello.secret == shared.secret, "it gave the wrong secret");
-    let worker = WorkerId(hello.container);
+async fn greet(stream: Stream, door: &Door) -> Result<(Link, WorkerId)> {
+    let mut link = door.open(stream).await?;
+    let hello: Hello = protocol::receive(&mut link, MAX_HELLO_BYTES).await?;
+    let is_invited = hello.secret.to_le_bytes().ct_eq(&door.invitation.secret.to_le_bytes());
+    ensure!(bool::from(is_invited), "it gave the wrong secret");
+    Ok((link, WorkerId(hello.container)))
+}
+
+async fn converse(mut link: Link, worker: WorkerId, shared: &Shared) -> Result<()> {
     let assignments = shared.expected.lock().remove(&worker).context("it is not expected")?;
-    stream.write_all(&shared.job_frame).await?;
-    let (incoming, outgoing) = stream.into_split();
+    link.write_all(&shared.job_frame).await?;
+    link.flush().await?;
+    let (incoming, outgoing) = tokio::io::split(link);
     tokio::select! {
         ended = give_orders(outgoing, assignments, shared.news.subscribe()) => ended,
         ended = take_updates(incoming, worker, shared) => ended,
@@ -130,7 +140,7 @@ async fn converse(mut stream: TcpStream, shared: &Shared) -> Result<()> {
 }
 
 async fn give_orders(
-    mut stream: OwnedWriteHalf,
+    mut stream: WriteHalf<Link>,
     mut assignments: mpsc::Receiver<Assignment>,
     mut news: watch::Receiver<Vec<MapNews>>,
 ) -> Result<()> {
@@ -158,7 +168,7 @@ async fn news_after(news: &mut watch::Receiver<Vec<MapNews>>, told: usize) -> Re
     Ok(all[told..].iter().take(NEWS_PER_ORDER).copied().collect())
 }
 
-async fn take_updates(mut stream: OwnedReadHalf, worker: WorkerId, shared: &Shared) -> Result<()> {
+async fn take_updates(mut stream: ReadHalf<Link>, worker: WorkerId, shared: &Shared) -> Result<()> {
     loop {
         let update = protocol::receive(&mut stream, MAX_MESSAGE_BYTES).await?;
         shared.updates.send((worker, update)).await?;

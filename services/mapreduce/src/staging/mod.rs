@@ -24,7 +24,7 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 pub use self::journal::Journal;
-#[cfg(test)]
+#[cfg(any(test, fuzzing))]
 pub use self::journal::records as journal_records;
 use crate::encoding;
 use crate::ids::AttemptId;

@@ -1,5 +1,6 @@
 //! A worker's end of the connection to its master.
 
+use std::io;
 use std::net::SocketAddr;
 use std::sync::Arc;
 use std::time::Duration;
@@ -7,19 +8,18 @@ use std::time::Duration;
 use anyhow::{Context, Result, bail};
 use howdah_config::Configuration;
 use howdah_hdfs_client::FileSystem;
+use howdah_security::Security;
 use howdah_yarn_client::{Container, ShuffleClient};
-use tokio::net::TcpStream;
-use tokio::net::tcp::{OwnedReadHalf, OwnedWriteHalf};
+use tokio::io::{AsyncBufReadExt, BufReader, ReadHalf, WriteHalf};
 use tokio::runtime::Handle;
 use tokio::sync::mpsc;
 
 use super::Worker;
 use super::fetch::MasterLink;
 use crate::job::Job;
+use crate::link::{Invitation, Link};
 use crate::progress::Progress;
-use crate::protocol::{
-    self, Assignment, Hello, MAX_MESSAGE_BYTES, MapNews, Order, SECRET_VARIABLE, Update,
-};
+use crate::protocol::{self, Assignment, Hello, MAX_MESSAGE_BYTES, MapNews, Order, Update};
 use crate::staging::Staging;
 
 const PROGRESS_INTERVAL: Duration = Duration::from_millis(500);
@@ -30,26 +30,28 @@ type Work = (Assignment, mpsc::Receiver<Vec<MapNews>>);
 
 /// Returns when the master has no more work, or is gone.
 pub async fn serve(container: Container, conf: Configuration, master: SocketAddr) -> Result<()> {
-    let secret = std::env::var(SECRET_VARIABLE).context(SECRET_VARIABLE)?.parse()?;
-    let mut stream = TcpStream::connect(master)
+    let invitation = Invitation::from_environment()?;
+    let mut stream = invitation
+        .connect(master)
         .await
         .with_context(|| format!("cannot reach the master at {master}"))?;
-    stream.set_nodelay(true)?;
+    let secret = invitation.secret;
     protocol::send(&mut stream, &Hello { container: container.id.sequence, secret }).await?;
     let job: Job = protocol::receive(&mut stream, MAX_MESSAGE_BYTES)
         .await
         .context("the master sent no job that this build can read")?;
 
+    let security = Security::for_client(&conf)?;
     let fs = FileSystem::new(&job.configuration(conf))?;
     let worker = Arc::new(Worker {
         staging: Staging::new(fs.clone(), container.id.application(), &job.output)?,
-        shuffle: ShuffleClient::new(container.shuffle_key.clone()),
+        shuffle: ShuffleClient::new(container.shuffle_key.clone(), &security),
         runtime: Handle::current(),
         container,
         job,
         fs,
     });
-    let (incoming, mut outgoing) = stream.into_split();
+    let (incoming, mut outgoing) = tokio::io::split(stream);
     let (sender, mut orders) = mpsc::channel(1);
     let listening = tokio::spawn(take_orders(incoming, sender));
     while let Some(work) = orders.recv().await {
@@ -62,9 +64,9 @@ pub async fn serve(container: Container, conf: Configuration, master: SocketAddr
     listening.await?
 }
 
-async fn take_orders(mut master: OwnedReadHalf, work: mpsc::Sender<Work>) -> Result<()> {
-    let mut reducer = None;
-    while master.peek(&mut [0]).await? > 0 {
+async fn take_orders(master: ReadHalf<Link>, work: mpsc::Sender<Work>) -> Result<()> {
+    let (mut master, mut reducer) = (BufReader::new(master), None);
+    while has_more(master.fill_buf().await)? {
         match protocol::receive(&mut master, MAX_MESSAGE_BYTES).await? {
             Order::Run(assignment) => {
                 let (sender, news) = mpsc::channel(QUEUED_MESSAGES);
@@ -82,11 +84,19 @@ async fn take_orders(mut master: OwnedReadHalf, work: mpsc::Sender<Work>) -> Res
     Ok(())
 }
 
+/// A master that is done just closes the connection, which TLS takes for an error.
+fn has_more(received: io::Result<&[u8]>) -> io::Result<bool> {
+    match received {
+        Err(error) if error.kind() == io::ErrorKind::UnexpectedEof => Ok(false),
+        received => Ok(!received?.is_empty()),
+    }
+}
+
 /// Runs an attempt and reports its progress. Returns how it ended.
 async fn supervise(
     worker: Arc<Worker>,
     (assignment, news): Work,
-    master: &mut OwnedWriteHalf,
+    master: &mut WriteHalf<Link>,
 ) -> Result<Update> {
     let progress = Arc::new(Progress::default());
     let (shared, (updates, mut outbox)) = (Arc::clone(&progress), mpsc::channel(QUEUED_MESSAGES));

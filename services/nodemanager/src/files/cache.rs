@@ -9,7 +9,7 @@ use tokio::sync::OnceCell;
 
 use super::source::Identity;
 use super::{Copy, Version};
-use crate::folders::remove_tree;
+use crate::walk::remove_tree;
 
 /// A place in the cache, empty until someone fills it. It is not dropped while a lease on it exists.
 pub type Lease = Arc<OnceCell<Copy>>;

@@ -1,6 +1,6 @@
 //! The files that a launch lists, which Hadoop calls local resources.
 //!
-//! Each is fetched once for an application, with its user's rights. `source` reads it, `tree` writes
+//! Each is fetched once for an application, with its own token. `source` reads it, `tree` writes
 //! it within limits, `unpack` knows the kinds of archive, and `cache` shares public ones.
 
 mod cache;
@@ -30,13 +30,14 @@ use self::source::{Content, Opened, Source};
 use self::tree::Tree;
 use crate::application::Application;
 use crate::blocking;
-use crate::folders::{self, FILE_CACHE, Folders};
+use crate::folders::{FILE_CACHE, Folders};
 use crate::metrics::METRICS;
+use crate::sandbox::Policy;
 use crate::settings::{Settings, Space};
+use crate::walk::remove_tree;
 
 const PARALLEL_PER_APPLICATION: usize = 8;
 const PARALLEL_PER_NODE: usize = 64;
-const MAX_DEPTH: usize = 100;
 
 /// All that decides what a copy holds.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -110,8 +111,7 @@ pub struct Fetcher {
     conf: Configuration,
     hdfs: FileSystem,
     space: Space,
-    /// The NodeManager's own folders, which hold other applications' files.
-    off_limits: Arc<[PathBuf]>,
+    policy: Arc<Policy>,
     cache: Cache,
     cache_folders: Vec<PathBuf>,
     copies_begun: AtomicUsize,
@@ -124,10 +124,7 @@ impl Fetcher {
             conf: conf.clone(),
             hdfs: FileSystem::new(conf)?,
             space: settings.space,
-            off_limits: folders
-                .all()
-                .map(|folder| folder.canonicalize())
-                .collect::<Result<_, _>>()?,
+            policy: settings.policy.clone(),
             cache: Cache::default(),
             cache_folders: folders.caches(),
             copies_begun: AtomicUsize::new(0),
@@ -203,13 +200,12 @@ impl Fetcher {
     fn source(&self, application: &Application, path: &str) -> Result<Source> {
         let path = howdah_hdfs_client::Path::new(path)?;
         if path.scheme() == Some("file") {
-            return Ok(Source::Local(path.as_str().into(), self.off_limits.clone()));
+            return Ok(Source::Local(path.as_str().into(), self.policy.clone()));
         }
+        let credential = application.credential()?;
         let hdfs = match self.hdfs.qualify(&path) {
-            Ok(_) => {
-                application.files.hdfs.get_or_init(|| self.hdfs.as_user(&application.user)).clone()
-            }
-            Err(_) => FileSystem::for_path(&self.conf, &path)?.as_user(&application.user),
+            Ok(_) => application.files.hdfs.get_or_init(|| self.hdfs.as_caller(credential)).clone(),
+            Err(_) => FileSystem::for_path(&self.conf, &path)?.as_caller(credential),
         };
         Ok(Source::Hdfs(hdfs, path))
     }
@@ -239,7 +235,7 @@ impl Fetcher {
                 }
                 Ok(Copy { path: folder.join(name), folder: folder.clone(), bytes: tree.finish()? })
             };
-            write().inspect_err(|_| folders::remove_tree(&folder))
+            write().inspect_err(|_| remove_tree(&folder))
         })
         .await
     }
@@ -260,7 +256,6 @@ fn write_all(
         Content::File(mut bytes) => return tree.add_file(name, &mut bytes).map(drop),
         Content::Folder(children) => children,
     };
-    ensure!(name.components().count() <= MAX_DEPTH, "it is more than {MAX_DEPTH} folders deep");
     tree.add_folder(name)?;
     for child in children {
         let opened = Handle::current().block_on(open(&child, cancelled))?;

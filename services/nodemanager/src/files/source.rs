@@ -2,7 +2,6 @@
 
 use std::fs;
 use std::io::{BufRead, BufReader};
-use std::os::fd::AsRawFd;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -11,7 +10,8 @@ use anyhow::{Context, Result, ensure};
 use howdah_hdfs_client::FileSystem;
 
 use crate::blocking;
-use crate::folders::open_regular;
+use crate::sandbox::Policy;
+use crate::walk::{open_regular, path_of};
 
 const OTHERS_READ: u32 = 0o004;
 const OTHERS_SEARCH: u32 = 0o001;
@@ -21,8 +21,7 @@ pub const BUFFER_BYTES: usize = 128 << 10;
 
 pub enum Source {
     Hdfs(FileSystem, howdah_hdfs_client::Path),
-    /// With the folders that are off limits.
-    Local(PathBuf, Arc<[PathBuf]>),
+    Local(PathBuf, Arc<Policy>),
 }
 
 pub struct Opened {
@@ -52,9 +51,9 @@ impl Source {
     pub async fn open(&self) -> Result<Opened> {
         match self {
             Self::Hdfs(hdfs, path) => open_in_hdfs(hdfs, path).await,
-            Self::Local(path, off_limits) => {
-                let (path, off_limits) = (path.clone(), off_limits.clone());
-                blocking(move || open_local(&path, &off_limits)).await
+            Self::Local(path, policy) => {
+                let (path, policy) = (path.clone(), policy.clone());
+                blocking(move || open_local(&path, &policy)).await
             }
         }
     }
@@ -86,13 +85,12 @@ async fn open_in_hdfs(hdfs: &FileSystem, path: &howdah_hdfs_client::Path) -> Res
 }
 
 /// The NodeManager's rights are not the job's, so it hands over only what any account could read.
-fn open_local(given: &Path, off_limits: &Arc<[PathBuf]>) -> Result<Opened> {
+fn open_local(given: &Path, policy: &Arc<Policy>) -> Result<Opened> {
     let name = given.file_name().and_then(|name| name.to_str()).context("it has no usable name")?;
     let path = given.canonicalize().with_context(|| format!("cannot open {}", given.display()))?;
-    let mut closed = off_limits.iter().map(PathBuf::as_path).chain(KERNEL_FOLDERS.map(Path::new));
     ensure!(
-        !closed.any(|folder| path.starts_with(folder)),
-        "{} belongs to the NodeManager or to the kernel",
+        !policy.hides(&path) && !KERNEL_FOLDERS.iter().any(|folder| path.starts_with(folder)),
+        "{} belongs to the NodeManager or to the kernel, or is hidden from jobs",
         path.display()
     );
     for folder in path.ancestors().skip(1) {
@@ -106,7 +104,7 @@ fn open_local(given: &Path, off_limits: &Arc<[PathBuf]>) -> Result<Opened> {
         path.display()
     );
     let content = if status.is_dir() {
-        let child = |entry: fs::DirEntry| Source::Local(entry.path(), off_limits.clone());
+        let child = |entry: fs::DirEntry| Source::Local(entry.path(), policy.clone());
         Content::Folder(
             fs::read_dir(&path)?.map(|entry| entry.map(child)).collect::<Result<_, _>>()?,
         )
@@ -114,7 +112,7 @@ fn open_local(given: &Path, off_limits: &Arc<[PathBuf]>) -> Result<Opened> {
         ensure!(status.is_file(), "{} is neither a file nor a folder", path.display());
         let file = open_regular(&path)?;
         // A folder on the way may have been swapped for a link since it was checked.
-        let opened = fs::read_link(format!("/proc/self/fd/{}", file.as_raw_fd()))?;
+        let opened = fs::read_link(path_of(&file))?;
         ensure!(
             opened == path && file.metadata()?.ino() == status.ino(),
             "it was moved while it was opened"

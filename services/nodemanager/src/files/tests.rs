@@ -6,7 +6,7 @@ use std::os::unix::fs::{PermissionsExt, symlink};
 
 use flate2::Compression;
 use flate2::write::GzEncoder;
-use howdah_yarn_wire::ApplicationId;
+use howdah_yarn_wire::{ApplicationId, Mandate};
 use tar::EntryType;
 use tempfile::TempDir;
 
@@ -34,12 +34,17 @@ impl Node {
         let (mut settings, conf) = Settings::for_test(root.path());
         settings.space.min_free_bytes = 0;
         adjust(&mut settings.space);
-        let folders = Folders::prepare(&settings, &conf).unwrap();
+        let folders = Folders::prepare(&settings).unwrap();
         let id = ApplicationId::default();
         Self {
             fetcher: Arc::new(Fetcher::new(&conf, &settings, &folders).unwrap()),
-            application: Application::new(id, "ann".into(), folders.of_application("ann", id))
-                .into(),
+            application: Application::new(
+                id,
+                "ann".into(),
+                Mandate::default(),
+                folders.of_application("ann", id),
+            )
+            .into(),
             root,
         }
     }
@@ -205,6 +210,8 @@ async fn what_is_too_large_or_damaged_is_refused_and_leaves_nothing() {
         ("a.tgz", gzip(&tar(&[(EntryType::Regular, "a", &large)])), "more than the 1 MB"),
         ("b.tgz", gzip(&tar(&[(EntryType::GNULongName, "a", &large)])), "header is too long"),
         ("c.tgz", damaged, "checksum"),
+        ("c.zip", zip(&[(&("d/".repeat(100) + "a"), "1")]), "folders deep"),
+        ("d.tgz", gzip(&tar(&[(EntryType::Directory, "d", ""); 300])), "more than the 1 MB"),
         ("b.zip", b"text".into(), "not a zip archive"),
         (
             "a.tar",

@@ -10,16 +10,18 @@ use std::path::{Component, Path, PathBuf};
 use anyhow::{Context, Result, bail, ensure};
 use tokio_util::sync::CancellationToken;
 
-use crate::folders::free_bytes;
+use crate::folders::{create_private, free_bytes};
 use crate::metrics::METRICS;
 use crate::settings::{MAX_FILE_SIZE, Space};
 
 const MAX_ENTRIES: u64 = 1_000_000;
+const MAX_DEPTH: usize = 100;
 /// Links wait in memory.
 const MAX_LINK_BYTES: usize = 32 << 20;
 /// What even an empty file or a folder is taken to cost.
 const ENTRY_BYTES: u64 = 4096;
 const FREE_SPACE_CHECK_BYTES: u64 = 8 << 20;
+const MIN_FREE_INODES: u64 = 4 * FREE_SPACE_CHECK_BYTES / ENTRY_BYTES;
 
 pub struct Tree {
     root: PathBuf,
@@ -35,7 +37,7 @@ pub struct Tree {
 
 impl Tree {
     pub fn create(root: &Path, space: Space, cancelled: CancellationToken) -> Result<Self> {
-        fs::create_dir_all(root).with_context(|| format!("cannot create {}", root.display()))?;
+        create_private(root).with_context(|| format!("cannot create {}", root.display()))?;
         let (root, links) = (root.into(), Vec::new());
         Ok(Self {
             root,
@@ -51,6 +53,10 @@ impl Tree {
 
     pub fn add_folder(&mut self, name: &Path) -> Result<()> {
         let path = self.resolve(name)?;
+        // Or an archive could name one folder without end.
+        if path.is_dir() {
+            return self.count_entry();
+        }
         self.make_folders(&path).with_context(|| format!("cannot create {name:?}"))
     }
 
@@ -102,6 +108,7 @@ impl Tree {
     }
 
     fn resolve(&self, name: &Path) -> Result<PathBuf> {
+        ensure!(name.components().count() <= MAX_DEPTH, "it is more than {MAX_DEPTH} folders deep");
         let mut path = self.root.clone();
         for component in name.components() {
             match component {
@@ -156,6 +163,10 @@ impl Tree {
                 free_bytes(&self.root)? >= min_free_bytes,
                 "the node's disk has no room for it"
             );
+            let disk = rustix::fs::statvfs(&self.root)?;
+            // Some file systems have no fixed number.
+            let has_inodes = disk.f_files == 0 || disk.f_favail >= MIN_FREE_INODES;
+            ensure!(has_inodes, "the node's disk has no room for more files");
         }
         Ok(())
     }

@@ -2,7 +2,7 @@
 
 use std::cell::Cell;
 use std::fs::File;
-use std::io::{self, BufRead, BufReader, Read};
+use std::io::{self, BufRead, BufReader, Read, Seek, SeekFrom};
 use std::path::Path;
 
 use anyhow::{Context, Result};
@@ -17,6 +17,8 @@ use super::tree::Tree;
 
 /// For all that precedes one entry of a tar file, such as a long name, which is read into memory.
 const MAX_TAR_HEADER_BYTES: u64 = 1 << 20;
+/// For the list of a zip file's entries, which is too.
+const MAX_ZIP_LIST_BYTES: u64 = 64 << 20;
 
 /// Writes `bytes` as the file `name`, or unpacks them into a folder of that name.
 pub(super) fn write(
@@ -63,8 +65,10 @@ fn unzip(
     archive: &Path,
     is_wanted: impl Fn(&str) -> bool,
 ) -> Result<()> {
-    let archive = zip::ZipArchive::new(BufReader::new(File::open(archive)?));
+    let (bytes, allowance) = (BufReader::new(File::open(archive)?), Cell::new(MAX_ZIP_LIST_BYTES));
+    let archive = zip::ZipArchive::new(Rationed { bytes, allowance: &allowance });
     let mut archive = archive.context("it is not a zip archive")?;
+    allowance.set(u64::MAX);
     tree.add_folder(folder)?;
     for index in 0..archive.len() {
         // Some jars list their own root.
@@ -117,7 +121,17 @@ impl<R: Read> Read for Rationed<'_, R> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         let length = self.bytes.read(buffer)?;
         let left = self.allowance.get().checked_sub(length as u64);
-        self.allowance.set(left.ok_or_else(|| io::Error::other("an entry's header is too long"))?);
+        self.allowance.set(left.ok_or_else(|| io::Error::other("a header is too long"))?);
         Ok(length)
+    }
+}
+
+impl<R: Seek> Seek for Rationed<'_, R> {
+    fn seek(&mut self, position: SeekFrom) -> io::Result<u64> {
+        self.bytes.seek(position)
+    }
+
+    fn stream_position(&mut self) -> io::Result<u64> {
+        self.bytes.stream_position()
     }
 }

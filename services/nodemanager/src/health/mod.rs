@@ -67,6 +67,7 @@ impl Doctor {
             }
             Err(_) => (vec!["a scratch folder's disk does not answer".into()], Load::default()),
         };
+        troubles.extend(self.worker.sandbox.trouble().map(String::from));
         troubles.extend(self.script.as_ref().and_then(Script::trouble));
         if self.worker.is_over_scratch.load(Ordering::Relaxed) {
             troubles

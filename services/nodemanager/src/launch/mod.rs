@@ -11,18 +11,17 @@ use base64::Engine;
 use base64::engine::general_purpose::STANDARD as BASE64;
 use bytes::Bytes;
 use howdah_config::CONF_DIR_VARIABLE;
+use howdah_security::{TOKEN_FILE_VARIABLE, TokenFile};
 use howdah_yarn_client::java::{self, HADOOP_HOME, JAVA_HOME};
 use howdah_yarn_wire::{Assignment, HadoopLaunch, Launch, environment};
 
 use self::script::Placeholders;
-use crate::application::Application;
+use crate::application::{Application, token_in};
 use crate::settings::Settings;
 
 const FALLBACK_PATH: &str = "/usr/local/bin:/usr/bin:/bin";
 const SCRIPT_FILE: &str = "launch_container.sh";
 const TOKEN_FILE: &str = "container_tokens";
-/// A token file of version 0 with no tokens and no keys. Java refuses an empty file.
-const NO_CREDENTIALS: &[u8] = b"HDTS\0\0\0";
 
 type Variables = BTreeMap<String, String>;
 
@@ -57,7 +56,7 @@ impl Setting<'_> {
         environment.extend(key.map(|key| (environment::SHUFFLE_KEY.into(), key)));
         self.put_bin_first(&mut environment);
         let launch = Launch { command: command.clone(), environment, ..Launch::default() };
-        Ok(Plan { launch, files: Vec::new() })
+        Ok(Plan { launch, files: vec![(TOKEN_FILE, self.token_file(&[])?)] })
     }
 
     fn plan_for_hadoop(&self, hadoop: &HadoopLaunch) -> anyhow::Result<Plan> {
@@ -93,16 +92,23 @@ impl Setting<'_> {
         environment.extend(fixed);
         self.put_bin_first(&mut environment);
 
-        let credentials = match hadoop.credentials.is_empty() {
-            true => Bytes::from_static(NO_CREDENTIALS),
-            false => hadoop.credentials.clone(),
-        };
+        let credentials = self.token_file(&hadoop.credentials)?;
         let script = script::write(&exports, &command);
         let command = vec![script::SHELL.into(), SCRIPT_FILE.into()];
         Ok(Plan {
             launch: Launch { command, environment, ..Launch::default() },
             files: vec![(SCRIPT_FILE, script.into()), (TOKEN_FILE, credentials)],
         })
+    }
+
+    /// What the launch `brings`, and the application's token under each name that clients look for.
+    fn token_file(&self, brings: &[u8]) -> anyhow::Result<Bytes> {
+        let mut file =
+            if brings.is_empty() { TokenFile::default() } else { TokenFile::decode(brings)? };
+        if let Some(token) = token_in(&self.assignment.mandate)? {
+            file.tokens.extend(TokenFile::for_site(&token, self.settings.site.conf()).tokens);
+        }
+        Ok(file.encode())
     }
 
     /// A sentence, after a space, if the node is the likely cause of these last words.
@@ -146,9 +152,13 @@ impl Setting<'_> {
             ("LOGNAME", user.clone()),
             ("APP_SUBMIT_TIME_ENV", submitted_ms.to_string()),
             ("NM_HTTP_PORT", node.http_port.to_string()),
+            (TOKEN_FILE_VARIABLE, text(&self.work.join(TOKEN_FILE))),
             (environment::USER, user.clone()),
             (environment::CONTAINER_ID, container.to_string()),
-            (environment::LOCAL_DIRS, list(self.application.folders.iter().map(PathBuf::as_path))),
+            (
+                environment::LOCAL_DIRS,
+                list(self.application.scratch().iter().map(PathBuf::as_path)),
+            ),
             (environment::LOG_DIRS, text(self.logs)),
             (environment::NODE_HOST, node.id.host.clone()),
             (environment::NODE_PORT, node.id.port.to_string()),
@@ -161,7 +171,6 @@ impl Setting<'_> {
             self.application.folders.iter().filter_map(|folder| folder.ancestors().nth(2));
         let shuffle_port = BASE64.encode(self.settings.node.shuffle_port.to_be_bytes());
         variables([
-            ("HADOOP_TOKEN_FILE_LOCATION", text(&self.work.join(TOKEN_FILE))),
             ("LOCAL_USER_DIRS", list(user_folders)),
             ("NM_AUX_SERVICE_mapreduce_shuffle", shuffle_port),
         ])

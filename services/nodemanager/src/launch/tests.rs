@@ -4,7 +4,7 @@ use std::fs;
 use std::process::Command;
 
 use howdah_yarn_client::java::Installation;
-use howdah_yarn_wire::ApplicationId;
+use howdah_yarn_wire::{ApplicationId, Mandate};
 
 use super::*;
 
@@ -28,7 +28,7 @@ fn run(launch: Launch, java: Installation) -> anyhow::Result<String> {
     let plan = Setting {
         settings: &settings,
         assignment: &Assignment { container, user: "ann".into(), launch, ..Assignment::default() },
-        application: &Application::new(APPLICATION, "ann".into(), folders),
+        application: &Application::new(APPLICATION, "ann".into(), Mandate::default(), folders),
         work: work.path(),
         logs: Path::new("/logs"),
         bin: "/private/bin".into(),

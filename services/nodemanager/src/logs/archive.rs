@@ -1,39 +1,36 @@
 //! Gathered logs in HDFS: `ROOT/USER/APPLICATION/NODE`, where only the user can read them.
 
-use std::convert::Infallible;
 use std::pin::pin;
 use std::sync::Arc;
-use std::time::{Duration, SystemTime};
+use std::time::Duration;
 
 use anyhow::{Result, ensure};
 use futures::TryStreamExt;
 use howdah_config::Configuration;
 use howdah_hdfs_client::{CreateOptions, FileSystem, Path};
-use howdah_yarn_wire::ApplicationId;
+use howdah_rpc::RemoteError;
 use tokio::sync::Semaphore;
 use tokio::time::sleep;
 
 use super::{Excerpt, bundled, containers_in, files_in};
 use crate::application::Application;
 use crate::metrics::METRICS;
-use crate::{Worker, blocking, folders, milliseconds, settings};
+use crate::{Worker, blocking, walk};
 
 const PARALLEL_UPLOADS: usize = 4;
 const FIRST_PAUSE: Duration = Duration::from_millis(250);
 const LONGEST_PAUSE: Duration = Duration::from_secs(60);
 const TRIES_WHILE_SHUTTING_DOWN: u32 = 3;
-/// Its time tells the other nodes that one of them has just looked for expired logs.
-const SWEEP_MARK: &str = ".swept";
 
 pub struct Archive {
-    /// As the NodeManager's user, and with no umask.
+    /// With no umask, and no rights.
     hdfs: FileSystem,
     root: Path,
     slots: Semaphore,
 }
 
 /// Moves the logs of the application's ended containers to HDFS. It tries until that is done, the
-/// logs have expired on this disk, or the NodeManager has to stop.
+/// logs have expired on this disk, the application's token has ended, or the NodeManager has to stop.
 pub async fn gather(worker: &Arc<Worker>, application: &Application) {
     if !worker.settings.logs.gather {
         return;
@@ -41,6 +38,10 @@ pub async fn gather(worker: &Arc<Worker>, application: &Application) {
     let (mut pause, mut last_tries) = (FIRST_PAUSE, TRIES_WHILE_SHUTTING_DOWN);
     while let Err(error) = try_to_gather(worker, application).await {
         METRICS.log_gatherings.with_label_values(&["failed"]).inc();
+        let cause = error.downcast_ref::<howdah_hdfs_client::Error>();
+        if cause.is_some_and(|cause| cause.class() == Some(RemoteError::INVALID_TOKEN)) {
+            return tracing::warn!(application = %application.id, "logs stay on this node: {error:#}");
+        }
         tracing::warn!(application = %application.id, "cannot move logs to HDFS yet: {error:#}");
         if !worker.shutting_down.is_cancelled() {
             worker.shutting_down.run_until_cancelled(sleep(pause)).await;
@@ -80,7 +81,7 @@ async fn try_to_gather(worker: &Arc<Worker>, application: &Application) -> Resul
         worker.archive.store(worker, application, excerpts).await?;
         METRICS.log_gatherings.with_label_values(&["succeeded"]).inc();
     }
-    blocking(move || containers.iter().for_each(|(_, logs)| folders::remove_tree(logs))).await;
+    blocking(move || containers.iter().for_each(|(_, logs)| walk::remove_tree(logs))).await;
     Ok(())
 }
 
@@ -112,7 +113,7 @@ impl Archive {
         application: &Application,
         excerpts: Vec<Excerpt>,
     ) -> Result<()> {
-        let hdfs = self.hdfs.as_user(&application.user);
+        let hdfs = self.hdfs.as_caller(application.credential()?);
         let folder = self.private_folder(&hdfs).await?.join(&application.id.to_string());
         hdfs.mkdir(&folder, 0o700, false).await?;
         let node = &worker.settings.node.id;
@@ -143,73 +144,18 @@ impl Archive {
         outcome
     }
 
-    /// The folder of `hdfs`'s user. Like `/tmp`, the root lets anyone make one.
+    /// The folder of `hdfs`'s user. The ResourceManager makes it or, under `simple`, lets anyone do so.
     async fn private_folder(&self, hdfs: &FileSystem) -> Result<Path> {
         let folder = self.root.join(hdfs.user());
         let status = match hdfs.try_status(&folder).await? {
             Some(status) => status,
             None => {
-                if let Some(parent) = self.root.parent() {
-                    self.hdfs.mkdir(&parent, 0o755, true).await?;
-                }
-                self.hdfs.mkdir(&self.root, 0o1777, false).await?;
                 hdfs.mkdir(&folder, 0o700, false).await?;
                 hdfs.status(&folder).await?
             }
         };
         ensure!(status.owner == hdfs.user(), "{folder} belongs to {}", status.owner);
         Ok(folder)
-    }
-
-    pub(super) async fn keep_expiring(&self, settings: &settings::Logs) -> Infallible {
-        let Some(retention) = settings.gathered_retention.filter(|_| settings.gather) else {
-            return std::future::pending().await;
-        };
-        let interval = (retention / 10).clamp(Duration::from_secs(1), Duration::from_secs(3600));
-        let mut pause = interval.min(Duration::from_secs(60));
-        loop {
-            // Nodes that started together should not all look at once.
-            sleep(pause.mul_f64(1.0 + rand::random::<f64>())).await;
-            if let Err(error) = self.sweep(retention, interval).await {
-                tracing::warn!("cannot remove expired logs from HDFS: {error:#}");
-            }
-            pause = interval;
-        }
-    }
-
-    async fn sweep(&self, retention: Duration, interval: Duration) -> Result<()> {
-        let now_ms = milliseconds(SystemTime::now());
-        let is_older =
-            |time_ms: u64, age| Duration::from_millis(now_ms.saturating_sub(time_ms)) >= age;
-        let mark = self.root.join(SWEEP_MARK);
-        match self.hdfs.try_status(&mark).await? {
-            Some(last) if !is_older(last.modified_ms, interval) => return Ok(()),
-            Some(_) => self.hdfs.set_times(&mark, Some(now_ms), None).await?,
-            None if self.hdfs.exists(&self.root).await? => {
-                self.hdfs.mkdir(&mark, 0o700, false).await?
-            }
-            None => return Ok(()),
-        }
-        for user in self.hdfs.list(&self.root).await?.iter().filter(|entry| entry.is_dir()) {
-            let hdfs = self.hdfs.as_user(&user.owner);
-            let expire = async {
-                let mut listing = hdfs.listing(&user.path)?;
-                while let Some(page) = listing.next_page().await? {
-                    for entry in page.iter().filter(|entry| is_older(entry.modified_ms, retention))
-                    {
-                        if entry.is_dir() && entry.path.name().parse::<ApplicationId>().is_ok() {
-                            hdfs.delete(&entry.path, true).await?;
-                        }
-                    }
-                }
-                anyhow::Ok(())
-            };
-            // One user's snapshot or permissions must not keep everyone's logs.
-            if let Err(error) = expire.await {
-                tracing::warn!(folder = %user.path, "cannot remove expired logs: {error:#}");
-            }
-        }
-        Ok(())
     }
 }
 

@@ -1,20 +1,23 @@
-//! The logs that are still on this node's disk, for their owner and for the NodeManager's user.
+//! The logs that are still on this node's disk, for their owner, their viewers and administrators.
 //!
 //! `/logs/APPLICATION` is a bundle, for `howdah yarn logs`. For people, `/logs/APPLICATION/CONTAINER`
 //! lists the files, and `/logs/APPLICATION/CONTAINER/FILE` is one of them.
 
+use std::net::SocketAddr;
 use std::sync::Arc;
 
-use axum::Router;
 use axum::body::Body;
-use axum::extract::{Path, RawQuery, State};
+use axum::extract::{ConnectInfo, FromRequestParts, Path, State};
+use axum::http::request::Parts;
 use axum::http::{StatusCode, header};
 use axum::response::{IntoResponse, Response};
 use axum::routing::get;
-use howdah_yarn_client::logs::{Filter, Query};
+use axum::{Extension, Router};
+use howdah_security::{Event, Principal, audit};
+use howdah_yarn_client::logs::Filter;
 use howdah_yarn_wire::{ApplicationId, Invalid};
 
-use super::{Excerpt, bundled, chunks, containers_in, files_in, owner};
+use super::{Excerpt, Owner, bundled, chunks, containers_in, files_in, owner};
 use crate::{Worker, blocking};
 
 /// Whatever a job prints, a browser shows it as text.
@@ -25,29 +28,55 @@ const PLAIN_TEXT: [(header::HeaderName, &str); 2] = [
 
 type Answer<T = Response> = Result<T, (StatusCode, String)>;
 
+pub const ROUTES: [(&str, &str); 3] = [
+    ("GET", "/logs/{application}"),
+    ("GET", "/logs/{application}/{container}"),
+    ("GET", "/logs/{application}/{container}/{file}"),
+];
+
+/// It must lie behind a `Gate`, which says who the caller is.
 pub fn router(worker: Arc<Worker>) -> Router {
-    Router::new()
-        .route("/logs/{application}", get(bundle))
-        .route("/logs/{application}/{container}", get(list))
-        .route("/logs/{application}/{container}/{file}", get(file))
+    let routes = ROUTES.into_iter().zip([get(bundle), get(list), get(file)]);
+    routes
+        .fold(Router::new(), |router, ((_, path), route)| router.route(path, route))
         .with_state(worker)
+}
+
+struct Query {
+    caller: Principal,
+    peer: SocketAddr,
+    filter: Filter,
+}
+
+impl<S: Send + Sync> FromRequestParts<S> for Query {
+    type Rejection = Response;
+
+    async fn from_request_parts(parts: &mut Parts, state: &S) -> Result<Self, Response> {
+        let (Extension(caller), ConnectInfo(peer)) =
+            <(Extension<_>, ConnectInfo<_>)>::from_request_parts(parts, state).await?;
+        let filter = parts.uri.query().unwrap_or_default().parse();
+        Ok(Self {
+            caller,
+            peer,
+            filter: filter.map_err(|invalid| bad_request(invalid).into_response())?,
+        })
+    }
 }
 
 async fn bundle(
     State(worker): State<Arc<Worker>>,
     Path(application): Path<String>,
-    RawQuery(query): RawQuery,
+    query: Query,
 ) -> Answer {
-    let excerpts = find(&worker, &application, parse(query)?).await?;
+    let excerpts = find(&worker, &application, query).await?;
     Ok(Body::from_stream(bundled(worker.settings.node.id.clone(), excerpts)).into_response())
 }
 
 async fn list(
     State(worker): State<Arc<Worker>>,
     Path((application, container)): Path<(String, String)>,
-    RawQuery(query): RawQuery,
+    mut query: Query,
 ) -> Answer {
-    let mut query = parse(query)?;
     query.filter.container = Some(container.parse().map_err(bad_request)?);
     let excerpts = find(&worker, &application, query).await?;
     if excerpts.is_empty() {
@@ -61,9 +90,8 @@ async fn list(
 async fn file(
     State(worker): State<Arc<Worker>>,
     Path((application, container, name)): Path<(String, String, String)>,
-    RawQuery(query): RawQuery,
+    mut query: Query,
 ) -> Answer {
-    let mut query = parse(query)?;
     let container = Some(container.parse().map_err(bad_request)?);
     query.filter = Filter { container, files: vec![name], ..query.filter };
     let excerpt = find(&worker, &application, query).await?.into_iter().next();
@@ -75,14 +103,19 @@ async fn file(
 async fn find(worker: &Worker, application: &str, query: Query) -> Answer<Vec<Excerpt>> {
     let id: ApplicationId = application.parse().map_err(bad_request)?;
     let folder = worker.folders.application_logs(id);
-    let Query { user, filter } = query;
+    let Query { caller, peer, filter } = query;
     blocking(move || {
-        let owner = owner(&folder).ok_or_else(|| not_here(&id.to_string()))?;
-        if user != owner && user != howdah_rpc::current_user() {
-            let refusal = format!(
-                "the logs of {id} are not open to {user:?}; say who you are with ?user.name=NAME\n"
-            );
-            return Err((StatusCode::FORBIDDEN, refusal));
+        let target = &id.to_string();
+        let Owner { user: owner, mandate } = owner(&folder).ok_or_else(|| not_here(target))?;
+        let (user, real_user) = (&*caller.user, caller.real_user.as_deref());
+        let allowed =
+            user == owner || caller.is_admin || mandate.viewers.admits(user, &caller.groups);
+        audit(Event { user, real_user, peer, action: "readLogs", target, allowed });
+        if !allowed {
+            return Err((
+                StatusCode::FORBIDDEN,
+                format!("the logs of {id} are not open to {user:?}\n"),
+            ));
         }
         let (mut excerpts, limit) = (Vec::new(), filter.last_bytes.unwrap_or(u64::MAX));
         for (container, logs) in containers_in(&folder) {
@@ -93,10 +126,6 @@ async fn find(worker: &Worker, application: &str, query: Query) -> Answer<Vec<Ex
         Ok(excerpts)
     })
     .await
-}
-
-fn parse(query: Option<String>) -> Answer<Query> {
-    query.unwrap_or_default().parse().map_err(bad_request)
 }
 
 fn bad_request(invalid: Invalid) -> (StatusCode, String) {

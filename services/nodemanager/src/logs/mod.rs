@@ -8,7 +8,7 @@ mod http;
 
 use std::convert::Infallible;
 use std::fs::{self, File};
-use std::io::{self, Read, Seek, SeekFrom};
+use std::io::{self, Read, Seek, SeekFrom, Write};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::{Duration, SystemTime};
@@ -16,19 +16,22 @@ use std::time::{Duration, SystemTime};
 use bytes::Bytes;
 use futures::{Stream, StreamExt, TryStreamExt, stream};
 use howdah_host::SealedFormat;
+use howdah_security::write_private;
 use howdah_yarn_client::logs::bundle::{self, Entry};
-use howdah_yarn_wire::{ApplicationId, ContainerId, NodeId, check_user};
+use howdah_yarn_wire::{ApplicationId, ContainerId, Mandate, NodeId, check_user};
+use prost::Message;
 use tokio::time::sleep;
 
 pub use self::archive::{Archive, gather};
-pub use self::http::router;
+pub use self::http::{ROUTES, router};
 use crate::application::Application;
-use crate::folders::{self, Folders, named_entries, open_regular};
+use crate::folders::{Folders, named_entries};
+use crate::walk::{open_regular, remove_tree};
 use crate::{Worker, blocking, milliseconds};
 
 const OWNER_FILE: &str = "owner";
 const OWNER_FORMAT: SealedFormat = SealedFormat { magic: *b"HOWDAHLO", version: 1 };
-const MAX_OWNER_BYTES: u64 = 1024;
+const MAX_OWNER_BYTES: u64 = 1 << 20;
 const MAX_FILES_PER_CONTAINER: usize = 1000;
 /// What is left of each log when space runs out.
 const SHRUNK_BYTES: u64 = 64 << 10;
@@ -78,33 +81,43 @@ fn containers_in(folder: &Path) -> Vec<(ContainerId, PathBuf)> {
     containers
 }
 
-/// Lets a later NodeManager tell whose logs these are. Their folder must exist.
+#[derive(PartialEq, Message)]
+#[prost(skip_debug)]
+pub struct Owner {
+    #[prost(string, tag = 1)]
+    pub user: String,
+    #[prost(message, required, tag = 2)]
+    pub mandate: Mandate,
+}
+
+/// Lets a later NodeManager tell whose logs these are, and gather them. Their folder must exist.
 pub fn record_owner(folders: &Folders, application: &Application) -> io::Result<()> {
     let mut recorded = application.owner_recorded.lock();
     if !*recorded {
-        write_owner(&folders.application_logs(application.id), &application.user)?;
+        let owner = Owner { user: application.user.clone(), mandate: application.mandate.clone() };
+        write_owner(&folders.application_logs(application.id), &owner)?;
         *recorded = true;
     }
     Ok(())
 }
 
-pub fn write_owner(folder: &Path, user: &str) -> io::Result<()> {
-    fs::write(folder.join(OWNER_FILE), OWNER_FORMAT.seal(user.as_bytes()))
+pub fn write_owner(folder: &Path, owner: &Owner) -> io::Result<()> {
+    write_private(&folder.join(OWNER_FILE), &OWNER_FORMAT.seal(&owner.encode_to_vec()))
 }
 
-pub fn owner(folder: &Path) -> Option<String> {
+pub fn owner(folder: &Path) -> Option<Owner> {
     let mut sealed = Vec::new();
     open_regular(&folder.join(OWNER_FILE))
         .ok()?
         .take(MAX_OWNER_BYTES)
         .read_to_end(&mut sealed)
         .ok()?;
-    let user = str::from_utf8(OWNER_FORMAT.unseal(&sealed).ok()?).ok()?;
-    check_user(user).is_ok().then(|| user.into())
+    let owner = Owner::decode(OWNER_FORMAT.unseal(&sealed).ok()?).ok()?;
+    check_user(&owner.user).is_ok().then_some(owner)
 }
 
-/// The applications, with their users, whose logs have not been gathered.
-pub fn left_behind(folders: &Folders) -> Vec<(ApplicationId, String)> {
+/// The applications, with their owners, whose logs have not been gathered.
+pub fn left_behind(folders: &Folders) -> Vec<(ApplicationId, Owner)> {
     let pending = folders.logged_applications().filter(|(_, logs)| !containers_in(logs).is_empty());
     pending.filter_map(|(id, logs)| Some((id, owner(&logs)?))).collect()
 }
@@ -115,10 +128,10 @@ pub fn shrink(folder: &Path) {
     let keep_end = |file: &LogFile| -> io::Result<()> {
         let end = file.last_bytes(SHRUNK_BYTES)?;
         fs::remove_file(&file.path)?;
-        fs::write(&file.path, end)
+        File::create_new(&file.path)?.write_all(&end)
     };
     if files.filter(|file| file.length > SHRUNK_BYTES && keep_end(file).is_ok()).count() == 0 {
-        folders::remove_tree(folder);
+        remove_tree(folder);
     }
 }
 
@@ -178,19 +191,13 @@ fn bundled(node: NodeId, excerpts: Vec<Excerpt>) -> impl Stream<Item = io::Resul
 
 pub async fn keep_expiring(worker: &Arc<Worker>) -> Infallible {
     let retention = worker.settings.logs.local_retention;
-    let expire_local = async {
-        loop {
-            sleep(retention.clamp(Duration::from_secs(1), Duration::from_secs(60))).await;
-            let worker = worker.clone();
-            blocking(move || {
-                worker.folders.expire_logs(retention, |id| worker.applications.get(id).is_some())
-            })
-            .await;
-        }
-    };
-    tokio::select! {
-        never = expire_local => never,
-        never = worker.archive.keep_expiring(&worker.settings.logs) => never,
+    loop {
+        sleep(retention.clamp(Duration::from_secs(1), Duration::from_secs(60))).await;
+        let worker = worker.clone();
+        blocking(move || {
+            worker.folders.expire_logs(retention, |id| worker.applications.get(id).is_some())
+        })
+        .await;
     }
 }
 

@@ -1,10 +1,10 @@
 //! The real server against the real fetcher.
 
-use std::net::SocketAddr;
+use std::fs;
 
 use howdah_yarn_client::ShuffleClient;
 use howdah_yarn_wire::shuffle::{Segment, ShuffleKey};
-use howdah_yarn_wire::{ApplicationId, Assignment};
+use howdah_yarn_wire::{ApplicationId, Assignment, Mandate};
 use tempfile::TempDir;
 use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
 
@@ -22,7 +22,8 @@ fn map(number: usize) -> MapId {
 }
 
 struct Node {
-    disks: [TempDir; 2],
+    _disks: [TempDir; 2],
+    scratch: Vec<PathBuf>,
     address: SocketAddr,
 }
 
@@ -31,20 +32,20 @@ impl Node {
         let disks = [(); 2].map(|()| tempfile::tempdir().unwrap());
         let folders = disks.iter().map(|disk| disk.path().to_owned()).collect();
         let applications = Arc::new(Applications::default());
-        applications
-            .get_or_insert(APPLICATION, || Application::new(APPLICATION, "ann".into(), folders))
-            .learn_shuffle_key(&Assignment {
-                shuffle_key: "secret".into(),
-                ..Assignment::default()
-            });
-        let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
+        let new = || Application::new(APPLICATION, "ann".into(), Mandate::default(), folders);
+        let application = applications.get_or_insert(APPLICATION, new);
+        application.learn_shuffle_key(&Assignment {
+            shuffle_key: "secret".into(),
+            ..Assignment::default()
+        });
+        let listener = Listener::bind(([127, 0, 0, 1], 0).into()).unwrap();
         let address = listener.local_addr().unwrap();
-        tokio::spawn(serve(listener, applications));
-        Self { disks, address }
+        tokio::spawn(serve(listener, applications, Security::simple()));
+        Self { _disks: disks, scratch: application.scratch(), address }
     }
 
     fn write(&self, number: usize, parts: &[&[u8]]) {
-        let (map, disk) = (map(number), self.disks[number % 2].path());
+        let (map, disk) = (map(number), &self.scratch[number % 2]);
         let mut end = 0;
         let segment = |part: &&[u8]| {
             let length = part.len() as u64;
@@ -64,7 +65,9 @@ impl Node {
         maps: std::ops::Range<usize>,
     ) -> io::Result<Vec<Vec<u8>>> {
         let request = Request { application: APPLICATION, reducer, maps: maps.map(map).collect() };
-        let mut segments = ShuffleClient::new(key(secret)).fetch(self.address, request).await?;
+        let mut segments = ShuffleClient::new(key(secret), &Security::simple())
+            .fetch(self.address, request)
+            .await?;
         let mut parts = Vec::new();
         while segments.next_segment().await?.is_some() {
             let mut part = Vec::new();
@@ -105,10 +108,21 @@ async fn a_wrong_key_and_missing_output_are_told_apart() {
 }
 
 #[tokio::test]
+async fn a_link_does_not_lead_to_another_applications_output() {
+    let (node, other) = (Node::start().await, Node::start().await);
+    other.write(0, &[b"private"]);
+    fs::create_dir_all(&node.scratch[0]).unwrap();
+    std::os::unix::fs::symlink(other.scratch[0].join("output"), node.scratch[0].join("output"))
+        .unwrap();
+    assert!(map(0).data_file(&node.scratch[0]).is_file());
+    assert_eq!(node.fetch("secret", 0, 0..1).await.unwrap_err().kind(), ErrorKind::NotFound);
+}
+
+#[tokio::test]
 async fn damaged_output_is_never_served() {
     let node = Node::start().await;
     node.write(0, &[b"data"]);
-    fs::write(map(0).data_file(node.disks[0].path()), b"dat").unwrap();
+    fs::write(map(0).data_file(&node.scratch[0]), b"dat").unwrap();
     assert!(
         node.fetch("secret", 0, 0..1)
             .await
@@ -116,7 +130,7 @@ async fn damaged_output_is_never_served() {
             .to_string()
             .contains("shorter than its index")
     );
-    fs::write(map(0).index_file(node.disks[0].path()), [1; 32]).unwrap();
+    fs::write(map(0).index_file(&node.scratch[0]), [1; 32]).unwrap();
     assert!(node.fetch("secret", 0, 0..1).await.unwrap_err().to_string().contains("checksum"));
 }
 

@@ -1,6 +1,8 @@
 //! `howdah streaming`.
 
 mod classes;
+#[cfg(fuzzing)]
+pub mod fuzzing;
 mod options;
 #[cfg(test)]
 mod tests;

@@ -15,7 +15,7 @@ use rustix::io::Errno;
 use serde::{Deserialize, Serialize};
 
 use super::launcher::Launcher;
-use crate::protocol::SECRET_VARIABLE;
+use crate::link::SECRET_VARIABLE;
 
 /// How much of a `#!` line Linux reads.
 const MAX_INTERPRETER_LINE_BYTES: u64 = 256;

@@ -8,6 +8,8 @@ mod aggregate;
 mod command;
 mod debug;
 mod fields;
+#[cfg(fuzzing)]
+pub mod fuzzing;
 mod launcher;
 mod pipe;
 mod protocol;

@@ -30,7 +30,7 @@ pub fn follow(stderr: impl Read, launcher: &Launcher<'_>) -> Result<()> {
     Ok(())
 }
 
-fn parse_counter(report: &str) -> Option<(&str, &str, i64)> {
+pub(super) fn parse_counter(report: &str) -> Option<(&str, &str, i64)> {
     let (group, rest) = report.strip_prefix("counter:")?.trim().split_once(',')?;
     let (name, amount) = rest.split_once(',')?;
     Some((group, name, amount.parse().ok()?))

@@ -1,0 +1,128 @@
+//! Containers run under the NodeManager's account, so the kernel has to keep them from it and from
+//! each other.
+//!
+//! The NodeManager turns its `policy` into [`Rules`] for each container, with the help of `listing`.
+//! The container's keeper enforces them in `confine`: Landlock for files, signals and other processes'
+//! memory, and no capabilities. The seccomp `filter` closes what Landlock leaves open, and hands each
+//! `chmod` to `modes`.
+
+mod confine;
+mod filter;
+mod listing;
+mod modes;
+mod policy;
+#[cfg(test)]
+mod tests;
+
+use std::ffi::OsStr;
+use std::os::unix::ffi::{OsStrExt, OsStringExt};
+use std::path::{Path, PathBuf};
+use std::str::FromStr;
+
+pub use self::confine::confine;
+pub use self::policy::Policy;
+
+pub const SETTING: &str = "howdah.nodemanager.sandbox";
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Mode {
+    /// All of it, or no containers.
+    Required,
+    /// As much of it as the kernel has.
+    BestEffort,
+    Off,
+}
+
+impl FromStr for Mode {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        match text {
+            "required" => Ok(Self::Required),
+            "best-effort" => Ok(Self::BestEffort),
+            "off" => Ok(Self::Off),
+            _ => Err("expected required, best-effort or off"),
+        }
+    }
+}
+
+/// What a container may do with a file, or with all that is below a folder.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, prost::Enumeration)]
+#[repr(i32)]
+pub enum Access {
+    /// Read, list and execute.
+    Read = 0,
+    /// Anything but make devices.
+    Write = 1,
+    /// Use files whose names it knows, in a folder that all containers share.
+    Blind = 2,
+    /// Connect to sockets.
+    Connect = 3,
+}
+
+#[derive(Clone, PartialEq, prost::Message)]
+struct Rule {
+    /// With no link in it.
+    #[prost(bytes = "vec", tag = 1)]
+    path: Vec<u8>,
+    #[prost(enumeration = "Access", tag = 2)]
+    access: i32,
+}
+
+impl Rule {
+    fn new(path: PathBuf, access: Access) -> Self {
+        Self { path: path.into_os_string().into_vec(), access: access.into() }
+    }
+
+    fn path(&self) -> &Path {
+        Path::new(OsStr::from_bytes(&self.path))
+    }
+}
+
+/// All that one container may reach.
+#[derive(Clone, PartialEq, prost::Message)]
+pub struct Rules {
+    #[prost(message, repeated, tag = 1)]
+    rules: Vec<Rule>,
+    #[prost(bool, tag = 2)]
+    is_best_effort: bool,
+}
+
+pub struct Sandbox {
+    mode: Mode,
+    trouble: Option<String>,
+}
+
+impl Sandbox {
+    /// Finds out whether this kernel can do what `mode` asks.
+    pub fn new(mode: Mode) -> Self {
+        let fault = if mode == Mode::Off { None } else { confine::probe().err() };
+        Self::judge(mode, fault)
+    }
+
+    fn judge(mode: Mode, fault: Option<anyhow::Error>) -> Self {
+        let trouble = match (mode, fault) {
+            (Mode::Required, Some(fault)) => Some(format!(
+                "it cannot confine containers: {fault:#}. Set {SETTING}=best-effort to run them \
+                 all the same, with access to the node's keys and to each other"
+            )),
+            (_, Some(fault)) => {
+                tracing::warn!("containers are not fully confined: {fault:#}");
+                None
+            }
+            (_, None) => None,
+        };
+        Self { mode, trouble }
+    }
+
+    /// Why the node may run no containers.
+    pub fn trouble(&self) -> Option<&str> {
+        self.trouble.as_deref()
+    }
+
+    /// For a container that has the paths `own` beside what `policy` gives to all. It blocks.
+    pub fn rules(&self, policy: &Policy, own: &[(PathBuf, Access)]) -> Option<Rules> {
+        let is_best_effort = self.mode == Mode::BestEffort;
+        (self.mode != Mode::Off).then(|| Rules { rules: policy.rules(own), is_best_effort })
+    }
+}
