@@ -62,7 +62,12 @@ impl Service for Slow {
 fn serve(service: Arc<impl Service>) -> String {
     let listener = Listener::bind(([127, 0, 0, 1], 0).into()).unwrap();
     let address = listener.local_addr().unwrap().to_string();
-    tokio::spawn(howdah_rpc::serve(listener, service, Limits::default()));
+    tokio::spawn(howdah_rpc::serve(
+        listener,
+        service,
+        Limits::default(),
+        howdah_security::Security::simple(),
+    ));
     address
 }
 
@@ -158,7 +163,9 @@ async fn a_missing_cluster_is_named() {
 
 #[test]
 fn paths_resolve_on_their_own_file_system() {
-    let fs = FileSystem::new(&pair("a:1", "b:1")).unwrap().as_user("ada");
+    let fs = FileSystem::new(&pair("a:1", "b:1"))
+        .unwrap()
+        .as_caller(howdah_security::Credential::named("ada"));
     let qualify = |text| fs.qualify(&Path::new(text).unwrap()).map(|path| path.to_string());
     assert_eq!(qualify(".").unwrap(), "hdfs://lake/user/ada");
     assert_eq!(qualify("../grace/x").unwrap(), "hdfs://lake/user/grace/x");

@@ -74,12 +74,13 @@ fn an_altered_cut_repeated_or_reflected_message_is_refused() {
     const MESSAGE: &[u8] = b"delete /a";
     for level in [Level::Integrity, Level::Privacy] {
         for place in 0..wrap(&mut layers(level).0, MESSAGE).len() {
-            let spoilers: [&dyn Fn(&mut Vec<u8>); 2] =
-                [&|bytes| bytes[place] ^= 1, &|bytes| drop(bytes.drain(..=place))];
-            for spoil in spoilers {
+            for is_cut in [false, true] {
                 let (mut client, mut server) = layers(level);
                 let mut wrapped = wrap(&mut client, MESSAGE);
-                spoil(&mut wrapped);
+                match is_cut {
+                    true => drop(wrapped.drain(..=place)),
+                    false => wrapped[place] ^= 1,
+                }
                 assert_eq!(server.incoming.unwrap(&wrapped), Err(Error::Tampered));
             }
         }

@@ -67,7 +67,7 @@ async fn a_frame_that_drips_in_is_given_up_on() {
             tokio::time::sleep(Duration::from_millis(1)).await;
         }
     });
-    let mut reply = BytesMut::new();
+    let mut reply = BytesMut::with_capacity(1024);
     reader.read_buf(&mut reply).await.unwrap();
     assert!(String::from_utf8_lossy(&reply).contains("to arrive"));
 }
