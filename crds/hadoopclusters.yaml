@@ -66,6 +66,12 @@ spec:
                   size: 10Gi
               rackLabel: topology.kubernetes.io/zone
               resourceManager: {}
+              security:
+                authentication: token
+                encryption: false
+                lifetimeSeconds: 7776000
+                networkPolicy:
+                  enabled: true
               yarn: {}
             properties:
               backup:
@@ -321,8 +327,8 @@ spec:
                           maxLength: 1024
                           type: string
                           x-kubernetes-validations:
-                          - message: give an absolute path other than /tmp, outside /data, /scratch, /job, /backups, /etc/howdah and /etc/howdah-addresses, which Howdah uses
-                            rule: self.matches('^/[^/]') && !self.matches('^/(data|scratch|job|backups|etc/howdah|etc/howdah-addresses)(/|$)|^/tmp/?$')
+                          - message: give an absolute path other than /tmp, outside /data, /scratch, /job, /backups, /etc/howdah and the /etc/howdah-* folders, which Howdah uses
+                            rule: self.matches('^/[^/]') && !self.matches('^/(data|scratch|job|backups|etc/howdah(-addresses|-keys|-kerberos|-user)?)(/|$)|^/tmp/?$')
                         source:
                           description: 'A pod''s volume without its name, such as `configMap: {name: scripts}`.'
                           type: object
@@ -349,7 +355,7 @@ spec:
                     description: For each Service, such as the one that keeps a cloud's load balancer on a private network.
                     type: object
                   serviceType:
-                    description: NodePort or LoadBalancer. Whoever reaches these Services can act as any user.
+                    description: NodePort or LoadBalancer. Their HTTP ports take only TLS, unless authentication is simple.
                     enum:
                     - NodePort
                     - LoadBalancer
@@ -369,7 +375,7 @@ spec:
                     type: object
                   serviceType:
                     default: ClusterIP
-                    description: ClusterIP, NodePort or LoadBalancer. Whoever reaches the gateway can act as any user.
+                    description: ClusterIP, NodePort or LoadBalancer. The last two have only the HTTPS port, unless authentication is simple.
                     enum:
                     - ClusterIP
                     - NodePort
@@ -485,8 +491,8 @@ spec:
                           maxLength: 1024
                           type: string
                           x-kubernetes-validations:
-                          - message: give an absolute path other than /tmp, outside /data, /scratch, /job, /backups, /etc/howdah and /etc/howdah-addresses, which Howdah uses
-                            rule: self.matches('^/[^/]') && !self.matches('^/(data|scratch|job|backups|etc/howdah|etc/howdah-addresses)(/|$)|^/tmp/?$')
+                          - message: give an absolute path other than /tmp, outside /data, /scratch, /job, /backups, /etc/howdah and the /etc/howdah-* folders, which Howdah uses
+                            rule: self.matches('^/[^/]') && !self.matches('^/(data|scratch|job|backups|etc/howdah(-addresses|-keys|-kerberos|-user)?)(/|$)|^/tmp/?$')
                         source:
                           description: 'A pod''s volume without its name, such as `configMap: {name: scripts}`.'
                           type: object
@@ -573,8 +579,8 @@ spec:
                           maxLength: 1024
                           type: string
                           x-kubernetes-validations:
-                          - message: give an absolute path other than /tmp, outside /data, /scratch, /job, /backups, /etc/howdah and /etc/howdah-addresses, which Howdah uses
-                            rule: self.matches('^/[^/]') && !self.matches('^/(data|scratch|job|backups|etc/howdah|etc/howdah-addresses)(/|$)|^/tmp/?$')
+                          - message: give an absolute path other than /tmp, outside /data, /scratch, /job, /backups, /etc/howdah and the /etc/howdah-* folders, which Howdah uses
+                            rule: self.matches('^/[^/]') && !self.matches('^/(data|scratch|job|backups|etc/howdah(-addresses|-keys|-kerberos|-user)?)(/|$)|^/tmp/?$')
                         source:
                           description: 'A pod''s volume without its name, such as `configMap: {name: scripts}`.'
                           type: object
@@ -604,6 +610,139 @@ spec:
                 required:
                 - claimName
                 type: object
+              security:
+                default:
+                  authentication: token
+                  encryption: false
+                  lifetimeSeconds: 7776000
+                  networkPolicy:
+                    enabled: true
+                description: Who may use the cluster. By default nobody can without a token.
+                properties:
+                  authentication:
+                    default: token
+                    description: token, kerberos, which takes tokens too, or simple, which believes any name that a caller gives.
+                    enum:
+                    - token
+                    - kerberos
+                    - simple
+                    type: string
+                  encryption:
+                    default: false
+                    description: Encrypts Hadoop's RPC, data transfer and HTTP. Daemons use TLS among themselves in any case.
+                    type: boolean
+                  hosts:
+                    description: More host names and IP addresses for the HTTPS certificates, such as that of an Ingress.
+                    items:
+                      maxLength: 253
+                      pattern: ^([*][.])?[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                      type: string
+                    maxItems: 64
+                    type: array
+                  kerberos:
+                    description: The daemons' Kerberos identity.
+                    nullable: true
+                    properties:
+                      principal:
+                        description: One for the whole cluster, such as howdah/lake@EXAMPLE.COM.
+                        maxLength: 256
+                        pattern: ^[^/@ ]+/[^/@ ]+@[^/@ ]+$
+                        type: string
+                      secretName:
+                        description: A Secret of yours with the key `keytab`, and `krb5.conf` if the daemons need one.
+                        maxLength: 253
+                        minLength: 1
+                        type: string
+                    required:
+                    - principal
+                    - secretName
+                    type: object
+                  lifetimeSeconds:
+                    default: 7776000
+                    description: How long a certificate or a user's token lasts without the operator, which renews it at half of that.
+                    format: int32
+                    maximum: 31536000.0
+                    minimum: 120.0
+                    type: integer
+                  networkPolicy:
+                    default:
+                      enabled: true
+                    description: Which pods may connect at all.
+                    properties:
+                      clients:
+                        description: Who may reach the ports for clients, as in a NetworkPolicy's `from`. By default it is every pod.
+                        items:
+                          type: object
+                          x-kubernetes-preserve-unknown-fields: true
+                        maxItems: 64
+                        nullable: true
+                        type: array
+                      enabled:
+                        default: true
+                        description: Whether the operator keeps NetworkPolicies for the cluster's pods.
+                        type: boolean
+                    type: object
+                  users:
+                    description: Each gets a Secret and a home folder. The administrator `howdah` needs no entry.
+                    items:
+                      properties:
+                        admin:
+                          default: false
+                          description: Makes the user an HDFS superuser, who may also administer YARN and issue tokens.
+                          type: boolean
+                        groups:
+                          description: For permissions, ACLs and queues.
+                          items:
+                            pattern: ^[A-Za-z_][-A-Za-z0-9_.]{0,62}$
+                            type: string
+                          maxItems: 64
+                          type: array
+                        name:
+                          description: As it appears in HDFS and YARN.
+                          pattern: ^[A-Za-z_][-A-Za-z0-9_.]{0,62}$
+                          type: string
+                        proxy:
+                          description: Whom the user may act as, as a gateway such as Hive does.
+                          nullable: true
+                          properties:
+                            groups:
+                              description: The members of these groups.
+                              items:
+                                pattern: ^[A-Za-z_][-A-Za-z0-9_.]{0,62}$
+                                type: string
+                              maxItems: 64
+                              type: array
+                            users:
+                              description: These users. `*` is everyone.
+                              items:
+                                pattern: ^([*]|[A-Za-z_][-A-Za-z0-9_.]{0,62})$
+                                type: string
+                              maxItems: 256
+                              type: array
+                          type: object
+                        serviceAccounts:
+                          description: Those whose pods may exchange their token for this user's, each as NAME or NAMESPACE/NAME.
+                          items:
+                            pattern: ^([-a-z0-9]{1,63}/)?[-a-z0-9.]{1,160}$
+                            type: string
+                          maxItems: 64
+                          type: array
+                      required:
+                      - name
+                      type: object
+                    maxItems: 256
+                    type: array
+                    x-kubernetes-list-map-keys:
+                    - name
+                    x-kubernetes-list-type: map
+                type: object
+                x-kubernetes-validations:
+                - message: set kerberos when authentication is kerberos, and only then
+                  rule: (self.authentication == 'kerberos') == has(self.kerberos)
+                - message: 'encryption takes its keys from tokens: set authentication to token, or remove encryption'
+                  rule: self.authentication != 'simple' || !self.encryption
+                - message: 'daemons cannot change one by one to or from simple, or encryption: delete the cluster, which keeps its files, and apply the new spec'
+                  rule: (self.authentication == 'simple') == (oldSelf.authentication == 'simple') && self.encryption == oldSelf.encryption
               settings:
                 additionalProperties:
                   type: string
@@ -637,6 +776,16 @@ spec:
                   rule: '!(''howdah.namenode.restore-from'' in self)'
                 - message: 'remove howdah.node.rack: label the nodes, and name the label in rackLabel'
                   rule: '!(''howdah.node.rack'' in self)'
+                - message: 'remove howdah.security.authentication: use security'
+                  rule: '!(''howdah.security.authentication'' in self)'
+                - message: 'remove howdah.security.encryption: use security'
+                  rule: '!(''howdah.security.encryption'' in self)'
+                - message: 'remove howdah.security.keys.dir: use security'
+                  rule: '!(''howdah.security.keys.dir'' in self)'
+                - message: 'remove howdah.security.ca: use security'
+                  rule: '!(''howdah.security.ca'' in self)'
+                - message: 'remove hadoop.security.authentication: use security'
+                  rule: '!(''hadoop.security.authentication'' in self)'
               yarn:
                 default: {}
                 description: How jobs share the cluster. A change restarts only the ResourceManagers, and jobs keep running.
@@ -645,6 +794,25 @@ spec:
                     description: Jobs go in the queues that have none below them. With no list there is one queue, `default`.
                     items:
                       properties:
+                        administrators:
+                          description: Who may see and kill others' jobs in it and in the queues below it.
+                          nullable: true
+                          properties:
+                            groups:
+                              description: The members of these groups.
+                              items:
+                                pattern: ^[A-Za-z_][-A-Za-z0-9_.]{0,62}$
+                                type: string
+                              maxItems: 64
+                              type: array
+                            users:
+                              description: These users. `*` is everyone.
+                              items:
+                                pattern: ^([*]|[A-Za-z_][-A-Za-z0-9_.]{0,62})$
+                                type: string
+                              maxItems: 256
+                              type: array
+                          type: object
                         guaranteePercent:
                           description: The share of its parent that it can count on. Those that have none divide the rest by weight.
                           format: int32
@@ -686,6 +854,25 @@ spec:
                           description: Whether its containers may be stopped to give another queue its guarantee. By default, as its parent's.
                           nullable: true
                           type: boolean
+                        submitters:
+                          description: Who may submit to it and to the queues below it. Everyone may where no queue at or above it has a list.
+                          nullable: true
+                          properties:
+                            groups:
+                              description: The members of these groups.
+                              items:
+                                pattern: ^[A-Za-z_][-A-Za-z0-9_.]{0,62}$
+                                type: string
+                              maxItems: 64
+                              type: array
+                            users:
+                              description: These users. `*` is everyone.
+                              items:
+                                pattern: ^([*]|[A-Za-z_][-A-Za-z0-9_.]{0,62})$
+                                type: string
+                              maxItems: 256
+                              type: array
+                          type: object
                         weight:
                           description: Weighs its share of spare room against the queues beside it. It is 1 if it is left out.
                           format: int32
@@ -831,6 +1018,21 @@ spec:
                 description: What replicas take of that room.
                 nullable: true
                 type: string
+              users:
+                description: 'The users who can work: each is known to the NameNode, and has a home folder and a token.'
+                items:
+                  description: A user whose account is ready.
+                  properties:
+                    name:
+                      type: string
+                    secret:
+                      description: The Secret that holds the user's token.
+                      nullable: true
+                      type: string
+                  required:
+                  - name
+                  type: object
+                type: array
               warnings:
                 description: What needs attention though the cluster may be ready, from the NameNode and from the operator.
                 items:

@@ -8,6 +8,16 @@
 # Settings by their Hadoop names, such as `dfs.blocksize: 256m`.
 settings: {}
 
+# Nobody gets in without a token. The administrator's is in the Secret RELEASE-user-howdah.
+security:
+  authentication: token
+  encryption: false
+  # users:
+  #   - {name: ada, groups: [analysts]}
+  #   - {name: etl, serviceAccounts: [airflow]}
+  # kerberos: {principal: howdah/lake@EXAMPLE.COM, secretName: lake-keytab}
+  # networkPolicy: {clients: [{namespaceSelector: {matchLabels: {team: data}}}]}
+
 nameNodes:
   storage:
     size: 10Gi

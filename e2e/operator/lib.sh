@@ -6,7 +6,8 @@ cluster=hadoopcluster/lake workers=howdah.dev/pool=lake operators=app.kubernetes
 
 # apply_cluster FIELDS: with small disks and blocks, so that a little data fills them.
 apply_cluster() {
-  apply HadoopCluster lake "{dataNodes: {storage: {size: ${disk_size}}}, settings: {dfs.blocksize: 1m}, $1}"
+  apply HadoopCluster lake "{dataNodes: {storage: {size: ${disk_size}}}, settings: {dfs.blocksize: 1m},
+    security: {users: [{name: ada}]}, $1}"
 }
 
 # set_up FIRST_SCENARIO. The client and the operator are on a node that no scenario breaks: the second of some rack.
@@ -35,6 +36,15 @@ install_old_operator() {
 }
 
 workload() { client sh /tmp/workload "$@"; }
+
+# Its kubelet would otherwise take a minute or more to give it a new token or authority.
+refresh_client() {
+  kubectl annotate --overwrite pod/client "refreshed=$SECONDS" >/dev/null
+  eventually 100 "^$(secret lake-user-howdah token | cksum)\$" client sh -c 'cksum </etc/user/token'
+  eventually 100 "^$(authorities | cksum)\$" client sh -c 'cksum </etc/hadoop/ca.crt'
+}
+
+authorities() { field configmap/lake-client '.data.ca\.crt'; }
 
 # change SPEC: merges it into the cluster's, and waits until status is about the result.
 change() {

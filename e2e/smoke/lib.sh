@@ -68,6 +68,11 @@ check_validation() {
     '{yarn: {queues: [{path: a.b, guaranteePercent: 60}, {path: a.c, guaranteePercent: 41}]}}'
   refused "yarn.queues describes" HadoopCluster bad \
     '{yarn: {queues: [{path: a}]}, settings: {yarn.scheduler.capacity.root.queues: b}}'
+  refused "delete the cluster, which keeps its files" HadoopCluster lake '{security: {authentication: simple}}'
+  refused "delete the cluster, which keeps its files" HadoopCluster lake '{security: {encryption: true}}'
+  refused "set kerberos" HadoopCluster bad '{security: {authentication: kerberos}}'
+  refused "use security" HadoopCluster bad '{settings: {howdah.security.authentication: simple}}'
+  refused "should match" HadoopCluster bad '{security: {users: [{name: ../ada}]}}'
   refused "exactly one of" HadoopJob bad '{cluster: lake, script: ls, example: {name: pi}}'
 }
 
@@ -127,6 +132,25 @@ start_client() {
 
 client() { kubectl exec client -- "$@"; }
 dfs() { client howdah dfs "$@"; }
+
+# secret NAME KEY
+secret() { field "secret/$1" ".data.${2//./\\.}" | base64 --decode; }
+
+# give_token SECRET POD [FLAG...]: copies a user's token file to /tmp/SECRET in that pod.
+give_token() { secret "$1" token | kubectl exec --stdin "${@:2}" -- tee "/tmp/$1" >/dev/null; }
+
+# denied PATTERN CMD...: it must fail, and say why.
+denied() {
+  local output
+  ! output=$("${@:2}" 2>&1) || fail "'${*:2}' was allowed"
+  [[ $output =~ $1 ]] || fail "'${*:2}' failed with '$output', not /$1/"
+}
+
+# erase CLUSTER: with its volumes and its keys.
+erase() {
+  kubectl delete hadoopcluster "$1" --cascade=foreground
+  kubectl delete persistentvolumeclaims,secrets --selector "howdah.dev/cluster=$1"
+}
 
 # await_job NAME PHASE
 await_job() {

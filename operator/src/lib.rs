@@ -9,10 +9,12 @@
 //! - `resources`: what users declare, with its validation and the generated CRDs.
 //! - `observed`: the parts of pods, claims and nodes that decisions depend on.
 //! - `build`: the objects that a resource needs. No I/O.
-//! - `plan`: sizes, drains, the next pods to replace, lost volumes, and each status. No I/O.
+//! - `plan`: sizes, drains, the next pods to replace, lost volumes, keys, tokens and each status. No I/O.
 //! - `reconcile`: the loops that join those to the API server.
+//! - `exchange` and `step`: what the operator and other pods say to each other.
 
 mod build;
+pub mod exchange;
 #[cfg(test)]
 mod fixtures;
 mod names;
@@ -23,8 +25,9 @@ mod resources;
 pub mod step;
 
 use anyhow::Context as _;
+use howdah_host::net::Listener;
+use howdah_security::Security;
 use howdah_telemetry::Readiness;
-use tokio::net::TcpListener;
 
 pub use resources::crds;
 
@@ -32,6 +35,8 @@ pub use resources::crds;
 const IMAGE_VARIABLE: &str = "HOWDAH_IMAGE";
 /// The address at which to serve probes and metrics. Without it the operator does not listen.
 const HTTP_VARIABLE: &str = "HOWDAH_OPERATOR_HTTP";
+/// The address at which pods exchange their service accounts' tokens. Without it they cannot.
+const EXCHANGE_VARIABLE: &str = "HOWDAH_OPERATOR_EXCHANGE";
 /// The operator's pod. A container that restarts under the same name gets its Lease back at once.
 const POD_VARIABLE: &str = "HOWDAH_OPERATOR_POD";
 
@@ -48,17 +53,27 @@ async fn run_until_stopped() -> anyhow::Result<()> {
     let identity = std::env::var(POD_VARIABLE).unwrap_or_else(|_| uuid::Uuid::new_v4().to_string());
     let readiness = Readiness::new();
     tokio::select! {
-        result = reconcile::run(client, default_image, identity, readiness.clone()) => result,
+        result = reconcile::run(client.clone(), default_image, identity, readiness.clone()) => result,
+        result = serve_exchange(client) => result,
         result = serve_probes(readiness) => result,
     }
 }
 
+/// It has only probes and metrics, which need no credential.
 async fn serve_probes(readiness: Readiness) -> anyhow::Result<()> {
-    let Ok(address) = std::env::var(HTTP_VARIABLE) else {
+    let routes = howdah_telemetry::router(readiness);
+    Ok(howdah_http::serve(listen(HTTP_VARIABLE).await?, routes, Security::simple()).await?)
+}
+
+async fn serve_exchange(client: kube::Client) -> anyhow::Result<()> {
+    reconcile::exchange::serve(client, listen(EXCHANGE_VARIABLE).await?).await
+}
+
+/// Never returns if the variable is not set.
+async fn listen(variable: &str) -> anyhow::Result<Listener> {
+    let Ok(address) = std::env::var(variable) else {
         return std::future::pending().await;
     };
-    let listener = TcpListener::bind(&address)
-        .await
-        .with_context(|| format!("cannot listen on {HTTP_VARIABLE}={address}"))?;
-    Ok(axum::serve(listener, howdah_telemetry::router(readiness)).await?)
+    let bind = || anyhow::Ok(Listener::bind(address.parse()?)?);
+    bind().with_context(|| format!("cannot listen on {variable}={address}"))
 }

@@ -2,6 +2,7 @@
 //!
 //! Claims are found again by these names, so changing one strands the data of existing clusters.
 
+use howdah_security::Role;
 use sha1::{Digest, Sha1};
 
 pub const MANAGER: &str = "howdah-operator";
@@ -19,6 +20,8 @@ pub mod label {
     pub const SCHEDULE: &str = "howdah.dev/schedule";
     /// On a Service for clients outside Kubernetes: the pod that it leads to.
     pub const EXPOSES: &str = "howdah.dev/exposes";
+    /// On a pod that talks to the containers of this cluster's jobs, as a Spark driver does.
+    pub const DRIVER_OF: &str = "howdah.dev/driver-of";
 }
 
 pub mod annotation {
@@ -38,22 +41,35 @@ pub mod annotation {
     pub const MAY_HOLD_ORPHANS: &str = "howdah.dev/may-hold-orphans";
     /// On a pod: when its NodeManager was closed to new containers.
     pub const DRAINING_SINCE: &str = "howdah.dev/draining-since";
+    /// On a pod: a digest of what daemons must have in common in order to talk at all.
+    pub const SECURITY: &str = "howdah.dev/security";
+    /// On a pod: when its keys last changed.
+    pub const KEYS_CHANGED: &str = "howdah.dev/keys-changed";
+    /// On a keyring's Secret: when its certificate authority was made.
+    pub const GENERATED: &str = "howdah.dev/generated";
+    /// On a key folder's Secret: its certificate's issuer, times and names.
+    pub const CERTIFICATE: &str = "howdah.dev/certificate";
 }
 
 pub mod port {
     pub const NAMENODE_RPC: u16 = 8020;
     pub const NAMENODE_CONTROL: u16 = 8021;
     pub const NAMENODE_HTTP: u16 = 9870;
+    pub const NAMENODE_HTTPS: u16 = 9871;
     pub const DATANODE_HTTP: u16 = 9864;
+    pub const DATANODE_HTTPS: u16 = 9865;
     pub const DATANODE_TRANSFER: u16 = 9866;
     pub const DATANODE_IPC: u16 = 9867;
     pub const RESOURCEMANAGER_CONTROL: u16 = 8031;
     pub const RESOURCEMANAGER_RPC: u16 = 8032;
     pub const RESOURCEMANAGER_HTTP: u16 = 8088;
+    pub const RESOURCEMANAGER_HTTPS: u16 = 8090;
     pub const JOB_HISTORY: u16 = 10020;
     pub const NODEMANAGER_RPC: u16 = 8041;
     pub const NODEMANAGER_HTTP: u16 = 8042;
     pub const SHUFFLE: u16 = 13562;
+    /// The operator's, at which a pod exchanges its service account's token.
+    pub const EXCHANGE: u16 = 8443;
 }
 
 /// The two NameNodes come first, then the witness.
@@ -116,14 +132,13 @@ impl Rack {
     pub fn stateful_set(&self, pool: &str) -> String {
         let workers = Component::Worker.name(pool);
         let Some(rack) = self.label_value() else { return workers };
-        let fits = |c: char| c.is_ascii_lowercase() || c.is_ascii_digit() || c == '-';
-        if rack.len() <= MAX_RACK_SUFFIX && rack.chars().all(fits) {
+        if rack.len() <= MAX_RACK_SUFFIX && rack.chars().all(is_plain) {
             return format!("{workers}-{rack}");
         }
         let digest = &digest(rack)[..6];
         let kept = MAX_RACK_SUFFIX - digest.len() - 1;
         let start: String =
-            rack.to_ascii_lowercase().chars().filter(|c| fits(*c)).take(kept).collect();
+            rack.to_ascii_lowercase().chars().filter(|c| is_plain(*c)).take(kept).collect();
         format!("{workers}-{start}-{digest}")
     }
 }
@@ -176,6 +191,28 @@ pub fn webhdfs_gateway(cluster: &str) -> String {
     format!("{cluster}-webhdfs")
 }
 
+pub fn keyring(cluster: &str) -> String {
+    format!("{cluster}-keyring")
+}
+
+/// The Secret that is the key folder of a role's daemons.
+pub fn key_folder(cluster: &str, role: Role) -> String {
+    format!("{cluster}-keys-{}", role.as_str())
+}
+
+/// The Secret with a user's token. A name that a Secret cannot have gets a digest to keep it distinct.
+pub fn user_secret(cluster: &str, user: &str) -> String {
+    if user.chars().all(is_plain) && !user.ends_with('-') {
+        return format!("{cluster}-user-{user}");
+    }
+    let plain = user.to_ascii_lowercase().replace(|c| !is_plain(c), "-");
+    format!("{cluster}-user-{plain}-{:.6}", digest(user))
+}
+
+fn is_plain(c: char) -> bool {
+    c.is_ascii_lowercase() || c.is_ascii_digit() || c == '-'
+}
+
 /// Resolves from any namespace, whatever the cluster's DNS domain.
 pub fn service_host(service: &str, namespace: &str) -> String {
     format!("{service}.{namespace}.svc")
@@ -208,6 +245,15 @@ mod tests {
     fn plain_racks_keep_their_names() {
         assert_eq!(set(""), "lake-worker");
         assert_eq!(set("ap-southeast-2a"), "lake-worker-ap-southeast-2a");
+    }
+
+    #[test]
+    fn every_user_has_a_secret_of_its_own_with_a_valid_name() {
+        let names =
+            ["ada", "svc-etl", "svc_etl", "Svc.ETL", "x-"].map(|it| user_secret("lake", it));
+        assert_eq!(names[..2], ["lake-user-ada", "lake-user-svc-etl"]);
+        assert!(names.iter().all(|name| name.chars().all(is_plain) && !name.ends_with('-')));
+        assert_eq!(std::collections::BTreeSet::from(names).len(), 5);
     }
 
     #[test]

@@ -5,6 +5,8 @@
 
 use std::collections::BTreeMap;
 
+use howdah_security::Files;
+use k8s_openapi::ByteString;
 use k8s_openapi::api::core::v1::{Taint, VolumeNodeAffinity};
 use k8s_openapi::jiff::Timestamp;
 use kube::api::ObjectMeta;
@@ -69,6 +71,28 @@ impl<Spec, Status> Object<Spec, Status> {
     }
 }
 
+/// It has no `Debug`, to keep it out of logs.
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub struct Secret {
+    pub metadata: ObjectMeta,
+    data: BTreeMap<String, ByteString>,
+}
+
+impl Secret {
+    pub fn annotation(&self, key: &str) -> Option<&str> {
+        self.metadata.annotations.as_ref()?.get(key).map(String::as_str)
+    }
+
+    pub fn file(&self, name: &str) -> Option<&[u8]> {
+        self.data.get(name).map(|content| &*content.0)
+    }
+
+    pub fn files(&self) -> Files {
+        self.data.iter().map(|(name, content)| (name.clone(), content.0.clone())).collect()
+    }
+}
+
 /// The uid of the object that controls this one.
 pub fn controller_uid(metadata: &ObjectMeta) -> Option<&String> {
     metadata
@@ -83,6 +107,7 @@ pub fn controller_uid(metadata: &ObjectMeta) -> Option<&String> {
 #[serde(default, rename_all = "camelCase")]
 pub struct StatefulSetSpec {
     pub replicas: u32,
+    pub template: Object<Unread, Unread>,
     pub volume_claim_templates: Vec<Claim>,
 }
 

@@ -1,7 +1,7 @@
 //! What the operator and the pod of a `HadoopJob`'s step say to each other.
 //!
 //! The pod runs `howdah step` on a file of [`Orders`]. It writes a [`Report`] as JSON to whoever
-//! connects to its port, and leaves the last one as its termination message.
+//! gives the password at its port, and leaves the last one as its termination message.
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
@@ -9,6 +9,10 @@ use std::path::PathBuf;
 use serde::{Deserialize, Serialize};
 
 pub use crate::resources::Counters;
+
+/// Holds what whoever asks for a report must send first, on a line of its own. It is the pod's uid,
+/// so reports go only to those who may read the pod.
+pub const PASSWORD_VARIABLE: &str = "HOWDAH_REPORT_PASSWORD";
 
 /// Kubernetes cuts a termination message here.
 pub const MAX_REPORT_BYTES: usize = 4096;

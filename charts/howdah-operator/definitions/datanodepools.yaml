@@ -276,8 +276,8 @@ spec:
                       maxLength: 1024
                       type: string
                       x-kubernetes-validations:
-                      - message: give an absolute path other than /tmp, outside /data, /scratch, /job, /backups, /etc/howdah and /etc/howdah-addresses, which Howdah uses
-                        rule: self.matches('^/[^/]') && !self.matches('^/(data|scratch|job|backups|etc/howdah|etc/howdah-addresses)(/|$)|^/tmp/?$')
+                      - message: give an absolute path other than /tmp, outside /data, /scratch, /job, /backups, /etc/howdah and the /etc/howdah-* folders, which Howdah uses
+                        rule: self.matches('^/[^/]') && !self.matches('^/(data|scratch|job|backups|etc/howdah(-addresses|-keys|-kerberos|-user)?)(/|$)|^/tmp/?$')
                     source:
                       description: 'A pod''s volume without its name, such as `configMap: {name: scripts}`.'
                       type: object

@@ -493,6 +493,11 @@ spec:
                 - mapper
                 - output
                 type: object
+              user:
+                description: One of the cluster's security.users, whose rights the job has. By default it is the administrator `howdah`.
+                nullable: true
+                pattern: ^[A-Za-z_][-A-Za-z0-9_.]{0,62}$
+                type: string
               waitFor:
                 description: Input that must exist before it starts.
                 nullable: true

@@ -39,8 +39,11 @@ spec:
               valueFrom: {fieldRef: {fieldPath: metadata.name}}
             - name: HOWDAH_OPERATOR_HTTP
               value: 0.0.0.0:8080
+            - name: HOWDAH_OPERATOR_EXCHANGE
+              value: 0.0.0.0:8443
           ports:
             - {name: http, containerPort: 8080}
+            - {name: exchange, containerPort: 8443}
           readinessProbe:
             httpGet: {path: /readyz, port: http}
             periodSeconds: 2

@@ -29,6 +29,16 @@ rules:
   - apiGroups: [""]
     resources: [configmaps, services]
     verbs: [get, list, watch, create, patch, delete]
+  # Keys and tokens, each by its name. The admission policy below keeps it from writing any other.
+  - apiGroups: [""]
+    resources: [secrets]
+    verbs: [get, create, patch, delete]
+  - apiGroups: [authentication.k8s.io]
+    resources: [tokenreviews]
+    verbs: [create]
+  - apiGroups: [networking.k8s.io]
+    resources: [networkpolicies]
+    verbs: [get, create, patch, delete]
   # A StatefulSet is deleted, without its pods, to give it a larger claim template.
   - apiGroups: [apps]
     resources: [statefulsets]
@@ -42,7 +52,7 @@ rules:
   - apiGroups: [policy]
     resources: [poddisruptionbudgets]
     verbs: [get, create, patch]
-  # A pod is annotated with the time at which its drain began.
+  # A pod is annotated with the time at which its drain began, and at which its keys changed.
   - apiGroups: [""]
     resources: [pods]
     verbs: [list, watch, patch, delete]
@@ -68,6 +78,32 @@ metadata:
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: howdah-operator}
 subjects:
   - {kind: ServiceAccount, name: howdah-operator, namespace: {{ .Release.Namespace | quote }}}
+---
+# RBAC cannot tell one Secret from another without knowing its name. A Secret's type never changes.
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: howdah-operator
+  labels: {{- include "howdah-operator.labels" . | nindent 4 }}
+spec:
+  matchConstraints:
+    resourceRules:
+      - {apiGroups: [""], apiVersions: [v1], resources: [secrets], operations: [CREATE, UPDATE, DELETE]}
+  matchConditions:
+    - name: operator
+      expression: request.userInfo.username == 'system:serviceaccount:{{ .Release.Namespace }}:howdah-operator'
+  validations:
+    - expression: "(oldObject == null ? object : oldObject).type.startsWith('howdah.dev/')"
+      message: the operator may write only Secrets whose type starts with howdah.dev/
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: howdah-operator
+  labels: {{- include "howdah-operator.labels" . | nindent 4 }}
+spec:
+  policyName: howdah-operator
+  validationActions: [Deny]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: Role

@@ -1,11 +1,6 @@
 # shellcheck shell=bash disable=SC2154
 # A cluster starts, rests, is deleted and comes back.
 
-erase() {
-  kubectl delete hadoopcluster "$1" --cascade=foreground
-  kubectl delete persistentvolumeclaims --selector "howdah.dev/cluster=$1"
-}
-
 scenario_startup() {
   local start=$SECONDS took
   apply HadoopCluster fresh '{}'
@@ -34,16 +29,17 @@ scenario_invalid() {
   kubectl delete datanodepool idle
 
   step "checking what the operator may not do"
-  local right
-  for right in "get secrets" "create pods" "create pods --subresource exec" "patch nodes" "delete hadoopclusters"; do
+  local right itself=(--as "system:serviceaccount:$namespace:howdah-operator")
+  for right in "list secrets" "create pods" "create pods --subresource exec" "patch nodes" "delete hadoopclusters"; do
     # shellcheck disable=SC2086
-    same "whether it may $right" no "$(kubectl auth can-i $right --as "system:serviceaccount:$namespace:howdah-operator" 2>/dev/null)"
+    same "whether it may $right" no "$(kubectl auth can-i $right "${itself[@]}" 2>/dev/null)"
   done
+  denied "may write only Secrets" kubectl create secret generic other "${itself[@]}"
 }
 
 # Of everything that the operator writes, but for its Lease.
 versions() {
-  kubectl get howdah,statefulsets,services,configmaps,poddisruptionbudgets,persistentvolumeclaims,pods,events \
+  kubectl get howdah,statefulsets,services,configmaps,secrets,networkpolicies,poddisruptionbudgets,persistentvolumeclaims,pods,events \
     --output 'jsonpath={range .items[*]}{.kind} {.metadata.name} {.metadata.resourceVersion} {.source.component}{"\n"}{end}' |
     awk '$1 != "Event" || $4 == "howdah-operator"'
   # An apply that changes nothing leaves the version as it is, but is logged.
@@ -103,6 +99,7 @@ scenario_restore() {
   step "starting from the newest backup"
   apply_cluster 'restore: {claimName: backups}'
   await_settled 3
+  refresh_client # a restore ends every token
   workload start
 }
 

@@ -4,20 +4,31 @@
 # outside CMD...: in the lab, on a machine that has no route to any pod. Elsewhere, on this one.
 outside() { ${KUBE_LAB:+"$KUBE_LAB" outside} "$@"; }
 
+# fetch URL [FLAG...]: as ada, and trusting only the cluster's authority.
+fetch() {
+  outside curl --noproxy '*' -fsSL --max-time 10 --cacert "$scratch/ca.crt" "$1&delegation=$(secret lake-user-ada token.url)" "${@:2}"
+}
+
 scenario_gateway() {
-  local address url
+  local scratch url
+  scratch=$(mktemp -d)
+  authorities >"$scratch/ca.crt"
   change '{gateway: {serviceType: NodePort}}'
-  address=$(field "node/$safe_node" '.status.addresses[?(@.type=="InternalIP")].address')
-  url="http://$address:$(field service/lake-webhdfs '.spec.ports[0].nodePort')/webhdfs/v1/tmp/outside?user.name=ada"
-  eventually 30 '^$' outside curl --noproxy '*' -fsS --max-time 10 --upload-file LICENSE "$url&op=CREATE&overwrite=true"
-  same "what came back" "$(<LICENSE)" "$(outside curl --noproxy '*' -fsS "$url&op=OPEN")"
+  same "the ports" https "$(field service/lake-webhdfs '.spec.ports[*].name')"
+  url=$(field pod/lake-namenode-0 .status.hostIP):$(field service/lake-webhdfs '.spec.ports[0].nodePort')/webhdfs/v1/tmp/outside
+  eventually 30 '^$' fetch "https://$url?op=CREATE&overwrite=true" --upload-file LICENSE
+  eventually 30 '^$' fetch "https://$url?op=OPEN" --output "$scratch/back"
+  cmp LICENSE "$scratch/back"
+  denied 'error: 401' outside curl --noproxy '*' -fsS --insecure "https://$url?op=OPEN&user.name=ada"
+  denied 'Empty reply|reset|HTTP/0.9' outside curl --noproxy '*' -fsS "http://$url?op=OPEN&user.name=ada"
+  rm -r "$scratch"
   same "what a client inside reads" "$(<LICENSE)" "$(dfs -cat /tmp/outside)"
   change '{gateway: null}'
   same "the Service" "ClusterIP " "$(field service/lake-webhdfs '.spec.type} {.spec.ports[0].nodePort')"
 }
 
 service_types() { kubectl get services --selector howdah.dev/exposes --output 'jsonpath={.items[*].spec.type}'; }
-stranger() { HADOOP_CONF_DIR=$scratch HADOOP_USER_NAME=ada outside "${HOWDAH:-howdah}" "$@"; }
+stranger() { HADOOP_CONF_DIR=$scratch HADOOP_TOKEN_FILE_LOCATION=$scratch/token outside "${HOWDAH:-howdah}" "$@"; }
 
 # use_from_outside SERVICE_TYPE
 use_from_outside() {
@@ -29,6 +40,8 @@ use_from_outside() {
   for file in {core,hdfs,yarn,mapred}-site; do
     field configmap/lake-external-client ".data.$file\.xml" >"$scratch/$file.xml"
   done
+  field configmap/lake-external-client '.data.ca\.crt' >"$scratch/ca.crt"
+  secret lake-user-ada token >"$scratch/token"
   stranger dfs -mkdir "$folder"
   stranger dfs -put "$scratch/random" LICENSE "$folder"
   stranger dfs -cat "$folder/random" | cmp - "$scratch/random"
@@ -41,8 +54,8 @@ use_from_outside() {
   workload drop open
 
   file=$(active)
-  namenode=$(grep -A1 "http-address.lake.nn${file##*-}<" "$scratch/hdfs-site.xml" | grep -oE '[0-9.]{7,}:[0-9]+' | sed -n 1p)
-  outside curl --noproxy '*' -fsSL "http://$namenode/webhdfs/v1$folder/LICENSE?op=OPEN&user.name=ada" | cmp - LICENSE
+  namenode=$(grep -A1 "https-address.lake.nn${file##*-}<" "$scratch/hdfs-site.xml" | grep -oE '[0-9.]{7,}:[0-9]+' | sed -n 1p)
+  fetch "https://$namenode/webhdfs/v1$folder/LICENSE?op=OPEN" | cmp - LICENSE
   stranger example wordcount "$folder/LICENSE" "$folder/counts" >"$scratch/log" 2>&1 || fail "the job: $(<"$scratch/log")"
   grep -q 'Data-local map tasks=1' "$scratch/log" || fail "the job's map was not beside its block: $(<"$scratch/log")"
   dfs -rm -r -skipTrash "$folder"

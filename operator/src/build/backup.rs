@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 use super::{Manifest, Site, owned_by, pod};
 use crate::names::{self, Component, annotation};
 use crate::observed::Claim;
-use crate::resources::{Backup, Restore};
+use crate::resources::{ADMINISTRATOR, Backup, Restore};
 
 const BACKUPS: (&str, &str) = ("backups", "/backups");
 
@@ -34,7 +34,8 @@ pub fn cron_job(site: &Site, backup: &Backup, cluster_id: &str) -> Manifest {
     let command = shell(SAVE, &[&folder(site), tag, &backup.keep.to_string()]);
     let volumes = vec![claim_volume(BACKUPS.0, &backup.claim_name)];
     let options = &site.cluster.spec.name_nodes.pod;
-    let pod = pod::one_off(site, options, "backup", &command, &[BACKUPS], volumes);
+    let mut pod = pod::one_off(site, options, "backup", &command, &[BACKUPS], volumes);
+    pod::act_as(site, &mut pod, ADMINISTRATOR);
     json!({
         "apiVersion": "batch/v1",
         "kind": "CronJob",

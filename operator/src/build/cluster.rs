@@ -3,7 +3,7 @@
 use kube::ResourceExt;
 use serde_json::json;
 
-use super::{Manifest, Site, owned_by, service, site_files};
+use super::{Manifest, Port, Site, owned_by, service, site_files};
 use crate::names::{self, Component, annotation, port};
 use crate::resources::DataNodePool;
 
@@ -49,11 +49,19 @@ fn member(site: &Site, kind: &str, mut spec: serde_json::Value) -> Manifest {
     })
 }
 
+pub(super) fn gateway_ports(site: &Site) -> Vec<Port> {
+    let mut ports = vec![site.outer_http(port::DATANODE_HTTP, port::DATANODE_HTTPS)];
+    if site.security().is_enforced() && !site.cluster.spec.gateway.is_exposed() {
+        ports.insert(0, ("http", port::DATANODE_HTTP));
+    }
+    ports
+}
+
 /// Any ready DataNode answers all of WebHDFS, so this one address is enough for an Ingress.
 fn webhdfs_gateway(site: &Site) -> Manifest {
     let workers = site.component_labels(Component::Worker);
     let metadata = owned_by(site.cluster, &names::webhdfs_gateway(&site.name), &workers);
-    let mut gateway = service(metadata, &workers, &[("http", port::DATANODE_HTTP)]);
+    let mut gateway = service(metadata, &workers, &gateway_ports(site));
     gateway["spec"]["publishNotReadyAddresses"] = json!(false);
     gateway["spec"]["type"] = json!(site.cluster.spec.gateway.service_type);
     gateway["metadata"]["annotations"] = json!(site.cluster.spec.gateway.annotations);

@@ -5,26 +5,33 @@ pub mod budgets;
 pub mod cluster;
 pub mod external;
 pub mod job;
+pub mod network;
 pub mod pair;
 mod pod;
 pub mod pool;
 pub mod resourcemanager;
+pub mod secrets;
 #[cfg(test)]
 mod tests;
 
 use std::collections::BTreeMap;
 
-use howdah_config::{ClientSite, Configuration, HostPort, keys};
+use howdah_config::{ClientSecurity, ClientSite, Configuration, HostPort, keys};
+use howdah_security::Keys;
 use kube::{Resource, ResourceExt};
 use serde_json::{Value, json};
 
+use crate::exchange;
 use crate::names::{self, Component, label, port};
-use crate::resources::HadoopCluster;
+use crate::resources::{HadoopCluster, Security};
 
 /// A whole object, in which `null` stands for a field that is left out.
 pub type Manifest = Value;
 pub type Labels = BTreeMap<&'static str, String>;
-type Ports = &'static [(&'static str, u16)];
+type Port = (&'static str, u16);
+type Ports = &'static [Port];
+
+const ACTIVE_WEB_ADDRESS: &str = "yarn.resourcemanager.webapp.address";
 
 /// What all the pods of one cluster share.
 pub struct Site<'a> {
@@ -32,6 +39,18 @@ pub struct Site<'a> {
     pub name: String,
     pub namespace: String,
     pub image: &'a str,
+    pub operator_namespace: &'a str,
+    /// Absent under `simple`, and until a pass has seen to the cluster's keys.
+    pub trust: Option<Trust>,
+}
+
+/// What may be known of a cluster's keys.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Trust {
+    /// The certificates of its authorities, as PEM.
+    pub authorities: String,
+    /// Tells one token key from another.
+    pub token_key: String,
 }
 
 impl<'a> Site<'a> {
@@ -41,12 +60,35 @@ impl<'a> Site<'a> {
             name: cluster.name_any(),
             namespace: cluster.namespace().unwrap_or_default(),
             image: cluster.spec.image.as_deref().unwrap_or(default_image),
+            operator_namespace: "",
+            trust: None,
         }
     }
 
+    pub fn security(&self) -> &'a Security {
+        &self.cluster.spec.security
+    }
+
     /// The `*-site.xml` settings, which daemons and clients both read.
-    fn configuration(&self) -> Configuration {
+    pub fn configuration(&self) -> Configuration {
         self.with_settings(self.wiring())
+    }
+
+    /// Those that a daemon reads only when it starts.
+    fn startup_configuration(&self) -> Configuration {
+        let mut conf = self.configuration();
+        conf.unset(keys::CERTIFICATE_AUTHORITY);
+        conf.unset(exchange::ADDRESS);
+        conf
+    }
+
+    fn client_security(&self) -> ClientSecurity {
+        ClientSecurity {
+            authentication: self.security().authentication.into(),
+            encryption: self.security().encryption,
+            principal: self.security().kerberos.as_ref().map(|it| it.principal.clone()),
+            ca: self.trust.as_ref().map(|trust| trust.authorities.clone()),
+        }
     }
 
     fn with_settings(&self, mut conf: Configuration) -> Configuration {
@@ -58,6 +100,7 @@ impl<'a> Site<'a> {
 
     /// The settings that the operator gives before the user's.
     pub fn wiring(&self) -> Configuration {
+        let active = Component::ResourceManager.name(&self.name);
         let mut conf = ClientSite {
             nameservice: self.name.clone(),
             namenodes: self.addresses(names::voter, names::WITNESS, port::NAMENODE_RPC),
@@ -65,13 +108,17 @@ impl<'a> Site<'a> {
             // Their shared Service leads to an active whose node is off until Kubernetes notices.
             resourcemanagers: self.resourcemanagers(port::RESOURCEMANAGER_RPC),
             resourcemanagers_control: self.resourcemanagers(port::RESOURCEMANAGER_CONTROL),
-            job_history: self
-                .address(&Component::ResourceManager.name(&self.name), port::JOB_HISTORY),
+            resourcemanagers_http: self.resourcemanagers(port::RESOURCEMANAGER_HTTP),
+            job_history: self.address(&active, port::JOB_HISTORY),
+            security: self.client_security(),
         }
         .configuration();
-        let active = Component::ResourceManager.name(&self.name);
-        let each = self.resourcemanagers(port::RESOURCEMANAGER_HTTP);
-        set_web_addresses(&mut conf, &self.address(&active, port::RESOURCEMANAGER_HTTP), &each);
+        conf.set(ACTIVE_WEB_ADDRESS, self.address(&active, port::RESOURCEMANAGER_HTTP));
+        if self.security().is_enforced() {
+            let operator = names::service_host(names::MANAGER, self.operator_namespace);
+            conf.set(exchange::ADDRESS, HostPort::new(operator, port::EXCHANGE));
+            conf.set(exchange::SERVER_NAME, exchange::server_name(&self.namespace, &self.name));
+        }
         let voters = self.addresses(names::voter, names::VOTERS, port::NAMENODE_CONTROL);
         conf.set(
             keys::NAMENODE_VOTERS,
@@ -97,6 +144,11 @@ impl<'a> Site<'a> {
         self.addresses(names::resourcemanager, names::RESOURCEMANAGERS, port)
     }
 
+    /// Of a daemon's two HTTP ports, the one that may be exposed. Tokens travel in URLs.
+    fn outer_http(&self, either: u16, tls_only: u16) -> Port {
+        if self.security().is_enforced() { ("https", tls_only) } else { ("http", either) }
+    }
+
     fn labels(&self) -> Labels {
         Labels::from([
             (label::MANAGED_BY, names::MANAGER.into()),
@@ -118,15 +170,6 @@ fn with(mut labels: Labels, key: &'static str, value: impl Into<String>) -> Labe
     labels
 }
 
-/// A Java master does not start without each ResourceManager's.
-fn set_web_addresses(conf: &mut Configuration, any: &HostPort, each: &[HostPort]) {
-    const KEY: &str = "yarn.resourcemanager.webapp.address";
-    conf.set(KEY, any);
-    for (index, address) in each.iter().enumerate() {
-        conf.set(format!("{KEY}.rm{index}"), address);
-    }
-}
-
 /// Selects one pod of a StatefulSet.
 fn only(labels: &Labels, pod: &str) -> Labels {
     with(labels.clone(), "statefulset.kubernetes.io/pod-name", pod)
@@ -141,8 +184,11 @@ fn config_map(site: &Site, name: &str, data: Value) -> Manifest {
     })
 }
 
+/// With the authorities in a file of their own too, for curl and the like.
 fn site_files(site: &Site, name: &str, conf: &Configuration) -> Manifest {
-    config_map(site, name, json!(BTreeMap::from(conf.to_site_files())))
+    let mut files = BTreeMap::from(conf.to_site_files());
+    files.extend(site.trust.as_ref().map(|trust| (Keys::TRUST, trust.authorities.clone())));
+    config_map(site, name, json!(files))
 }
 
 /// The metadata of an object that is deleted along with `owner`.
@@ -160,7 +206,7 @@ fn owned_by(owner: &impl Resource<DynamicType = ()>, name: &str, labels: &Labels
 }
 
 /// Daemons must reach each other in order to become ready, so their Services do not wait for readiness.
-fn service(metadata: Value, selector: &Labels, ports: Ports) -> Manifest {
+fn service(metadata: Value, selector: &Labels, ports: &[Port]) -> Manifest {
     json!({
         "apiVersion": "v1",
         "kind": "Service",
@@ -174,7 +220,7 @@ fn service(metadata: Value, selector: &Labels, ports: Ports) -> Manifest {
 }
 
 /// Gives each pod of a StatefulSet a DNS name.
-fn headless_service(metadata: Value, selector: &Labels, ports: Ports) -> Manifest {
+fn headless_service(metadata: Value, selector: &Labels, ports: &[Port]) -> Manifest {
     let mut service = service(metadata, selector, ports);
     service["spec"]["clusterIP"] = json!("None");
     service

@@ -1,6 +1,7 @@
 //! The voters of a `NameNodePair`.
 
 use howdah_config::keys;
+use howdah_security::Role;
 use kube::ResourceExt;
 
 use super::pod::{self, Daemon, StatefulSet};
@@ -8,7 +9,7 @@ use super::{Manifest, Ports, Site, headless_service, only, owned_by, service};
 use crate::names::{self, Component, port};
 use crate::resources::NameNodePair;
 
-const PORTS: Ports = &[
+pub(super) const PORTS: Ports = &[
     ("rpc", port::NAMENODE_RPC),
     ("control", port::NAMENODE_CONTROL),
     ("http", port::NAMENODE_HTTP),
@@ -22,7 +23,7 @@ pub fn objects(site: &Site, pair: &NameNodePair) -> Vec<Manifest> {
     let spec = &pair.spec.name_nodes;
 
     let daemon = Daemon {
-        name: "namenode",
+        role: Role::NameNode,
         settings: vec![
             (keys::NAMENODE_INDEX, "$(POD_INDEX)".into()),
             (keys::NAMENODE_RPC_PORT, port::NAMENODE_RPC.to_string()),
@@ -30,6 +31,7 @@ pub fn objects(site: &Site, pair: &NameNodePair) -> Vec<Manifest> {
         ],
         variables: &[pod::INDEX],
         http_port: port::NAMENODE_HTTP,
+        https_port: Some(port::NAMENODE_HTTPS),
         ports: PORTS,
         mounts: &[pod::DATA],
         resources: pod::resources(&spec.pod, "512Mi"),

@@ -1,15 +1,19 @@
 //! What every pod, container and StatefulSet has in common.
 
-use howdah_config::keys;
+use howdah_config::{Authentication, keys};
+use howdah_security::{Role, TOKEN_FILE_VARIABLE};
 use serde_json::{Value, json};
 
-use super::{Labels, Manifest, Ports, Site};
+use super::{Labels, Manifest, Ports, Site, secrets};
 use crate::names::{self, annotation};
 use crate::resources::{PodOptions, Storage};
 
 /// The user `howdah` of the image.
 const USER_ID: u32 = 10_001;
 const CONFIG_DIR: &str = "/etc/howdah";
+const KEYS_DIR: &str = "/etc/howdah-keys";
+const KERBEROS: (&str, &str) = ("kerberos", "/etc/howdah-kerberos");
+const USER: (&str, &str) = ("user", "/etc/howdah-user");
 pub const INDEX: (&str, &str) = ("POD_INDEX", "metadata.labels['apps.kubernetes.io/pod-index']");
 pub const HOST_LABEL: &str = "kubernetes.io/hostname";
 
@@ -42,6 +46,57 @@ fn container(site: &Site, name: &str, mounts: &[(&str, &str)]) -> Value {
     })
 }
 
+pub fn set_variable(container: &mut Value, name: &str, value: &str) {
+    push(&mut container["env"], json!({"name": name, "value": value}));
+}
+
+/// Sets a variable to a field of the pod.
+pub fn pass_field(container: &mut Value, name: &str, field: &str) {
+    let variable = json!({"name": name, "valueFrom": {"fieldRef": {"fieldPath": field}}});
+    push(&mut container["env"], variable);
+}
+
+fn mount_secret(container: &mut Value, (name, path): (&str, &str)) {
+    push(
+        &mut container["volumeMounts"],
+        json!({"name": name, "mountPath": path, "readOnly": true}),
+    );
+}
+
+fn secret_volume(name: &str, secret: &str) -> Value {
+    json!({"name": name, "secret": {"secretName": secret, "defaultMode": 0o440}})
+}
+
+fn keys_volume(role: Role) -> String {
+    format!("keys-{}", role.as_str())
+}
+
+/// The volumes of those of the cluster's secrets that one of these containers mounts.
+fn secret_volumes(site: &Site, containers: &[Value]) -> Vec<Value> {
+    let folders = Role::ALL.map(|role| (keys_volume(role), names::key_folder(&site.name, role)));
+    let keytab =
+        site.security().kerberos.iter().map(|it| (KERBEROS.0.into(), it.secret_name.clone()));
+    let mounts = containers.iter().filter_map(|it| it["volumeMounts"].as_array()).flatten();
+    let is_mounted = |name: &str| mounts.clone().any(|mount| mount["name"] == name);
+    let mounted = folders.into_iter().chain(keytab).filter(|(name, _)| is_mounted(name));
+    mounted.map(|(name, secret)| secret_volume(&name, &secret)).collect()
+}
+
+/// Has the command of a [`one_off`] pod act as one of the cluster's users.
+pub fn act_as(site: &Site, pod: &mut Value, user: &str) {
+    let container = &mut pod["containers"][0];
+    set_variable(container, "HADOOP_USER_NAME", user);
+    if site.security().is_enforced() {
+        set_variable(
+            container,
+            TOKEN_FILE_VARIABLE,
+            &format!("{}/{}", USER.1, secrets::USER_TOKEN),
+        );
+        mount_secret(container, USER);
+        push(&mut pod["volumes"], secret_volume(USER.0, &names::user_secret(&site.name, user)));
+    }
+}
+
 /// A pod that meets the `restricted` Pod Security level and has no access to Kubernetes.
 pub fn spec(
     site: &Site,
@@ -61,6 +116,7 @@ pub fn spec(
         volume.insert("name".into(), name);
         volumes.push(volume.into());
     }
+    volumes.extend(secret_volumes(site, &containers));
     volumes
         .push(json!({"name": "config", "configMap": {"name": names::client_config(&site.name)}}));
     volumes.push(json!({"name": "tmp", "emptyDir": {}}));
@@ -119,13 +175,15 @@ pub fn resources(options: &PodOptions, default_memory: &str) -> Value {
 }
 
 pub struct Daemon {
-    /// The `howdah` subcommand, which also names the container.
-    pub name: &'static str,
+    /// It names the `howdah` subcommand and the container.
+    pub role: Role,
     /// Values may hold `$(VARIABLE)`, which Kubernetes expands.
     pub settings: Vec<(&'static str, String)>,
     /// Variables, and the fields of the pod from which they come.
     pub variables: &'static [(&'static str, &'static str)],
     pub http_port: u16,
+    /// Takes only TLS, and so may be exposed.
+    pub https_port: Option<u16>,
     pub ports: Ports,
     pub mounts: &'static [(&'static str, &'static str)],
     pub resources: Value,
@@ -135,8 +193,10 @@ impl Daemon {
     pub fn container(self, site: &Site) -> Value {
         let listeners =
             [(keys::BIND_HOST, "0.0.0.0".into()), (keys::HTTP_PORT, self.http_port.to_string())];
-        let mut args = vec![self.name.to_owned()];
-        for (key, value) in listeners.into_iter().chain(self.settings) {
+        let mut container = container(site, self.role.as_str(), self.mounts);
+        let security = self.secure(site, &mut container);
+        let mut args = vec![self.role.as_str().to_owned()];
+        for (key, value) in listeners.into_iter().chain(security).chain(self.settings) {
             args.extend(["-D".to_owned(), format!("{key}={value}")]);
         }
         let probe = |path: &str, period: u32, failures: i32| {
@@ -147,13 +207,9 @@ impl Daemon {
                 "failureThreshold": failures,
             })
         };
-        let mut container = container(site, self.name, self.mounts);
-        container["env"]
-            .as_array_mut()
-            .expect("a container has variables")
-            .extend(self.variables.iter().map(
-            |(name, field)| json!({"name": name, "valueFrom": {"fieldRef": {"fieldPath": field}}}),
-        ));
+        for (name, field) in self.variables {
+            pass_field(&mut container, name, field);
+        }
         container["args"] = json!(args);
         container["ports"] = self
             .ports
@@ -166,6 +222,34 @@ impl Daemon {
         container["livenessProbe"] = probe("/healthz", 10, 12);
         container["readinessProbe"] = probe("/readyz", 1, 5);
         container
+    }
+
+    /// Mounts this role's secrets and no other's, and gives the settings that name them.
+    fn secure(&self, site: &Site, container: &mut Value) -> Vec<(&'static str, String)> {
+        if !site.security().is_enforced() {
+            return Vec::new();
+        }
+        mount_secret(container, (&keys_volume(self.role), KEYS_DIR));
+        let mut settings = vec![(keys::KEYS_DIR, KEYS_DIR.to_owned())];
+        settings.extend(self.https_port.map(|port| (keys::HTTPS_PORT, port.to_string())));
+        if matches!(self.role, Role::NameNode | Role::ResourceManager) {
+            let file = format!("{KEYS_DIR}/{}", secrets::SHELL_TOKEN);
+            set_variable(container, TOKEN_FILE_VARIABLE, &file);
+        }
+        match (&site.security().kerberos, self.role) {
+            (None, _) => {}
+            // Whoever has the keytab can be any user, so it stays away from where jobs run.
+            (Some(_), Role::NodeManager) => {
+                settings.push((keys::AUTHENTICATION, Authentication::Token.to_string()));
+            }
+            (Some(_), _) => {
+                mount_secret(container, KERBEROS);
+                settings.push((keys::KERBEROS_KEYTAB, format!("{}/keytab", KERBEROS.1)));
+                set_variable(container, "KRB5_CONFIG", &format!("{}/krb5.conf", KERBEROS.1));
+                set_variable(container, "KRB5RCACHEDIR", "/tmp");
+            }
+        }
+        settings
     }
 }
 
@@ -212,7 +296,11 @@ pub struct StatefulSet<'a> {
 impl StatefulSet<'_> {
     pub fn manifest(self, site: &Site) -> Manifest {
         // Daemons read their settings once, so new settings have to make a new revision.
-        let settings = names::digest(&site.configuration().to_xml());
+        let settings = names::digest(&site.startup_configuration().to_xml());
+        let security = site.trust.as_ref().map(|trust| {
+            names::digest(&format!("{} {}", trust.token_key, site.security().encryption))
+        });
+        let annotations = json!({annotation::SETTINGS: settings, annotation::SECURITY: security});
         // Kubernetes labels each claim as the selector says, and keeps it when the set goes.
         let claims = self
             .storage
@@ -231,7 +319,7 @@ impl StatefulSet<'_> {
                 "persistentVolumeClaimRetentionPolicy": {"whenDeleted": "Retain", "whenScaled": "Retain"},
                 "volumeClaimTemplates": claims,
                 "template": {
-                    "metadata": {"labels": self.labels, "annotations": {annotation::SETTINGS: settings}},
+                    "metadata": {"labels": self.labels, "annotations": annotations},
                     "spec": self.pod,
                 },
             },

@@ -1,6 +1,7 @@
 //! The workers of a `DataNodePool`.
 
 use howdah_config::keys;
+use howdah_security::Role;
 use kube::ResourceExt;
 use serde_json::{Value, json};
 
@@ -128,10 +129,11 @@ fn datanode(pool: &DataNodePool, identity: &[(&'static str, String)], capacity: 
         (keys::DATANODE_CAPACITY, capacity.to_string()),
     ];
     Daemon {
-        name: "datanode",
+        role: Role::DataNode,
         settings: [identity, &settings].concat(),
         variables: VARIABLES,
         http_port: port::DATANODE_HTTP,
+        https_port: Some(port::DATANODE_HTTPS),
         ports: DATANODE_PORTS,
         mounts: &[pod::DATA],
         resources: pod::resources(&spec.pod, "256Mi"),
@@ -156,10 +158,11 @@ fn nodemanager(site: &Site, compute: &Compute, identity: &[(&'static str, String
         resources
     };
     let daemon = Daemon {
-        name: "nodemanager",
+        role: Role::NodeManager,
         settings: [identity, &settings].concat(),
         variables: VARIABLES,
         http_port: port::NODEMANAGER_HTTP,
+        https_port: None,
         ports: NODEMANAGER_PORTS,
         mounts: &[SCRATCH],
         resources: compute

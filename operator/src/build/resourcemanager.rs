@@ -3,14 +3,15 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use howdah_config::keys;
+use howdah_security::Role;
 use serde_json::json;
 
 use super::pod::{self, Daemon, StatefulSet};
 use super::{Manifest, Ports, Site, only, owned_by, service};
 use crate::names::{self, Component, RESOURCEMANAGERS, port};
-use crate::resources::{DataNodePool, PoolRole, Queue, Yarn};
+use crate::resources::{DataNodePool, People, PoolRole, Queue, Yarn};
 
-const PORTS: Ports = &[
+pub(super) const PORTS: Ports = &[
     ("rpc", port::RESOURCEMANAGER_RPC),
     ("control", port::RESOURCEMANAGER_CONTROL),
     ("http", port::RESOURCEMANAGER_HTTP),
@@ -21,13 +22,16 @@ const SCHEDULER: &str = "yarn.resourcemanager.scheduler.class";
 const LARGEST_MEMORY: &str = "yarn.scheduler.maximum-allocation-mb";
 const LARGEST_VCORES: &str = "yarn.scheduler.maximum-allocation-vcores";
 pub const QUEUE_PREFIX: &str = "yarn.scheduler.capacity.";
-pub const QUEUE_PROPERTIES: [&str; 6] = [
+const SUBMITTERS: &str = "acl_submit_applications";
+pub const QUEUE_PROPERTIES: [&str; 8] = [
     "capacity",
     "maximum-capacity",
     "weight",
     "minimum-user-limit-percent",
     "user-limit-factor",
     "disable_preemption",
+    SUBMITTERS,
+    "acl_administer_queue",
 ];
 
 /// They keep their state in HDFS, so they have no claims.
@@ -37,13 +41,14 @@ pub fn objects(site: &Site, pools: &[DataNodePool]) -> Vec<Manifest> {
     let metadata = owned_by(site.cluster, &name, &labels);
     let spec = &site.cluster.spec;
     let daemon = Daemon {
-        name: "resourcemanager",
+        role: Role::ResourceManager,
         settings: vec![
             (INDEX, "$(POD_INDEX)".into()),
             (keys::JOB_HISTORY_PORT, port::JOB_HISTORY.to_string()),
         ],
         variables: &[pod::INDEX],
         http_port: port::RESOURCEMANAGER_HTTP,
+        https_port: Some(port::RESOURCEMANAGER_HTTPS),
         ports: PORTS,
         mounts: &[],
         resources: pod::resources(&spec.resource_manager, "128Mi"),
@@ -96,6 +101,20 @@ fn scheduling(yarn: &Yarn) -> BTreeMap<String, String> {
         let given = QUEUE_PROPERTIES.into_iter().zip(properties(queue));
         settings.extend(given.filter_map(|(key, value)| Some((format!("{path}.{key}"), value?))));
     }
+    if yarn.queues.iter().any(|queue| queue.submitters.is_some()) {
+        // Hadoop admits whomever any queue above admits. So the root admits nobody, and each queue
+        // with no list at or above it, and none below it, admits everyone.
+        let root = format!("{QUEUE_PREFIX}root");
+        let listed = yarn.queues.iter().filter(|queue| queue.submitters.is_some());
+        let listed = Vec::from_iter(listed.map(|queue| format!("{}.", queue.path)));
+        for queue in &yarn.queues {
+            let path = format!("{}.", queue.path);
+            if !listed.iter().any(|other| other.starts_with(&path) || path.starts_with(other)) {
+                settings.insert(format!("{root}.{path}{SUBMITTERS}"), "*".into());
+            }
+        }
+        settings.insert(format!("{root}.{SUBMITTERS}"), " ".into());
+    }
     for (parent, names) in children {
         settings.insert(format!("{parent}.queues"), Vec::from_iter(names).join(","));
     }
@@ -103,7 +122,7 @@ fn scheduling(yarn: &Yarn) -> BTreeMap<String, String> {
 }
 
 /// In the order of [`QUEUE_PROPERTIES`].
-fn properties(queue: &Queue) -> [Option<String>; 6] {
+fn properties(queue: &Queue) -> [Option<String>; 8] {
     let text = |number: Option<i32>| number.map(|number| number.to_string());
     [
         text(queue.guarantee_percent),
@@ -112,5 +131,7 @@ fn properties(queue: &Queue) -> [Option<String>; 6] {
         text(queue.min_user_percent),
         queue.max_user_percent.map(|percent| (f64::from(percent) / 100.0).to_string()),
         queue.preemptible.map(|is_allowed| (!is_allowed).to_string()),
+        queue.submitters.as_ref().map(People::acl),
+        queue.administrators.as_ref().map(People::acl),
     ]
 }

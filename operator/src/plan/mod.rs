@@ -5,15 +5,18 @@
 //! anything, and each [`Action`] is safe whether or not the next one happens, so the operator may die at
 //! any point. `model` tests that.
 
+pub mod accounts;
 mod action;
 pub mod autoscaling;
 pub mod backlog;
 mod duties;
 pub mod election;
 pub mod events;
+pub mod exchange;
 pub mod external;
 pub mod health;
 pub mod job;
+pub mod keys;
 pub mod lost;
 #[cfg(test)]
 mod model;

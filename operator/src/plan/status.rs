@@ -226,6 +226,7 @@ pub fn cluster(
             .map(|index| names::resourcemanager(&snapshot.name, index)),
         node_managers: snapshot.fleet.as_ref().map(|fleet| saturated(fleet.nodes.len() as u64)),
         pending_containers: snapshot.fleet.as_ref().map(|it| saturated(it.backlog.containers)),
+        users: Vec::new(),
         last_backup: None,
         warnings: active.map(|reply| reply.warnings.clone()).unwrap_or_default(),
     }

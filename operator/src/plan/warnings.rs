@@ -33,6 +33,12 @@ pub fn stuck_compute(snapshot: &Snapshot) -> Option<String> {
     pods.find(|pod| pod.is(Component::Compute) && pod.is_stuck()).map(Pod::trouble)
 }
 
+/// Its pod is ready all the same, as when its kernel cannot give jobs their sandbox.
+pub fn closed_nodemanager(snapshot: &Snapshot) -> Option<String> {
+    let (pod, node) = snapshot.nodemanagers().find(|(_, node)| !node.trouble.is_empty())?;
+    Some(format!("{pod} takes no containers: {}", node.trouble))
+}
+
 /// They only prefer to be apart, so that a cluster of one node works.
 pub fn managers_together(snapshot: &Snapshot) -> Option<String> {
     let nodes = |component| {
@@ -87,6 +93,16 @@ mod tests {
         assert!(managers_together(&snapshot).is_some());
         snapshot.pod_mut("lake-resourcemanager-0").status.host_ip = Some("192.0.2.2".into());
         assert_eq!(managers_together(&snapshot), None);
+    }
+
+    #[test]
+    fn a_nodemanager_that_takes_no_containers_says_why() {
+        let mut snapshot = healthy();
+        snapshot.add_compute("burst", &[0, 0]);
+        assert_eq!(closed_nodemanager(&snapshot), None);
+        snapshot.nodemanager("burst-compute-1").trouble = "no sandbox".into();
+        let warning = closed_nodemanager(&snapshot).unwrap();
+        assert_eq!(warning, "burst-compute-1 takes no containers: no sandbox");
     }
 
     #[test]

@@ -8,6 +8,7 @@ use serde_json::{Value, json};
 
 use super::api::{is_conflict, kind_of};
 use super::cluster::Pass;
+use super::daemons::Daemons;
 use super::{namenodes, resourcemanagers};
 use crate::build::Manifest;
 use crate::names::{Component, annotation};
@@ -38,10 +39,11 @@ pub async fn apply_with_sets(
 /// No action depends on an earlier one of the same plan, so one that fails holds up no other.
 pub async fn take(pass: &mut Pass<'_>, snapshot: &Snapshot, actions: &[Action<'_>]) {
     for action in actions {
+        let daemons = Daemons { snapshot, security: &pass.security };
         let outcome = match action {
-            Action::SetDuty(duty, nodes) => namenodes::set_duty(snapshot, *duty, nodes).await,
-            Action::Forget(nodes) => namenodes::forget(snapshot, nodes).await,
-            Action::HandOver(to) => namenodes::hand_over(snapshot, *to).await,
+            Action::SetDuty(duty, nodes) => namenodes::set_duty(daemons, *duty, nodes).await,
+            Action::Forget(nodes) => namenodes::forget(daemons, nodes).await,
+            Action::HandOver(to) => namenodes::hand_over(daemons, *to).await,
             Action::DeletePod(pod, cause) => {
                 let grace_period_seconds =
                     matches!(cause, Cause::Lost | Cause::Overdue).then_some(0);
@@ -53,7 +55,7 @@ pub async fn take(pass: &mut Pass<'_>, snapshot: &Snapshot, actions: &[Action<'_
                 pass.kubernetes.delete(&kind, &claim.metadata, DeleteParams::default()).await
             }
             Action::SetDraining(is_draining, hosts) => {
-                resourcemanagers::set_draining(snapshot, *is_draining, hosts).await
+                resourcemanagers::set_draining(daemons, *is_draining, hosts).await
             }
             Action::NoteDrain(pod, since) => {
                 let note = note(annotation::DRAINING_SINCE, since.map(|time| time.to_string()));
@@ -71,7 +73,7 @@ pub async fn take(pass: &mut Pass<'_>, snapshot: &Snapshot, actions: &[Action<'_
 }
 
 /// A patch that sets an annotation, or removes it.
-fn note(key: &str, value: Option<String>) -> Value {
+pub fn note(key: &str, value: Option<String>) -> Value {
     json!({"metadata": {"annotations": {key: value}}})
 }
 

@@ -71,7 +71,18 @@ impl Kubernetes {
 
     /// The one that the operator runs in.
     pub fn own_namespace(&self) -> Namespace {
-        Namespace { client: self.0.clone(), name: self.0.default_namespace().to_owned() }
+        self.namespace(self.0.default_namespace())
+    }
+
+    pub fn namespace(&self, name: &str) -> Namespace {
+        Namespace { client: self.0.clone(), name: name.to_owned() }
+    }
+
+    /// Creates a question that the API server answers and does not keep, and gives the answer.
+    pub async fn ask<T: DeserializeOwned>(&self, question: Manifest) -> anyhow::Result<T> {
+        let (kind, question) = identify(&question)?;
+        let answer = self.everywhere(&kind).create(&PostParams::default(), &question).await;
+        parse(&answer.map_err(explain).with_context(|| format!("cannot create a {}", kind.kind))?)
     }
 
     pub async fn get_global<T: DeserializeOwned>(
@@ -83,7 +94,7 @@ impl Kubernetes {
     }
 
     pub fn namespace_of(&self, object: &DynamicObject) -> Namespace {
-        Namespace { client: self.0.clone(), name: object.namespace().unwrap_or_default() }
+        self.namespace(&object.namespace().unwrap_or_default())
     }
 }
 
@@ -166,18 +177,11 @@ impl Namespace {
         let (manifest, name) = (writes::stamped(manifest), desired.name_any());
         if let Some(live) = live {
             let is_ours = match controller_uid(&live.metadata) {
-                // What `kubectl delete --cascade=orphan` left behind is taken back.
-                None => live
-                    .labels()
-                    .get(label::MANAGED_BY)
-                    .is_some_and(|manager| manager == names::MANAGER),
+                // What outlived its cluster, as after `kubectl delete --cascade=orphan`, is taken back.
+                None => is_labelled_for(&live, desired.labels().get(label::CLUSTER)),
                 owner => owner == controller_uid(&desired.metadata),
             };
-            ensure!(
-                is_ours,
-                "{} {name} belongs to something else: delete it, or choose another name",
-                kind.kind
-            );
+            ensure!(is_ours, taken(&kind, &name));
             if writes::is_applied(&manifest, &json!(live)) {
                 return Ok(live);
             }
@@ -256,7 +260,9 @@ impl Namespace {
         mut patch: Value,
     ) -> anyhow::Result<()> {
         let name = as_read.name.as_deref().unwrap_or_default();
-        patch["metadata"]["resourceVersion"] = json!(as_read.resource_version);
+        if let Some(version) = &as_read.resource_version {
+            patch["metadata"]["resourceVersion"] = json!(version);
+        }
         let params =
             PatchParams { field_manager: Some(names::MANAGER.into()), ..Default::default() };
         let patched = self.api(kind).patch(name, &params, &Patch::Merge(&patch)).await;
@@ -290,6 +296,19 @@ impl Namespace {
         }
     }
 
+    /// Deletes an object that the operator made for `cluster`, if there is one of this name.
+    pub async fn delete_own(
+        &self,
+        kind: &ApiResource,
+        name: &str,
+        cluster: &String,
+    ) -> anyhow::Result<()> {
+        match self.get_object(kind, name).await?.filter(|it| is_labelled_for(it, Some(cluster))) {
+            Some(own) => self.delete(kind, &own.metadata, DeleteParams::default()).await,
+            None => Ok(()),
+        }
+    }
+
     /// Deletes exactly the object that was read, and never one that has changed or replaced it.
     pub async fn delete(
         &self,
@@ -306,6 +325,17 @@ impl Namespace {
         deleted.map_err(explain).with_context(|| format!("cannot delete {} {name}", kind.kind))?;
         Ok(())
     }
+}
+
+/// Whether the operator made the object, and for this cluster.
+pub fn is_labelled_for(object: &DynamicObject, cluster: Option<&String>) -> bool {
+    let labels = object.labels();
+    labels.get(label::MANAGED_BY).is_some_and(|manager| manager == names::MANAGER)
+        && labels.get(label::CLUSTER) == cluster
+}
+
+pub fn taken(kind: &ApiResource, name: &str) -> String {
+    format!("{} {name} belongs to something else: delete it, or choose another name", kind.kind)
 }
 
 fn identify(manifest: &Manifest) -> anyhow::Result<(ApiResource, DynamicObject)> {

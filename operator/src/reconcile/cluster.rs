@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use howdah_security::{Credential, Security, TokenKey};
 use k8s_openapi::api::apps::v1::StatefulSet;
 use kube::ResourceExt;
 use kube::api::{ApiResource, DynamicObject};
@@ -9,11 +10,11 @@ use kube::runtime::controller::Action;
 
 use super::api::{Namespace, kind_of, parse};
 use super::controller::cluster_of;
-use super::{Context, act, autoscale, backup, external, observe};
+use super::{Context, accounts, act, autoscale, backup, external, keys, network, observe};
 use crate::build::{self, Site};
 use crate::names::label;
 use crate::plan::{self, Snapshot, events, scaling, status, warnings};
-use crate::resources::{DataNodePool, HadoopCluster, NameNodePair, kind};
+use crate::resources::{ADMINISTRATOR, DataNodePool, HadoopCluster, NameNodePair, kind};
 
 // Kubernetes sends no event when a daemon's view changes, so that is asked for on a timer.
 const RECHECK_UNSETTLED: Duration = Duration::from_secs(1);
@@ -28,6 +29,9 @@ pub struct Pass<'a> {
     /// The `HadoopCluster`.
     pub object: &'a DynamicObject,
     pub site: Site<'a>,
+    /// What the operator shows to this cluster's daemons.
+    pub security: Security,
+    pub token_key: Option<TokenKey>,
     /// Selects the cluster's objects.
     pub selector: String,
     /// What went wrong without stopping the pass.
@@ -36,15 +40,25 @@ pub struct Pass<'a> {
 
 pub async fn pass(context: &Context, object: &DynamicObject) -> anyhow::Result<Action> {
     let cluster: HadoopCluster = parse(object)?;
-    let site = Site::new(&cluster, &context.default_image);
+    let site = Site {
+        operator_namespace: &context.namespace,
+        ..Site::new(&cluster, &context.default_image)
+    };
     let mut pass = Pass {
         context,
         kubernetes: context.kubernetes.namespace_of(object),
         object,
+        security: Security::simple().with_credential(Credential::named(ADMINISTRATOR)),
+        token_key: None,
         selector: format!("{}={}", label::CLUSTER, site.name),
         warnings: Vec::from_iter(plan::settings::unknown(&site)),
         site,
     };
+    let have_keys_changed = keys::provide(&mut pass).await?;
+    pass.kubernetes.apply_all(build::cluster::objects(&pass.site)).await?;
+    if have_keys_changed {
+        keys::hasten(&pass).await?;
+    }
     let (pair, pool_objects) = pass.apply_members().await?;
     let pools: Vec<DataNodePool> = pool_objects.iter().map(parse).collect::<Result<_, _>>()?;
     let mut snapshot = observe::snapshot(&pass, &pools).await?;
@@ -56,6 +70,7 @@ pub async fn pass(context: &Context, object: &DynamicObject) -> anyhow::Result<A
     }
     let sizes = scaling::sizes(&cluster, &pools, &snapshot);
     external::expose(&mut pass, &mut snapshot, &sizes).await?;
+    network::fence(&pass, &snapshot).await?;
     for (pool, size) in pools.iter().zip(&sizes) {
         let objects = build::pool::objects(&pass.site, pool, &size.running, &snapshot.claims);
         act::apply_with_sets(&pass, &snapshot, objects).await?;
@@ -68,6 +83,7 @@ pub async fn pass(context: &Context, object: &DynamicObject) -> anyhow::Result<A
     act::take(&mut pass, &snapshot, &plan.actions).await;
     act::grow_claims(&mut pass, &snapshot, &pools).await;
     autoscale::resize_pools(&pass, &snapshot, &pools).await?;
+    let users = accounts::keep(&mut pass, &snapshot).await;
     let last_backup = backup::schedule(&mut pass, &snapshot).await?;
 
     pass.report_pairs(&pair, &snapshot).await?;
@@ -75,6 +91,7 @@ pub async fn pass(context: &Context, object: &DynamicObject) -> anyhow::Result<A
         pools.iter().zip(&sizes).map(|(pool, it)| status::pool(pool, it, &snapshot)),
     );
     let mut status = status::cluster(&snapshot, &pool_statuses, &plan.rollout);
+    plan::accounts::report(&pass.site, &users, &mut status);
     if let Some(condition) = restoring {
         status.conditions.set(condition);
     }
@@ -83,6 +100,7 @@ pub async fn pass(context: &Context, object: &DynamicObject) -> anyhow::Result<A
     status.warnings.append(&mut pass.warnings);
     status.warnings.extend(pools.iter().filter_map(|pool| warnings::outgrown(pool, &snapshot)));
     status.warnings.extend(warnings::stuck_compute(&snapshot));
+    status.warnings.extend(warnings::closed_nodemanager(&snapshot));
     status.warnings.extend(warnings::managers_together(&snapshot));
     for (pool, status) in pool_objects.iter().zip(&pool_statuses) {
         pass.kubernetes.set_status(&kind_of::<DataNodePool>(), pool, status).await?;
@@ -106,10 +124,9 @@ pub async fn pass(context: &Context, object: &DynamicObject) -> anyhow::Result<A
 }
 
 impl Pass<'_> {
-    /// Applies what the cluster owns directly, and gives its pair and all its pools.
+    /// Applies the cluster's own pair and pool, and gives that pair and all its pools.
     async fn apply_members(&self) -> anyhow::Result<(DynamicObject, Vec<DynamicObject>)> {
         let (Self { kubernetes, site, .. }, pool_kind) = (self, kind_of::<DataNodePool>());
-        kubernetes.apply_all(build::cluster::objects(site)).await?;
         let pair = kubernetes.apply(build::cluster::pair(site)).await?;
         let own_pool = kubernetes.get(&pool_kind, &site.name).await?;
         kubernetes.apply(build::cluster::pool(site, own_pool.as_ref())).await?;
@@ -130,7 +147,7 @@ impl Pass<'_> {
     }
 }
 
-async fn members(
+pub async fn members(
     kubernetes: &Namespace,
     kind: &ApiResource,
     cluster: &str,

@@ -12,7 +12,6 @@ use super::cluster::Pass;
 use super::daemons;
 use crate::build;
 use crate::names::{self, label};
-use crate::observed::controller_uid;
 use crate::plan::scaling::PoolSize;
 use crate::plan::{Snapshot, external};
 
@@ -53,9 +52,7 @@ pub async fn expose(
         }
     }
     kubernetes.apply(build::external::addresses(site, snapshot, &workers)).await?;
-    let config =
-        snapshot.exposure.and_then(|it| build::external::client_config(site, snapshot, it));
-    kubernetes.apply_all(config).await?;
+    kubernetes.apply_all(build::external::client_config(site, snapshot)).await?;
 
     let wanted =
         BTreeSet::from_iter(wanted.iter().filter_map(|it| it["metadata"]["name"].as_str()));
@@ -63,12 +60,7 @@ pub async fn expose(
     // The last Services go after the ConfigMaps, since only they bring a later pass this far.
     if spec.is_none() && unneeded.len() == listed.len() {
         for name in [names::external_client_config(&site.name), names::addresses(&site.name)] {
-            let kind = kind_of::<ConfigMap>();
-            let is_ours = |it: &_| controller_uid(it) == pass.object.metadata.uid.as_ref();
-            let found = kubernetes.get_object(&kind, &name).await?;
-            if let Some(config) = found.filter(|config| is_ours(&config.metadata)) {
-                kubernetes.delete(&kind, &config.metadata, DeleteParams::default()).await?;
-            }
+            kubernetes.delete_own(&kind_of::<ConfigMap>(), &name, &site.name).await?;
         }
     }
     for service in unneeded {

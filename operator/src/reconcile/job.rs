@@ -11,7 +11,7 @@ use k8s_openapi::jiff::Timestamp;
 use kube::ResourceExt;
 use kube::api::{DeleteParams, DynamicObject};
 use kube::runtime::controller::Action;
-use tokio::io::AsyncReadExt;
+use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::TcpStream;
 
 use super::Context;
@@ -78,9 +78,11 @@ async fn follow_steps(
 /// Progress is a courtesy: without it, status keeps what it has.
 async fn ask_report(pod: &observed::Pod) -> Option<(String, Report)> {
     let ip: IpAddr = pod.status.pod_ip.as_ref()?.parse().ok()?;
+    let password = format!("{}\n", pod.metadata.uid.as_ref()?);
     let mut json = Vec::new();
     let reading = async {
-        let socket = TcpStream::connect((ip, build::job::REPORT_PORT)).await?;
+        let mut socket = TcpStream::connect((ip, build::job::REPORT_PORT)).await?;
+        socket.write_all(password.as_bytes()).await?;
         socket.take(MAX_REPORT_BYTES as u64).read_to_end(&mut json).await
     };
     tokio::time::timeout(REPORT_TIMEOUT, reading).await.ok()?.ok()?;

@@ -3,6 +3,7 @@
 //! One pass over a cluster also covers its pair and its pools, because whether a pod can be spared
 //! depends on all of them.
 
+mod accounts;
 mod act;
 mod api;
 mod autoscale;
@@ -10,10 +11,13 @@ mod backup;
 mod cluster;
 mod controller;
 mod daemons;
+pub mod exchange;
 mod external;
 mod job;
+mod keys;
 mod lease;
 mod namenodes;
+mod network;
 mod observe;
 mod resourcemanagers;
 
@@ -34,6 +38,8 @@ use crate::resources::{DataNodePool, HadoopCluster, HadoopJob, NameNodePair, kin
 struct Context {
     kubernetes: Kubernetes,
     default_image: String,
+    /// The operator's own.
+    namespace: String,
     autoscalers: autoscale::Autoscalers,
 }
 
@@ -47,9 +53,11 @@ pub async fn run(
         client.apiserver_version().await.context("cannot reach the Kubernetes API server")?;
     tracing::info!(kubernetes = version.git_version, default_image, "the operator has started");
     let stop = howdah_telemetry::shutdown_signal();
+    let namespace = client.default_namespace().to_owned();
     let kubernetes = Kubernetes::new(client);
     let mut lease = Lease::new(kubernetes.own_namespace(), identity);
-    let context = Arc::new(Context { kubernetes, default_image, autoscalers: Default::default() });
+    let context =
+        Arc::new(Context { kubernetes, default_image, namespace, autoscalers: Default::default() });
     let lead = async {
         loop {
             lease.acquire(&readiness).await;

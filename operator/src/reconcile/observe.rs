@@ -6,12 +6,13 @@ use k8s_openapi::jiff::Timestamp;
 
 use super::api::kind_of;
 use super::cluster::Pass;
+use super::daemons::Daemons;
 use super::{namenodes, resourcemanagers};
 use crate::plan::{Snapshot, scaling};
 use crate::resources::DataNodePool;
 
 pub async fn snapshot(pass: &Pass<'_>, pools: &[DataNodePool]) -> anyhow::Result<Snapshot> {
-    let Pass { kubernetes, selector, site, .. } = pass;
+    let Pass { kubernetes, selector, site, security, .. } = pass;
     let mut snapshot = Snapshot {
         name: site.name.clone(),
         namespace: site.namespace.clone(),
@@ -21,8 +22,9 @@ pub async fn snapshot(pass: &Pass<'_>, pools: &[DataNodePool]) -> anyhow::Result
         claims: kubernetes.list(&kind_of::<PersistentVolumeClaim>(), selector).await?,
         ..Default::default()
     };
+    let daemons = Daemons { snapshot: &snapshot, security };
     (snapshot.voters, (snapshot.managers, snapshot.fleet)) =
-        tokio::join!(namenodes::ask_voters(&snapshot), resourcemanagers::survey(&snapshot));
+        tokio::join!(namenodes::ask_voters(daemons), resourcemanagers::survey(daemons));
 
     let unready = snapshot.slots().into_iter().filter(|slot| !slot.is_ready());
     let volumes = Vec::from_iter(unready.filter_map(|slot| slot.claim?.spec.volume_name.clone()));

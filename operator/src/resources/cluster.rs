@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use howdah_config::keys;
 use kube::CustomResource;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -9,7 +10,10 @@ use serde_json::Value;
 
 use super::pair::NameNodes;
 use super::pool::DataNodes;
-use super::{Backup, Conditions, PodOptions, Restore, SecretReference, Yarn, immutable, rule};
+use super::{
+    Backup, Conditions, PodOptions, Restore, SecretReference, Security, UserStatus, Yarn,
+    immutable, rule,
+};
 
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema, CustomResource)]
 #[kube(
@@ -76,6 +80,8 @@ pub struct HadoopClusterSpec {
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     #[schemars(extend("maxProperties" = 256, "x-kubernetes-validations" = reserved_settings()))]
     pub settings: BTreeMap<String, String>,
+    /// Who may use the cluster. By default nobody can without a token.
+    pub security: Security,
     /// The cluster's NameNodePair.
     pub name_nodes: NameNodes,
     /// The cluster's first DataNodePool.
@@ -100,11 +106,17 @@ pub struct HadoopClusterSpec {
 #[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase")]
 pub struct Gateway {
-    /// ClusterIP, NodePort or LoadBalancer. Whoever reaches the gateway can act as any user.
+    /// ClusterIP, NodePort or LoadBalancer. The last two have only the HTTPS port, unless authentication is simple.
     pub service_type: ServiceType,
     /// For the Service, such as the one that keeps a cloud's load balancer on a private network.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub annotations: BTreeMap<String, String>,
+}
+
+impl Gateway {
+    pub fn is_exposed(&self) -> bool {
+        !matches!(self.service_type, ServiceType::ClusterIP)
+    }
 }
 
 #[derive(Clone, Copy, Debug, Default, Serialize, Deserialize, JsonSchema)]
@@ -118,7 +130,7 @@ pub enum ServiceType {
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct External {
-    /// NodePort or LoadBalancer. Whoever reaches these Services can act as any user.
+    /// NodePort or LoadBalancer. Their HTTP ports take only TLS, unless authentication is simple.
     pub service_type: Exposure,
     /// For each Service, such as the one that keeps a cloud's load balancer on a private network.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
@@ -145,7 +157,7 @@ impl Exposure {
 impl HadoopClusterSpec {
     /// The replicas of a file that asks for no other number.
     pub fn replication(&self) -> usize {
-        let set = self.settings.get(howdah_config::keys::REPLICATION);
+        let set = self.settings.get(keys::REPLICATION);
         set.and_then(|text| text.trim().parse().ok()).unwrap_or(3).clamp(1, 512)
     }
 }
@@ -157,6 +169,7 @@ impl Default for HadoopClusterSpec {
             image_pull_secrets: Vec::new(),
             rack_label: "topology.kubernetes.io/zone".into(),
             settings: BTreeMap::new(),
+            security: Security::default(),
             name_nodes: NameNodes::default(),
             data_nodes: DataNodes::default(),
             resource_manager: PodOptions::default(),
@@ -189,11 +202,19 @@ fn reserved_settings() -> Vec<Value> {
         ("howdah.namenode.restore-from", "use restore"),
         ("howdah.node.rack", "label the nodes, and name the label in rackLabel"),
     ];
+    let security = [
+        keys::AUTHENTICATION,
+        keys::ENCRYPTION,
+        keys::KEYS_DIR,
+        keys::CERTIFICATE_AUTHORITY,
+        "hadoop.security.authentication",
+    ];
+    let reserved = reserved.into_iter().chain(security.map(|key| (key, "use security")));
     reserved
         .map(|(key, advice)| {
             rule(&format!("!('{key}' in self)"), &format!("remove {key}: {advice}"))
         })
-        .into()
+        .collect()
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
@@ -226,6 +247,9 @@ pub struct HadoopClusterStatus {
     pub node_managers: Option<i64>,
     /// The containers that wait for more workers.
     pub pending_containers: Option<i64>,
+    /// The users who can work: each is known to the NameNode, and has a home folder and a token.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub users: Vec<UserStatus>,
     /// When the latest scheduled backup ended.
     #[schemars(extend("format" = "date-time"))]
     pub last_backup: Option<String>,

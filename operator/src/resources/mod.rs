@@ -14,6 +14,7 @@ mod pod;
 mod pool;
 #[cfg(test)]
 mod reference;
+mod security;
 mod size;
 mod yarn;
 
@@ -30,6 +31,7 @@ pub use pool::{
     Autoscaling, Bounds, Compute, DataNodePool, DataNodePoolStatus, DrainStatus, PoolRole,
     RackStatus,
 };
+pub use security::{ADMINISTRATOR, People, Security, User, UserStatus};
 pub use size::Size;
 pub use yarn::{Queue, Yarn};
 

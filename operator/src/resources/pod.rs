@@ -39,8 +39,8 @@ pub struct Verbatim(pub Value);
 pub struct Volume {
     /// Where it appears.
     #[schemars(length(max = 1024), extend("x-kubernetes-validations" = [rule(
-        "self.matches('^/[^/]') && !self.matches('^/(data|scratch|job|backups|etc/howdah|etc/howdah-addresses)(/|$)|^/tmp/?$')",
-        "give an absolute path other than /tmp, outside /data, /scratch, /job, /backups, /etc/howdah and /etc/howdah-addresses, which Howdah uses",
+        "self.matches('^/[^/]') && !self.matches('^/(data|scratch|job|backups|etc/howdah(-addresses|-keys|-kerberos|-user)?)(/|$)|^/tmp/?$')",
+        "give an absolute path other than /tmp, outside /data, /scratch, /job, /backups, /etc/howdah and the /etc/howdah-* folders, which Howdah uses",
     )]))]
     pub mount_path: String,
     /// A pod's volume without its name, such as `configMap: {name: scripts}`.

@@ -3,7 +3,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::rule;
+use super::{People, rule};
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
@@ -83,4 +83,10 @@ pub struct Queue {
     /// Whether its containers may be stopped to give another queue its guarantee. By default, as its parent's.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub preemptible: Option<bool>,
+    /// Who may submit to it and to the queues below it. Everyone may where no queue at or above it has a list.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub submitters: Option<People>,
+    /// Who may see and kill others' jobs in it and in the queues below it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub administrators: Option<People>,
 }

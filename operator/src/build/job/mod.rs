@@ -12,6 +12,7 @@ use self::orders::{FOLDER, RunTime};
 use super::{Labels, Manifest, Site, owned_by, pod};
 use crate::names::{self, label};
 use crate::resources::{HadoopJob, ONLY_STEP, Step};
+use crate::step::PASSWORD_VARIABLE;
 
 /// Where a step's pod gives its reports.
 pub const REPORT_PORT: u16 = 8050;
@@ -57,6 +58,7 @@ pub fn attempt(
         (label::MANAGED_BY, names::MANAGER.into()),
         (label::JOB, job.name_any()),
         (label::STEP, step.name.clone()),
+        (label::DRIVER_OF, site.name.clone()),
     ]);
     let metadata = owned_by(job, &name, &labels);
 
@@ -69,6 +71,7 @@ pub fn attempt(
     let command = ["howdah".into(), "step".into(), format!("{FOLDER}/{ORDERS_FILE}")];
     let options = &site.cluster.spec.resource_manager;
     let mut pod = pod::one_off(site, options, "job", &command, &[(VOLUME, FOLDER)], vec![volume]);
+    pod::act_as(site, &mut pod, job.spec.user());
     let container = &mut pod["containers"][0];
     if let Some(image) = &job.spec.image {
         container["image"] = json!(image);
@@ -77,9 +80,8 @@ pub fn attempt(
         container["resources"] = json!(resources);
     }
     // Executors dial a driver that runs here, and cannot resolve this pod's host name.
-    let own_ip = json!({"fieldRef": {"fieldPath": "status.podIP"}});
-    let variables = container["env"].as_array_mut().expect("a container has variables");
-    variables.push(json!({"name": "SPARK_LOCAL_HOSTNAME", "valueFrom": own_ip}));
+    pod::pass_field(container, "SPARK_LOCAL_HOSTNAME", "status.podIP");
+    pod::pass_field(container, PASSWORD_VARIABLE, "metadata.uid");
     [
         json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": metadata, "data": files}),
         json!({

@@ -162,12 +162,25 @@ fn unavailable(seen: &Seen) -> Option<Condition> {
     let Some(cluster) = seen.cluster else { return Some(cluster_not_found(kind::COMPLETE, name)) };
     let cause =
         match cluster.status.as_ref().and_then(|status| status.conditions.get(kind::AVAILABLE)) {
-            Some(available) if available.is_met() => return None,
+            Some(available) if available.is_met() => return missing_user(seen, cluster),
             Some(unavailable) => unavailable.message.as_str(),
             None => "it is new",
         };
     let message = format!("cluster {name} is not available: {cause}");
     Some(Condition::unmet(kind::COMPLETE, "WaitingForCluster", message))
+}
+
+fn missing_user(seen: &Seen, cluster: &HadoopCluster) -> Option<Condition> {
+    let (user, name) = (seen.job.spec.user(), &seen.job.spec.cluster);
+    let mut ready = cluster.status.iter().flat_map(|status| &status.users);
+    if ready.any(|ready| ready.name == user) {
+        return None;
+    }
+    let message = match cluster.spec.security.everyone().iter().any(|it| it.name == user) {
+        true => format!("user {user} of cluster {name} is not ready yet"),
+        false => format!("cluster {name} has no user {user}: add it to security.users"),
+    };
+    Some(Condition::unmet(kind::COMPLETE, "WaitingForUser", message))
 }
 
 fn summarise(seen: &Seen, status: &mut HadoopJobStatus) {

@@ -45,10 +45,22 @@ impl World {
     }
 }
 
+#[test]
+fn a_job_waits_for_its_user() {
+    let mut world = World::new(json!({"user": "ada", "script": "ls"}));
+    let complete = world.pass().conditions.0.remove(0);
+    assert_eq!(complete.message, "cluster lake has no user ada: add it to security.users");
+    assert!(world.launched.is_empty());
+    let status = world.cluster.as_mut().unwrap().status.as_mut().unwrap();
+    status.users.push(parse(json!({"name": "ada"})));
+    world.pass();
+    assert_eq!(world.launched.len(), 1);
+}
+
 fn cluster(available: &str) -> HadoopCluster {
     let mut cluster = fixtures::cluster(json!({}));
-    cluster.status =
-        Some(parse(json!({"conditions": [{"type": "Available", "status": available}]})));
+    let conditions = json!([{"type": "Available", "status": available}]);
+    cluster.status = Some(parse(json!({"conditions": conditions, "users": [{"name": "howdah"}]})));
     cluster
 }
 

@@ -11,7 +11,7 @@ use howdah_control::admin::Duty;
 use super::health::{self, Check};
 use super::scaling::{self, PoolSize};
 use super::{Action, Cause, Slot, Snapshot, Worker, external, tasks};
-use crate::names::{self, Component, Rack, WITNESS, label};
+use crate::names::{self, Component, Rack, WITNESS, annotation, label};
 use crate::observed::Pod;
 use crate::resources::{Condition, kind};
 
@@ -111,6 +111,10 @@ pub fn next_step<'a>(snapshot: &'a Snapshot, workers: &[Worker], sizes: &[PoolSi
     if let Some(set) = unsettled_set(snapshot, sizes) {
         return Step::Observing(set);
     }
+    let estranged = estranged(snapshot);
+    if !estranged.is_empty() {
+        return Step::Replace { outdated: estranged.len(), pods: estranged };
+    }
     // No file depends on a compute pool, so it holds nothing up and goes last.
     let (compute, slots): (Vec<_>, Vec<_>) =
         snapshot.slots().into_iter().partition(|slot| slot.set.is(Component::Compute));
@@ -126,6 +130,19 @@ pub fn next_step<'a>(snapshot: &'a Snapshot, workers: &[Worker], sizes: &[PoolSi
     let outdated = stale.len() + compute::outdated(&compute).count();
     let rollout = Rollout { snapshot, slots: &slots, workers, sizes, stale, outdated };
     rollout.step().unwrap_or_else(|cause| Step::Wait { outdated, cause })
+}
+
+/// The pods that started with another token key, or none. They cannot work with their successors, so
+/// to wait for the cluster's health between them would be to wait for ever.
+fn estranged(snapshot: &Snapshot) -> Vec<&Pod> {
+    let slots = snapshot.slots().into_iter();
+    let free = slots.filter(|slot| slot.set.revision().is_some() && keeps_its_claim(slot).is_ok());
+    free.filter_map(|slot| {
+        let wanted = slot.set.spec.template.annotation(annotation::SECURITY);
+        slot.pod
+            .filter(|pod| pod.annotation(annotation::SECURITY) != wanted && !pod.is_terminating())
+    })
+    .collect()
 }
 
 fn unsettled_set(snapshot: &Snapshot, sizes: &[PoolSize]) -> Option<String> {

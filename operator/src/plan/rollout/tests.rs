@@ -286,3 +286,13 @@ fn a_revision_that_kubernetes_has_not_worked_out_is_not_trusted() {
     snapshot.sets[0].metadata.generation = Some(2);
     assert!(matches!(step(&snapshot), Step::Observing(set) if set == "lake-namenode"));
 }
+
+#[test]
+fn pods_with_another_token_key_go_at_once_however_the_cluster_fares() {
+    let mut snapshot = changed();
+    snapshot.voters = Default::default();
+    let annotations = Some([(annotation::SECURITY.to_owned(), "new".to_owned())].into());
+    snapshot.sets[0].spec.template.metadata.annotations.clone_from(&annotations);
+    snapshot.pod_mut("lake-namenode-1").metadata.annotations = annotations;
+    assert_eq!(replaced(&snapshot), "lake-namenode-0 lake-namenode-2");
+}

@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 
 pub use self::status::{Counters, HadoopJobStatus, Phase, StepStatus};
 pub use self::work::{DeployMode, Jar, Spark, Streaming, Work};
-use super::{Resources, number, rule};
+use super::{ADMINISTRATOR, Resources, number, rule};
 
 /// It must fit in a label.
 pub const MAX_NAME: usize = 63;
@@ -60,6 +60,9 @@ pub struct HadoopJobSpec {
     /// The HadoopCluster, in this namespace, to run on. Each step waits until it is available.
     #[schemars(length(min = 1, max = crate::names::MAX_RESOURCE_NAME))]
     pub cluster: String,
+    /// One of the cluster's security.users, whose rights the job has. By default it is the administrator `howdah`.
+    #[schemars(pattern(super::security::NAME))]
+    pub user: Option<String>,
     #[serde(flatten)]
     pub work: Work,
     /// A graph of jobs. Each starts once those that it comes after have succeeded.
@@ -124,6 +127,10 @@ pub struct Schedule {
 }
 
 impl HadoopJobSpec {
+    pub fn user(&self) -> &str {
+        self.user.as_deref().unwrap_or(ADMINISTRATOR)
+    }
+
     /// The steps, each with the job's settings under its own.
     pub fn graph(&self) -> Vec<Step> {
         if self.steps.is_empty() {

@@ -1,3 +1,5 @@
+mod security;
+
 use std::collections::BTreeSet;
 
 use super::*;
@@ -8,9 +10,15 @@ use crate::resources::{DataNodePool, Exposure};
 
 const IMAGE: &str = "howdah:test";
 
+fn site_of(cluster: &HadoopCluster) -> Site<'_> {
+    let trust = Trust { authorities: "PEM".into(), token_key: "key".into() };
+    let trust = cluster.spec.security.is_enforced().then_some(trust);
+    Site { operator_namespace: "operators", trust, ..Site::new(cluster, IMAGE) }
+}
+
 fn everything(spec: Value) -> Vec<Manifest> {
     let cluster = fixtures::cluster(spec);
-    let site = Site::new(&cluster, IMAGE);
+    let site = site_of(&cluster);
     let layout = Layout::from([(Rack("a".into()), 2), (Rack::default(), 1)]);
     [
         cluster::objects(&site),
@@ -34,7 +42,8 @@ fn pod_spec<'a>(objects: &'a [Manifest], set: &str) -> &'a Value {
 
 fn settings_in(config_map: &Manifest) -> Configuration {
     let mut conf = Configuration::new();
-    for xml in config_map["data"].as_object().unwrap().values() {
+    let files = config_map["data"].as_object().unwrap().iter();
+    for (_, xml) in files.filter(|(name, _)| name.ends_with(".xml")) {
         conf.load_xml(xml.as_str().unwrap()).unwrap();
     }
     conf
@@ -146,10 +155,10 @@ fn the_settings_for_outside_name_nothing_inside() {
     let cluster = fixtures::cluster(json!({"settings": {"dfs.blocksize": "1m"}}));
     let (site, mut snapshot) = (Site::new(&cluster, IMAGE), fixtures::healthy());
     for pod in ["namenode-0", "namenode-1", "resourcemanager-0", "resourcemanager-1"] {
-        assert!(external::client_config(&site, &snapshot, Exposure::NodePort).is_none());
+        assert!(external::client_config(&site, &snapshot).is_none());
         snapshot.expose(Exposure::NodePort, &format!("lake-{pod}"), json!([]));
     }
-    let conf = settings_in(&external::client_config(&site, &snapshot, Exposure::NodePort).unwrap());
+    let conf = settings_in(&external::client_config(&site, &snapshot).unwrap());
     assert_eq!(conf.get("dfs.namenode.rpc-address.lake.nn1").unwrap(), "192.0.2.1:30000");
     assert_eq!(conf.get("dfs.blocksize").unwrap(), "1m");
     assert!(conf.iter().all(|(_, value)| !value.contains(".svc")));
