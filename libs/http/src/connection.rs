@@ -21,7 +21,7 @@ use hyper::server::conn::http1;
 use hyper::service::service_fn;
 use hyper_util::rt::TokioIo;
 use parking_lot::{Mutex, MutexGuard};
-use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
+use tokio::io::{AsyncRead, AsyncWrite, AsyncWriteExt, ReadBuf};
 use tokio_rustls::TlsAcceptor;
 use tower::ServiceExt;
 
@@ -113,20 +113,27 @@ impl Connection {
             true if site.is_outside || starts_with_tls(&stream).await? => site.security.https_tls(),
             _ => None,
         };
-        let stream = Watched { inner: stream, connection: self.clone() };
-        match tls {
+        let mut stream = Watched { inner: stream, connection: self.clone() };
+        let outcome = match tls {
             Some(config) => {
                 let door = if site.is_outside { Door::Outside } else { Door::Tls };
                 self.0.door.get_or_init(|| door);
                 // Boxed, so that the state of TLS does not enlarge every plain connection.
                 let encrypted = async {
-                    self.speak_http(TlsAcceptor::from(config).accept(stream).await?, site).await
+                    self.speak_http(TlsAcceptor::from(config).accept(&mut stream).await?, site)
+                        .await
                 };
                 Box::pin(encrypted).await
             }
-            None if site.is_outside => Err(io::Error::other("there is no certificate")),
-            None => self.speak_http(stream, site).await,
+            None if site.is_outside => return Err(io::Error::other("there is no certificate")),
+            None => self.speak_http(&mut stream, site).await,
+        };
+        // Closing on a peer that is still sending would reset the connection, and lose it the reply
+        // that refused or redirected its upload. The watch on the connection bounds this.
+        if stream.shutdown().await.is_ok() {
+            _ = tokio::io::copy(&mut stream, &mut tokio::io::sink()).await;
         }
+        outcome
     }
 
     async fn speak_http(

@@ -236,6 +236,15 @@ async fn a_large_head_or_body_is_refused() {
 }
 
 #[tokio::test]
+async fn a_refusal_reaches_a_client_that_sends_its_whole_body_first() {
+    const BYTES: usize = 16 << 20;
+    let daemon = Daemon::start(keys(), NEVER);
+    let mut socket = daemon.begin("PUT /upload", &format!("content-length: {BYTES}\r\n")).await;
+    socket.write_all(&vec![0; BYTES]).await.unwrap();
+    assert_reply(&until_closed(socket).await, 401, "Authentication required");
+}
+
+#[tokio::test]
 async fn a_full_port_drops_its_oldest_stranger_for_a_newcomer() {
     let daemon = Daemon::with(keys(), NEVER, false, 8);
     let mut strangers = Vec::new();
