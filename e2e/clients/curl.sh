@@ -1,10 +1,11 @@
 #!/bin/bash
-# The exercise that suite.py describes. Arguments: the NameNode's URL, REMOTE, LOCAL.
+# The exercise that exercise.py describes. Arguments: the server's URL, curl's options, REMOTE, LOCAL.
 set -euo pipefail
-folder=$1/webhdfs/v1$2
-local=$3
+folder=$1/webhdfs/v1${*: -2:1}
+local=${*: -1}
+options=("${@:2:$#-3}")
 
-call() { curl --fail-with-body --silent --show-error --location --url-query "user.name=$(id -un)" "$@"; }
+call() { curl --fail-with-body --silent --show-error --location "${options[@]}" "$@"; }
 
 call --upload-file "$local/first" "$folder/written?op=CREATE"
 call --request POST --upload-file "$local/second" "$folder/written?op=APPEND"

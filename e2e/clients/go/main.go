@@ -1,13 +1,18 @@
-// The exercise that suite.py describes. Arguments: REMOTE, LOCAL.
+// The exercise that exercise.py describes. Arguments: REMOTE, LOCAL.
 package main
 
 import (
 	"fmt"
 	"log"
 	"os"
+	"os/user"
 	"path"
 
 	"github.com/colinmarc/hdfs/v2"
+	"github.com/colinmarc/hdfs/v2/hadoopconf"
+	kerberos "github.com/jcmturner/gokrb5/v8/client"
+	"github.com/jcmturner/gokrb5/v8/config"
+	"github.com/jcmturner/gokrb5/v8/credentials"
 )
 
 func check(err error) {
@@ -26,9 +31,22 @@ func send(writer *hdfs.FileWriter, source string) {
 	check(writer.Close())
 }
 
+// Logs in from the ticket cache if the site files ask for Kerberos.
+func connect() *hdfs.Client {
+	options := hdfs.ClientOptionsFromConf(must(hadoopconf.LoadFromEnvironment()))
+	if options.KerberosClient == nil {
+		options.User = must(user.Current()).Username
+	} else {
+		tickets := must(credentials.LoadCCache(os.Getenv("KRB5CCNAME")))
+		realms := must(config.Load(os.Getenv("KRB5_CONFIG")))
+		options.KerberosClient = must(kerberos.NewFromCCache(tickets, realms))
+	}
+	return must(hdfs.NewClient(options))
+}
+
 func main() {
 	remote, local := os.Args[1], os.Args[2]
-	client := must(hdfs.New(""))
+	client := connect()
 	send(must(client.Create(path.Join(remote, "written"))), path.Join(local, "first"))
 	send(must(client.Append(path.Join(remote, "written"))), path.Join(local, "second"))
 	for _, entry := range must(client.ReadDir(remote)) {

@@ -8,7 +8,7 @@ import org.apache.hadoop.fs.FileSystem;
 import org.apache.hadoop.fs.Path;
 import org.apache.hadoop.util.VersionInfo;
 
-/** The exercise that suite.py describes. Arguments: the Hadoop version to expect, REMOTE, LOCAL. */
+/** The exercise of exercise.py. Arguments: the Hadoop version to expect, REMOTE, LOCAL. */
 final class Exercise {
   public static void main(String[] arguments) throws Exception {
     if (!VersionInfo.getVersion().equals(arguments[0])) {

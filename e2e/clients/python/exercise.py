@@ -1,6 +1,7 @@
-"""The exercise that suite.py describes. Arguments: the package, its URL, REMOTE, LOCAL."""
+"""The exercise that ../exercise.py describes. Arguments: the package, its URL, REMOTE, LOCAL."""
 
-import getpass
+import json
+import os
 import sys
 from collections.abc import Iterator
 from pathlib import Path, PurePosixPath
@@ -8,6 +9,10 @@ from pathlib import Path, PurePosixPath
 import fsspec
 import hdfs
 import hdfs_native
+
+# fsspec reads both variables by itself.
+TOKEN = os.environ["FSSPEC_WEBHDFS_TOKEN"]
+NATIVE_SETTINGS = json.loads(os.environ["FSSPEC_HDFS"])
 
 # The name, the listed length and the content of each file in the folder.
 Fetched = Iterator[tuple[str, int, bytes]]
@@ -20,14 +25,14 @@ def with_fsspec(url: str, remote: str, first: bytes, second: bytes) -> Fetched:
     with fs.open(f"{remote}/written", "ab") as file:
         if url.startswith("webhdfs:"):
             # fsspec's append asks the server where to send the data, and forgets the answer.
-            file.location = f"{fs.url}{remote}/written?op=APPEND&user.name={getpass.getuser()}"
+            file.location = f"{fs.url}{remote}/written?op=APPEND&delegation={TOKEN}"
         file.write(second)
     for entry in fs.ls(remote, detail=True):
         yield PurePosixPath(entry["name"]).name, entry["size"], fs.cat_file(entry["name"])
 
 
 def with_hdfs(url: str, remote: str, first: bytes, second: bytes) -> Fetched:
-    client = hdfs.InsecureClient(url, user=getpass.getuser())
+    client = hdfs.TokenClient(url, TOKEN)
     client.write(f"{remote}/written", first)
     client.write(f"{remote}/written", second, append=True)
     for name, status in client.list(remote, status=True):
@@ -36,7 +41,7 @@ def with_hdfs(url: str, remote: str, first: bytes, second: bytes) -> Fetched:
 
 
 def with_hdfs_native(url: str, remote: str, first: bytes, second: bytes) -> Fetched:
-    client = hdfs_native.Client(url)
+    client = hdfs_native.Client(url, NATIVE_SETTINGS)
     with client.create(f"{remote}/written") as file:
         file.write(first)
     with client.append(f"{remote}/written") as file:
