@@ -12,9 +12,12 @@ const FILES: [&str; 11] = [
     "transfer.proto",
 ];
 
+/// `src/secrets.rs` shows these without their secrets.
+const SECRETS: [&str; 2] = ["TokenProto", "DataEncryptionKeyProto"];
+
 fn main() -> Result<(), Box<dyn std::error::Error>> {
     println!("cargo::rerun-if-changed=proto");
     let files = protox::compile(FILES, ["proto"])?;
-    prost_build::Config::new().bytes(["."]).compile_fds(files)?;
+    prost_build::Config::new().bytes(["."]).skip_debug(SECRETS).compile_fds(files)?;
     Ok(())
 }

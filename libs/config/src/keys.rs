@@ -34,6 +34,7 @@ pub const DATANODE_CAPACITY: &str = "howdah.datanode.capacity";
 pub const ADVERTISED_TRANSFER_PORT: &str = "howdah.datanode.advertised.transfer.port";
 pub const ADVERTISED_IPC_PORT: &str = "howdah.datanode.advertised.ipc.port";
 pub const ADVERTISED_HTTP_PORT: &str = "howdah.datanode.advertised.http.port";
+pub const ADVERTISED_HTTPS_PORT: &str = "howdah.datanode.advertised.https.port";
 
 /// Where `howdah up` has a WebHDFS endpoint that needs no redirect. Only people and scripts read it.
 pub const WEBHDFS_GATEWAY: &str = "howdah.webhdfs.gateway";

@@ -7,6 +7,7 @@
 //! Names, numbers, types, labels and defaults in `proto/` are Hadoop's and must stay so.
 
 pub mod exceptions;
+mod secrets;
 
 /// The RPC protocol between clients and NameNodes.
 pub const CLIENT_PROTOCOL: &str = "org.apache.hadoop.hdfs.protocol.ClientProtocol";

@@ -12,6 +12,7 @@ use prost::Message;
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use tokio::net::TcpStream;
 
+use crate::budget::{Budget, Share};
 use crate::protection::{Opener, Protection, Sealer};
 use crate::{Ack, ChunkChecksum, Error, Op, Packet, PacketHeader, Result, encode_delimited};
 
@@ -37,7 +38,13 @@ impl Connection {
         let (socket, write_half) = stream.into().into_split();
         let outlet = Outlet { socket: write_half, sealer: None, sealed: Vec::new() };
         Self {
-            reader: FrameReader { socket, opener: None, buffer: BytesMut::new(), timeout },
+            reader: FrameReader {
+                socket,
+                opener: None,
+                buffer: BytesMut::new(),
+                share: None,
+                timeout,
+            },
             writer: FrameWriter { outlet, scratch: Vec::new(), timeout },
         }
     }
@@ -109,11 +116,19 @@ pub struct FrameReader {
     socket: ReadHalf,
     opener: Option<Opener>,
     buffer: BytesMut,
+    share: Option<Share>,
     /// The longest wait for more bytes.
     pub timeout: Duration,
 }
 
 impl FrameReader {
+    /// From now on, a frame for which the budget has no room is an error.
+    pub fn draw_on(&mut self, budget: &Budget) {
+        if !self.share.as_ref().is_some_and(|share| share.is_of(budget)) {
+            self.share = Some(Share::of(budget));
+        }
+    }
+
     pub async fn op(&mut self) -> Result<Op> {
         loop {
             if let Some(&bytes) = self.buffer.first_chunk() {
@@ -212,7 +227,13 @@ impl FrameReader {
     async fn fill(&mut self, frame_bytes: usize) -> Result<()> {
         if self.buffer.capacity() < frame_bytes.max(self.buffer.len() + MIN_BUFFER_BYTES / 2) {
             let read_ahead = (frame_bytes * FRAMES_PER_BUFFER).min(MAX_READ_AHEAD_BYTES);
-            let capacity = read_ahead.max(frame_bytes + MIN_BUFFER_BYTES);
+            let least = frame_bytes + MIN_BUFFER_BYTES;
+            let is_granted =
+                |bytes: &usize| self.share.as_mut().is_none_or(|it| it.grow_to(*bytes));
+            let Some(capacity) = [read_ahead.max(least), least].into_iter().find(is_granted) else {
+                let why = format!("no memory is left for a frame of {frame_bytes} bytes");
+                return Err(io::Error::new(io::ErrorKind::OutOfMemory, why).into());
+            };
             self.buffer.reserve(capacity - self.buffer.len());
         }
         let start = self.buffer.len();

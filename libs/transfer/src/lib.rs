@@ -6,11 +6,13 @@
 //! - [`Dialer`] connects, reuses connections, and sets up a write pipeline or a [`BlockReader`].
 //! - [`Connection`] is a [`FrameReader`] and a [`FrameWriter`] that can be used at the same time.
 //! - A dialer with a [`KeySource`] encrypts, and [`Connection::accept`] is the other end of that.
+//! - A [`Budget`] limits what the connections of a server receive into.
 //! - [`ChunkChecksum`] computes and verifies the checksums that travel with the data.
 //! - [`cache_rank`] says which replica of a large block is worth reading first.
 
 mod ack;
 mod block_reader;
+mod budget;
 mod cache;
 mod checksum;
 mod connection;
@@ -25,6 +27,7 @@ mod tests;
 
 pub use ack::Ack;
 pub use block_reader::BlockReader;
+pub use budget::Budget;
 pub use cache::{ALWAYS_CACHED_BYTES, cache_rank};
 pub use checksum::{CRC_BYTES, ChunkChecksum, Crc, CrcJoiner};
 pub use connection::{Connection, FrameReader, FrameWriter, Interjector};

@@ -2,12 +2,16 @@
 //!
 //! - `store` is the volumes: what lies on disk, and the order of syncs that keeps it safe.
 //! - `transfer` faces clients and other DataNodes: write pipelines, reads, checksums and copies.
+//! - `access` checks block tokens, and ends the transfers whose right is taken away.
 //! - `control` faces the NameNodes: it reports replicas and carries out orders.
 //! - `upkeep` watches the volumes for failure, and scrubs them.
 //! - `ipc` answers the one RPC that readers of an open file need.
 //! - `node` is what those share, and starts them.
 
+mod access;
 mod control;
+#[cfg(fuzzing)]
+pub mod fuzzing;
 mod ipc;
 mod metrics;
 mod node;
@@ -23,12 +27,15 @@ mod waiting;
 use std::sync::Arc;
 
 use anyhow::Context;
+use howdah_admin_client::Accounts;
 use howdah_config::Configuration;
-use howdah_host::net::Listener;
 use howdah_host::{Disk, RealDisk};
+use howdah_http::{Gate, Ports};
 use howdah_telemetry::{Daemon, Readiness, router, shutdown_signal};
 
-use crate::settings::Settings;
+pub use crate::ipc::RPC_METHODS;
+use crate::settings::{HTTP_PORT, Settings};
+pub use crate::transfer::TRANSFER_OPS;
 
 /// Runs a DataNode without HTTP, until it is dropped or fails.
 pub fn serve(conf: Configuration, disk: Arc<dyn Disk>) -> Daemon<anyhow::Result<()>> {
@@ -46,14 +53,15 @@ async fn run_until_stopped(conf: Configuration) -> anyhow::Result<()> {
     let shutdown = shutdown_signal();
     let mut settings = Settings::from_conf(&conf)?;
 
-    let probes = Listener::bind(settings.http_address)?.into_tcp();
-    let probes =
-        tokio::net::TcpListener::from_std(probes.ok().context("HTTP needs a real socket")?)?;
-    settings.http_address = probes.local_addr()?;
-    let readiness = Readiness::new();
-    let routes = router(readiness.clone()).merge(howdah_webhdfs::gateway_routes(&conf));
+    let http = Ports::bind(&conf, HTTP_PORT)?;
+    settings.http_address = http.address();
+    let (readiness, security) = (Readiness::new(), settings.security.clone());
+    let accounts = Accounts::from_conf(&conf, &security)?;
+    let gate = Gate::new(&conf, security.clone(), Arc::new(accounts.clone()))?;
+    let routes =
+        router(readiness.clone()).merge(howdah_webhdfs::gateway_routes(&conf, &gate, accounts));
     tokio::select! {
-        result = howdah_webhdfs::serve(probes, routes) => result.context("the HTTP server failed"),
+        result = http.serve(routes, security) => result.context("the HTTP server failed"),
         result = node::serve(settings, Arc::new(RealDisk), readiness) => result,
         () = shutdown => Ok(()),
     }

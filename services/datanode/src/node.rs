@@ -4,14 +4,15 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, Ordering};
 
 use howdah_hdfs_wire::proto::ExtendedBlockProto;
-use howdah_host::Disk;
 use howdah_host::net::Listener;
+use howdah_host::{Disk, Lobby};
 use howdah_rpc::Limits;
 use howdah_telemetry::Readiness;
-use howdah_transfer::Dialer;
+use howdah_transfer::{Budget, Dialer};
 use tokio::task::JoinSet;
 use tokio_util::sync::CancellationToken;
 
+use crate::access::Access;
 use crate::metrics::METRICS;
 use crate::settings::{NO_LIMIT, Settings};
 use crate::store::{self, BlockId, Pool, ReplicaReader, Stamp, Store};
@@ -24,6 +25,11 @@ pub struct Node {
     pub settings: Settings,
     pub uuid: String,
     pub store: Store,
+    pub access: Access,
+    /// The connections to the data port that have shown no good token yet.
+    pub lobby: Lobby,
+    /// For the packets that are on their way in.
+    pub memory: Budget,
     /// Its connections have no time-out, since a vigil watches each use.
     pub dialer: Dialer,
     pub pulses: Pulses,
@@ -92,10 +98,17 @@ pub async fn serve(
     let replicas = store.usage().replicas;
     tracing::info!(uuid, replicas, address = %settings.transfer_address, "DataNode started");
 
+    let (access, mut dialer) = (Access::new(&settings), Dialer::new(NO_LIMIT));
+    if settings.security.encrypts() {
+        dialer = dialer.with_keys(access.keys.clone());
+    }
     let node = Arc::new(Node {
         uuid,
         store,
-        dialer: Dialer::new(NO_LIMIT),
+        access,
+        lobby: Lobby::new(settings.max_strangers, settings.request_timeout),
+        memory: Budget::new(settings.buffer_bytes),
+        dialer,
         pulses: Pulses::default(),
         repairs: Throttle::new(settings.repair_bytes_per_second),
         balancing: Throttle::new(settings.balance_bytes_per_second),
@@ -106,15 +119,17 @@ pub async fn serve(
     });
     let _stop_on_drop = node.stop.clone().drop_guard();
     let mut sessions = JoinSet::new();
-    for namenode in &node.settings.namenodes {
-        sessions.spawn(control::keep_session(node.clone(), namenode.clone()));
+    for place in 0..node.settings.namenodes.len() {
+        sessions.spawn(control::keep_session(node.clone(), place));
     }
-    let ipc_service = Arc::new(ipc::Service(node.clone()));
+    let (ipc_service, security) =
+        (Arc::new(ipc::Service(node.clone())), node.settings.security.clone());
     tokio::select! {
         biased;
         failed = transfer::serve(&node, transfer_listener) => match failed? {},
         failed = upkeep::run(&node) => failed,
         never = node.pulses.run() => match never {},
-        () = howdah_rpc::serve(ipc_listener, ipc_service, Limits::default()) => Ok(()),
+        never = node.access.keep_reviewing() => match never {},
+        () = howdah_rpc::serve(ipc_listener, ipc_service, Limits::default(), security) => Ok(()),
     }
 }

@@ -6,6 +6,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use howdah_config::{Configuration, Error, HostPort, NodeIdentity, Result, Voters, keys};
+use howdah_security::Security;
 
 use crate::store::StoreSettings;
 use crate::upkeep::ScrubSettings;
@@ -22,15 +23,20 @@ const STALL_TIMEOUT: &str = "howdah.datanode.stall-timeout";
 const WRITE_TIMEOUT: &str = "dfs.datanode.socket.write.timeout";
 const DROP_BEHIND: &str = "dfs.datanode.drop.cache.behind.writes";
 const MAX_TRANSFERS: &str = "dfs.datanode.max.transfer.threads";
+const MAX_STRANGERS: &str = "howdah.datanode.max-unauthenticated";
+const REQUEST_TIMEOUT: &str = "howdah.datanode.request-timeout";
+const BUFFER_MEMORY: &str = "howdah.datanode.buffer-memory";
 
+pub const HTTP_PORT: u16 = 9864;
 const MAX_VOLUMES: usize = 256;
 const DEFAULT_SCAN_PERIOD: Duration = Duration::from_hours(21 * 24);
 const MIN_PERIOD: Duration = Duration::from_secs(1);
 /// As good as for ever, and can be added to a point in time.
 pub const NO_LIMIT: Duration = Duration::from_hours(365 * 24);
 
-#[derive(Clone, Debug)]
+#[derive(Clone)]
 pub struct Settings {
+    pub security: Security,
     pub store: StoreSettings,
     /// `None` turns the scrubber off.
     pub scrubbing: Option<ScrubSettings>,
@@ -47,20 +53,31 @@ pub struct Settings {
     pub advertised_transfer_port: Option<NonZeroU16>,
     pub advertised_ipc_port: Option<NonZeroU16>,
     pub advertised_http_port: Option<NonZeroU16>,
+    /// The port for HTTPS alone, as others dial it. 0 if there is none.
+    pub https_port: u16,
     /// How long another DataNode may leave a ping unanswered. Clients have the same setting.
     pub peer_timeout: Duration,
     /// How long a DataNode that is alive may take over a packet.
     pub stall_timeout: Duration,
     /// How long a client may stall.
     pub client_timeout: Duration,
+    /// How long a connection may take to be let in, and a request to arrive.
+    pub request_timeout: Duration,
     pub max_transfers: usize,
+    /// How many of those may be connections that have shown no good token yet.
+    pub max_strangers: usize,
+    /// For the packets that are on their way in.
+    pub buffer_bytes: usize,
     /// Overrides each write's own choice of whether its replica leaves the page cache.
     pub drop_behind: Option<bool>,
 }
 
 impl Settings {
-    pub fn from_conf(conf: &Configuration) -> Result<Self> {
+    pub fn from_conf(conf: &Configuration) -> anyhow::Result<Self> {
+        let max_transfers = conf.parse(MAX_TRANSFERS)?.map_or(4096, NonZeroUsize::get);
+        let https_port = conf.parse(keys::ADVERTISED_HTTPS_PORT)?.or(conf.parse(keys::HTTPS_PORT)?);
         Ok(Self {
+            security: Security::for_daemon(conf)?,
             store: StoreSettings {
                 folders: folders(conf)?,
                 capacity_bytes: conf.bytes(keys::DATANODE_CAPACITY)?,
@@ -84,20 +101,34 @@ impl Settings {
             namenodes: Voters::from_conf(conf)?.namenodes().to_vec(),
             transfer_address: conf.bind_address(keys::DATANODE_TRANSFER_PORT, 9866)?,
             ipc_address: conf.bind_address(keys::DATANODE_IPC_PORT, 9867)?,
-            http_address: conf.bind_address(keys::HTTP_PORT, 9864)?,
+            http_address: conf.bind_address(keys::HTTP_PORT, HTTP_PORT)?,
             advertised_transfer_port: conf.parse(keys::ADVERTISED_TRANSFER_PORT)?,
             advertised_ipc_port: conf.parse(keys::ADVERTISED_IPC_PORT)?,
             advertised_http_port: conf.parse(keys::ADVERTISED_HTTP_PORT)?,
+            https_port: https_port.unwrap_or(0),
             peer_timeout: timeout(conf, SOCKET_TIMEOUT, Duration::from_secs(4))?,
             stall_timeout: timeout(conf, STALL_TIMEOUT, Duration::from_mins(1))?,
             client_timeout: timeout(conf, WRITE_TIMEOUT, Duration::from_mins(8))?,
-            max_transfers: conf.parse(MAX_TRANSFERS)?.map_or(4096, NonZeroUsize::get),
+            request_timeout: timeout(conf, REQUEST_TIMEOUT, Duration::from_secs(30))?,
+            max_transfers,
+            max_strangers: conf
+                .parse(MAX_STRANGERS)?
+                .map_or(max_transfers.div_ceil(8), NonZeroUsize::get),
+            buffer_bytes: conf.bytes_or(BUFFER_MEMORY, 512 << 20)?.try_into().unwrap_or(usize::MAX),
             drop_behind: conf
                 .trimmed(DROP_BEHIND)
                 .map(|_| conf.bool_or(DROP_BEHIND, false))
                 .transpose()?,
         })
     }
+
+    pub fn dialled_transfer_port(&self) -> u32 {
+        dialled_port(self.advertised_transfer_port, self.transfer_address)
+    }
+}
+
+pub fn dialled_port(advertised: Option<NonZeroU16>, bound: SocketAddr) -> u32 {
+    advertised.map_or(bound.port(), NonZeroU16::get).into()
 }
 
 fn folders(conf: &Configuration) -> Result<Vec<PathBuf>> {
@@ -169,8 +200,12 @@ fn timeout(conf: &Configuration, key: &str, default: Duration) -> Result<Duratio
 pub mod tests {
     use super::*;
 
-    pub fn with(settings: &[(&str, &str)]) -> Result<Settings> {
-        let required = [(keys::DATANODE_DIR, "/data"), (keys::NAMENODE_VOTERS, "127.0.0.1:1")];
+    pub fn with(settings: &[(&str, &str)]) -> anyhow::Result<Settings> {
+        let required = [
+            (keys::DATANODE_DIR, "/data"),
+            (keys::NAMENODE_VOTERS, "127.0.0.1:1"),
+            (keys::AUTHENTICATION, "simple"),
+        ];
         Settings::from_conf(&Configuration::from_iter(required.iter().chain(settings).copied()))
     }
 

@@ -1,13 +1,10 @@
 //! One session: the greeting, then reports and heartbeats out, and orders in.
 
 use std::convert::Infallible;
-use std::net::SocketAddr;
-use std::num::NonZeroU16;
 use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
-use howdah_config::HostPort;
 use howdah_control::datanode::from_data_node::Message as Outgoing;
 use howdah_control::datanode::sessions_client::SessionsClient;
 use howdah_control::datanode::to_data_node::Message as Incoming;
@@ -15,16 +12,17 @@ use howdah_control::datanode::{
     Authority, FromDataNode, Heartbeat, Hello, Mark, ReplicaReport, ToDataNode,
 };
 use howdah_host::spawn_blocking;
+use howdah_security::Role;
 use tokio::sync::mpsc;
 use tokio::time::{MissedTickBehavior, interval, timeout};
 use tokio_stream::wrappers::ReceiverStream;
 use tokio_util::sync::CancellationToken;
 use tonic::Streaming;
-use tonic::transport::Endpoint;
 
 use super::orders::Orders;
 use crate::metrics::{Counted, METRICS};
 use crate::node::Node;
+use crate::settings::dialled_port;
 use crate::store::Pool;
 
 const HEARTBEAT_INTERVAL: Duration = Duration::from_secs(1);
@@ -55,27 +53,30 @@ impl Outbox {
 }
 
 /// Returns why the session ended.
-pub async fn run(node: &Arc<Node>, namenode: &HostPort, orders: &Orders) -> Result<Infallible> {
-    let endpoint = Endpoint::from_shared(format!("http://{namenode}"))?;
-    let channel = howdah_control::connect(endpoint.connect_timeout(CONNECT_TIMEOUT))
+pub async fn run(node: &Arc<Node>, place: usize, orders: &Orders) -> Result<Infallible> {
+    let namenode = &node.settings.namenodes[place];
+    let endpoint = howdah_control::endpoint(namenode)?.connect_timeout(CONNECT_TIMEOUT);
+    let channel = howdah_control::connect(endpoint, Role::NameNode, &node.settings.security)
         .await
         .context("cannot connect")?;
     let (sender, receiver) = mpsc::channel(MAX_QUEUED_MESSAGES);
     let outbox = Outbox { sender, ended: CancellationToken::new() };
     let _end_on_return = outbox.ended.clone().drop_guard();
     outbox.send(Outgoing::Hello(hello(node))).await?;
-    let mut client = SessionsClient::new(channel);
+    let mut client = SessionsClient::new(channel.clone());
     let opened = timeout(MAX_SILENCE, client.open(ReceiverStream::new(receiver))).await;
     let mut inbox = opened.context("no answer")?.context("refused")?.into_inner();
 
-    let Incoming::Welcome(welcome) = receive(&mut inbox).await? else {
+    let Incoming::Welcome(mut welcome) = receive(&mut inbox).await? else {
         bail!("the NameNode did not begin with a welcome");
     };
-    let cluster_id = welcome.cluster_id.clone();
+    let (cluster_id, keys) = (welcome.cluster_id.clone(), welcome.block_keys.take());
     let joiner = node.clone();
     let pool =
         spawn_blocking(move || joiner.store.join(&welcome.cluster_id, &welcome.block_pool_id));
     let pool = pool.await?.context("cannot join")?;
+    node.access.keys.take(keys, &pool.id)?;
+    node.access.namenodes.set_channel(place, Some(channel));
     tracing::info!(%namenode, pool = pool.id, "session opened");
 
     let session = Session { node, pool, cluster_id, outbox };
@@ -148,6 +149,7 @@ impl Session<'_> {
             match receive(&mut inbox).await? {
                 Incoming::Welcome(_) => bail!("the NameNode sent a second welcome"),
                 Incoming::Pong(pong) => {
+                    self.node.access.keys.take(pong.block_keys, &self.pool.id)?;
                     self.admit(pong.authority);
                 }
                 Incoming::Order(order) => {
@@ -194,17 +196,15 @@ fn hello(node: &Node) -> Hello {
     let (settings, identity) = (&node.settings, node.store.identity());
     // The pool is named only in the answer, and a cluster has one.
     let mark = node.store.pools().iter().find_map(|pool| pool.authority.mark());
-    let port = |advertised: Option<NonZeroU16>, bound: SocketAddr| {
-        u32::from(advertised.map_or(bound.port(), NonZeroU16::get))
-    };
     Hello {
         uuid: identity.uuid,
         cluster_id: identity.cluster_id,
         ip: settings.identity.ip.to_string(),
         host_name: settings.identity.host.clone(),
-        transfer_port: port(settings.advertised_transfer_port, settings.transfer_address),
-        ipc_port: port(settings.advertised_ipc_port, settings.ipc_address),
-        http_port: port(settings.advertised_http_port, settings.http_address),
+        transfer_port: settings.dialled_transfer_port(),
+        ipc_port: dialled_port(settings.advertised_ipc_port, settings.ipc_address),
+        http_port: dialled_port(settings.advertised_http_port, settings.http_address),
+        https_port: settings.https_port.into(),
         rack: settings.identity.rack.clone(),
         machine: settings.identity.machine.clone(),
         usage: Some(heartbeat(node, mark)),

@@ -69,6 +69,7 @@ impl TestNode {
         let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
         let mut conf = Configuration::from_iter(settings.iter().copied());
         conf.set(keys::NAMENODE_VOTERS, listener.local_addr().unwrap());
+        conf.set(keys::AUTHENTICATION, "simple");
         conf.set(keys::DATANODE_DIR, folders);
         conf.set(keys::DATANODE_TRANSFER_PORT, 0);
         conf.set(keys::DATANODE_IPC_PORT, 0);
@@ -108,7 +109,8 @@ impl TestNode {
     async fn greet(&mut self) {
         let Report::Hello(hello) = self.receive().await else { panic!("no hello") };
         self.hello = hello;
-        let welcome = Welcome { cluster_id: "cluster".into(), block_pool_id: POOL.into() };
+        let welcome =
+            Welcome { cluster_id: "cluster".into(), block_pool_id: POOL.into(), block_keys: None };
         self.send(Reply::Welcome(welcome)).await;
         let Report::Report(report) = self.receive().await else { panic!("no report") };
         assert!(report.complete);

@@ -2,6 +2,7 @@
 
 mod client;
 mod harness;
+mod limits;
 mod mounts;
 mod orders;
 mod reads;

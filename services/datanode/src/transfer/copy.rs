@@ -3,10 +3,11 @@
 use std::io::IoSlice;
 use std::sync::Arc;
 
+use howdah_block_token::{Mode, Permit};
 use howdah_hdfs_wire::proto::op_write_block_proto::BlockConstructionStage as Stage;
 use howdah_hdfs_wire::proto::{
     BlockOpResponseProto, CachingStrategyProto, DatanodeInfoProto, ExtendedBlockProto,
-    OpTransferBlockProto, OpWriteBlockProto, TokenProto,
+    OpTransferBlockProto, OpWriteBlockProto,
 };
 use howdah_transfer::{Error, FrameReader, FrameWriter, PacketHeader, client_header};
 
@@ -49,9 +50,14 @@ pub async fn send_replica(
         generation_stamp: replica.stamp().0,
         num_bytes: Some(replica.length()),
     };
+    let token = node.access.keys.sign(|now_ms| Permit {
+        stamp: block.generation_stamp,
+        nodes: targets.iter().map(|to| Permit::node(&to.id.ip_addr, to.id.xfer_port)).collect(),
+        ..Permit::new(Mode::Replace, &block.pool_id, block.block_id, now_ms)
+    });
     let stage = if replica.is_finalized() { Stage::TransferFinalized } else { Stage::TransferRbw };
     let request = OpWriteBlockProto {
-        header: client_header(block, TokenProto::default(), ""),
+        header: client_header(block, token, ""),
         targets: rest.to_vec(),
         stage: stage.into(),
         pipeline_size: targets.len() as u32,

@@ -7,6 +7,7 @@
 mod block_checksum;
 mod caching;
 mod copy;
+mod operation;
 mod patience;
 mod pipeline;
 mod pulse;
@@ -15,27 +16,34 @@ mod server;
 mod vigil;
 mod write;
 
+use std::net::SocketAddr;
 use std::time::Duration;
 
 use howdah_hdfs_wire::proto::{BlockOpResponseProto, Status};
-use howdah_transfer::{Connection, Op, PipelineError};
+use howdah_host::Ticket;
+use howdah_security::{Event, audit};
+use howdah_transfer::{Budget, Connection, Op, PipelineError};
+use tokio::time::timeout;
 
 pub use copy::send_replica;
+use operation::Operation;
+pub use operation::TRANSFER_OPS;
 pub use pulse::Pulses;
 pub use server::serve;
 
+use crate::access::Denial;
 use crate::metrics::METRICS;
 use crate::node::Node;
 use crate::store;
 
 /// How long a connection is kept for another operation. Clients reuse one for three seconds.
 const KEEP_ALIVE: Duration = Duration::from_secs(4);
-/// How long a new connection may take over its first request.
-const FIRST_REQUEST: Duration = Duration::from_mins(1);
 
 /// Why an operation failed.
 #[derive(Debug, thiserror::Error)]
 pub enum Failure {
+    #[error(transparent)]
+    Denied(#[from] Denial),
     #[error(transparent)]
     Store(#[from] store::Error),
     /// The fault is the asker's, or that of the link to it.
@@ -52,6 +60,7 @@ pub enum Failure {
 impl Failure {
     fn status(&self) -> Status {
         match self {
+            Self::Denied(_) => Status::ErrorAccessToken,
             Self::Client(howdah_transfer::Error::Checksum { .. }) => Status::ErrorChecksum,
             Self::Client(howdah_transfer::Error::Protocol(_)) => Status::ErrorInvalid,
             Self::Store(store::Error::Exists(_)) => Status::ErrorExists,
@@ -63,6 +72,7 @@ impl Failure {
     fn response(&self) -> BlockOpResponseProto {
         let first_bad_link = match self {
             Self::Downstream(error) => Some(error.bad_link.clone()),
+            Self::Denied(Denial::Stranger(address)) => Some(address.clone()),
             _ => None,
         };
         let (status, message) = (self.status().into(), Some(self.to_string()));
@@ -74,6 +84,10 @@ impl Failure {
         // A reader that seeks, or has seen enough, just hangs up.
         if op == Op::READ_BLOCK && matches!(self, Self::Client(Closed | Io(_))) {
             return;
+        }
+        if let Self::Denied(denial) = self {
+            METRICS.denied_operations.inc();
+            return tracing::debug!(op = op.0, %denial, "a data transfer was denied");
         }
         METRICS.failed_operations.inc();
         tracing::warn!(op = op.0, error = %self, "a data transfer failed");
@@ -91,41 +105,71 @@ fn success() -> BlockOpResponseProto {
     BlockOpResponseProto { status: Status::Success.into(), ..Default::default() }
 }
 
-async fn serve_connection(node: &Node, mut connection: Connection) {
-    connection.reader.timeout = FIRST_REQUEST;
-    loop {
-        let op = match connection.reader.op().await {
-            Ok(op) => op,
-            Err(error @ howdah_transfer::Error::Protocol(_)) => {
-                return refuse(connection, &error.into()).await;
-            }
-            Err(_) => return,
-        };
-        connection.reader.timeout = node.settings.client_timeout;
-        match serve_op(node, op, &mut connection).await {
-            Ok(Afterwards::Reuse) => connection.reader.timeout = KEEP_ALIVE,
-            Ok(Afterwards::Close) => return,
-            Err(failure) => {
-                failure.log(op);
-                return refuse(connection, &failure).await;
-            }
+/// Until its first request is admitted, a connection waits in the lobby and has only a small buffer.
+async fn serve_connection(node: &Node, mut connection: Connection, peer: SocketAddr) {
+    let (ticket, evicted) = node.lobby.enter(peer.ip());
+    connection.reader.draw_on(&Budget::NONE);
+    let conversation = async {
+        match shake_hands(node, &mut connection, peer).await {
+            true => serve_operations(node, &mut connection, (peer, &ticket)).await,
+            false => None,
+        }
+    };
+    let failure = tokio::select! {
+        biased;
+        failure = conversation => failure,
+        () = evicted => None,
+    };
+    if let Some(failure) = failure {
+        refuse(connection, &failure).await;
+    }
+}
+
+/// False if the client has been turned away, or has left.
+async fn shake_hands(node: &Node, connection: &mut Connection, peer: SocketAddr) -> bool {
+    use howdah_transfer::Error::{Closed, Io, TimedOut};
+    let keys = &node.access.keys;
+    keys.await_first().await;
+    match connection.accept(node.settings.security.encrypts(), |claim| keys.secret_for(claim)).await
+    {
+        Ok(()) => true,
+        Err(Closed | Io(_) | TimedOut(_)) => false,
+        Err(_) => {
+            let action = "dataTransferHandshake";
+            audit(Event { user: "", real_user: None, peer, action, target: "", allowed: false });
+            false
         }
     }
 }
 
-/// An error means that the request has not been answered yet.
-async fn serve_op(node: &Node, op: Op, client: &mut Connection) -> Result<Afterwards, Failure> {
-    let _counted = node.begin_transfer();
-    let response = match op {
-        Op::WRITE_BLOCK => return write::serve(node, client.reader.message().await?, client).await,
-        Op::READ_BLOCK => return read::serve(node, client.reader.message().await?, client).await,
-        Op::BLOCK_CHECKSUM => block_checksum::answer(node, &client.reader.message().await?)?,
-        Op::TRANSFER_BLOCK => copy::answer(node, &client.reader.message().await?).await?,
-        vigil::PING => client.reader.message().await.map(|()| success())?,
-        Op(code) => return Err(Failure::Unsupported(format!("data transfer operation {code}"))),
-    };
-    client.writer.message(&response).await?;
-    Ok(Afterwards::Reuse)
+/// Returns what the client has yet to be told.
+async fn serve_operations(
+    node: &Node,
+    connection: &mut Connection,
+    visitor: (SocketAddr, &Ticket),
+) -> Option<Failure> {
+    let patience = node.settings.request_timeout;
+    loop {
+        let op = match connection.reader.op().await {
+            Ok(op) => op,
+            Err(error @ howdah_transfer::Error::Protocol(_)) => return Some(error.into()),
+            Err(_) => return None,
+        };
+        connection.reader.timeout = node.settings.client_timeout;
+        let outcome = match timeout(patience, Operation::read(op, &mut connection.reader)).await {
+            Ok(Ok(operation)) => operation.serve(node, connection, visitor).await,
+            Ok(Err(failure)) => Err(failure),
+            Err(_) => Err(howdah_transfer::Error::TimedOut(patience).into()),
+        };
+        match outcome {
+            Ok(Afterwards::Reuse) => connection.reader.timeout = KEEP_ALIVE,
+            Ok(Afterwards::Close) => return None,
+            Err(failure) => {
+                failure.log(op);
+                return Some(failure);
+            }
+        }
+    }
 }
 
 async fn refuse(mut connection: Connection, failure: &Failure) {

@@ -20,7 +20,7 @@ const MAX_COPIED_BYTES: usize = 16 << 10;
 
 pub async fn serve(
     node: &Node,
-    request: OpReadBlockProto,
+    request: &OpReadBlockProto,
     client: &mut Connection,
 ) -> Result<Afterwards, Failure> {
     let replica = node.read(&request.header.base_header.block)?;
@@ -58,7 +58,8 @@ async fn send(
         if checksum.crc().is_some() {
             replica.read_checksums(span.clone(), &mut out)?;
         }
-        match replica.locate(span.start).filter(|_| bytes > MAX_COPIED_BYTES) {
+        let is_direct = bytes > MAX_COPIED_BYTES && client.is_plain_tcp();
+        match replica.locate(span.start).filter(|_| is_direct) {
             Some((file, position)) => {
                 let positions = position..position + bytes as u64;
                 if let Err(error) = send_from_file(client, &out, file, positions).await {

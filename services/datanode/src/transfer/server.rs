@@ -5,7 +5,7 @@
 
 use std::convert::Infallible;
 use std::io;
-use std::net::{Shutdown, TcpListener};
+use std::net::{Shutdown, SocketAddr, TcpListener};
 use std::sync::Arc;
 use std::thread;
 use std::time::Duration;
@@ -40,13 +40,14 @@ pub async fn serve(node: &Arc<Node>, listener: Listener) -> io::Result<Infallibl
 async fn serve_in_tasks(node: &Arc<Node>, listener: Listener) -> io::Result<Infallible> {
     let mut connections = JoinSet::new();
     loop {
-        let (stream, _) = listener.accept().await?;
+        let (stream, peer) = listener.next().await;
         while connections.try_join_next().is_some() {}
         let (node, connection) =
             (node.clone(), Connection::new(stream, node.settings.client_timeout));
         match check_limit(&node, connections.len()) {
             Ok(()) => {
-                _ = connections.spawn(async move { serve_connection(&node, connection).await })
+                _ = connections
+                    .spawn(async move { serve_connection(&node, connection, peer).await })
             }
             Err(error) => refuse(connection, &Failure::Client(error.into())).await,
         }
@@ -115,8 +116,8 @@ impl Shared {
     fn work(self: &Arc<Self>, runtime: &runtime::Runtime) {
         let stop = self.node.stop.child_token();
         while !stop.is_cancelled() {
-            let connection = match runtime.block_on(async { self.accept() }) {
-                Ok(connection) => connection,
+            let (connection, peer) = match runtime.block_on(async { self.accept() }) {
+                Ok(accepted) => accepted,
                 Err(_) if stop.is_cancelled() => return,
                 Err(error) => {
                     tracing::warn!(%error, "cannot accept a connection");
@@ -129,7 +130,8 @@ impl Shared {
                 runtime.block_on(refuse(connection, &Failure::Client(error.into())));
                 continue;
             }
-            runtime.block_on(stop.run_until_cancelled(serve_connection(&self.node, connection)));
+            runtime
+                .block_on(stop.run_until_cancelled(serve_connection(&self.node, connection, peer)));
 
             let mut threads = self.threads.lock();
             threads.busy -= 1;
@@ -140,11 +142,14 @@ impl Shared {
         }
     }
 
-    fn accept(&self) -> io::Result<Connection> {
-        use rustix::net::{SocketFlags, accept_with};
-        let socket = accept_with(&self.listener, SocketFlags::CLOEXEC | SocketFlags::NONBLOCK)?;
+    fn accept(&self) -> io::Result<(Connection, SocketAddr)> {
+        use rustix::net::{SocketFlags, acceptfrom_with};
+        let (socket, peer) =
+            acceptfrom_with(&self.listener, SocketFlags::CLOEXEC | SocketFlags::NONBLOCK)?;
         let stream = TcpStream::from_std(Socket::from(socket).into())?;
-        Ok(Connection::new(stream, self.node.settings.client_timeout))
+        let peer = SocketAddr::try_from(peer.ok_or(io::ErrorKind::NotConnected)?)?;
+        let peer = SocketAddr::new(peer.ip().to_canonical(), peer.port());
+        Ok((Connection::new(stream, self.node.settings.client_timeout), peer))
     }
 
     fn get_busy(self: &Arc<Self>) -> io::Result<()> {

@@ -6,7 +6,10 @@
 use std::net::SocketAddr;
 use std::time::Duration;
 
-use howdah_hdfs_wire::proto::{DatanodeIdProto, OpWriteBlockProto};
+use howdah_block_token::{Mode, Permit};
+use howdah_hdfs_wire::proto::{
+    BaseHeaderProto, DatanodeIdProto, OpCopyBlockProto, OpWriteBlockProto,
+};
 use howdah_transfer::{Connection, Error, Op, PipelineError, transfer_address};
 use parking_lot::Mutex;
 use tokio::time::{Instant, sleep, sleep_until};
@@ -14,7 +17,7 @@ use tokio::time::{Instant, sleep, sleep_until};
 use crate::node::Node;
 use crate::waiting::awake_for;
 
-/// Our own operation, far from Hadoop's. Its message is empty, and it always succeeds.
+/// Our own operation, far from Hadoop's. It has a token to copy no block, and does nothing.
 pub const PING: Op = Op(200);
 const PING_INTERVAL: Duration = Duration::from_secs(1);
 
@@ -128,8 +131,11 @@ impl<'a> Vigil<'a> {
     }
 
     async fn ping_until_answered(&self) {
+        let token =
+            Some(self.node.access.keys.sign(|now_ms| Permit::new(Mode::Copy, "", 0, now_ms)));
+        let ping = OpCopyBlockProto { header: BaseHeaderProto { token, ..Default::default() } };
         loop {
-            match self.node.dialer.request(self.peer, PING, &()).await {
+            match self.node.dialer.request(self.peer, PING, &ping).await {
                 Ok((connection, _)) => return self.node.dialer.recycle(self.peer, connection),
                 // A node at its limit of connections is alive too.
                 Err(Error::Refused { .. }) => return,

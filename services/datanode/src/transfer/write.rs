@@ -14,22 +14,22 @@ use crate::store::{ReplicaWriter, Stamp, Takeover};
 
 pub async fn serve(
     node: &Node,
-    request: OpWriteBlockProto,
+    request: &OpWriteBlockProto,
     client: &mut Connection,
 ) -> Result<Afterwards, Failure> {
     let checksum = ChunkChecksum::from_proto(&request.requested_checksum)?;
     let writer_is_local = client.peer_ip() == Some(node.settings.identity.ip);
-    let caching = Caching::decide(&request, &node.uuid, writer_is_local);
-    let position = Position::of(&request);
+    let caching = Caching::decide(request, &node.uuid, writer_is_local);
+    let position = Position::of(request);
     let prepare_here = async {
         // Lets the request go downstream first, so that all nodes prepare at the same time.
         if !request.targets.is_empty() {
             tokio::task::yield_now().await;
         }
-        prepare(node, &request, checksum)
+        prepare(node, request, checksum)
     };
     let (mut downstream, mut writer) =
-        tokio::try_join!(biased; extend(node, &request, position, caching), prepare_here)?;
+        tokio::try_join!(biased; extend(node, request, position, caching), prepare_here)?;
     if let Some(writer) = &mut writer {
         writer.set_drop_behind(node.settings.drop_behind.unwrap_or(caching.drop_here));
     }
@@ -39,7 +39,7 @@ pub async fn serve(
     if let Some(writer) = writer {
         let (nodes, limit) = (request.targets.len() + 1, position.of_sender(&node.settings));
         let pulse = match position.from_client && position.nodes_before == 0 {
-            true => node.pulses.add(&mut client.writer, nodes, limit).await,
+            true => node.pulses.add(&client.writer, nodes, limit),
             false => None,
         };
         let pipeline = Pipeline::new(client, pulse, downstream.as_mut(), writer, checksum);
