@@ -58,7 +58,7 @@ impl<'a> Rescuer<'a> {
         }
         if self.options.delete {
             ensure!(
-                self.options.rescue || !can_be_pieced_together(&blocks).await?,
+                self.options.rescue || !can_be_pieced_together(fs, &blocks).await?,
                 "every byte of it is intact on some replica; save it with -move"
             );
             // The walk and the copy take time, in which the cluster and the file may change.
@@ -101,9 +101,9 @@ async fn blocks_if_damaged(fs: &FileSystem, path: &Path) -> Result<Vec<LocatedBl
     Ok(located.blocks)
 }
 
-async fn can_be_pieced_together(blocks: &[LocatedBlockProto]) -> Result<bool> {
+async fn can_be_pieced_together(fs: &FileSystem, blocks: &[LocatedBlockProto]) -> Result<bool> {
     for block in blocks.iter().filter(|block| is_lost(block)) {
-        let (mut salvage, mut end) = (Salvage::new(block), block.offset);
+        let (mut salvage, mut end) = (Salvage::new(fs, block), block.offset);
         while let Some((_, bytes)) = salvage.next().await?.filter(|(offset, _)| *offset == end) {
             end += bytes.len() as u64;
         }
@@ -154,7 +154,7 @@ impl Runs<'_> {
         let mut reader = self.fs.open(source).await?;
         for block in blocks {
             if is_lost(block) {
-                let mut salvage = Salvage::new(block);
+                let mut salvage = Salvage::new(self.fs, block);
                 while let Some((offset, bytes)) = salvage.next().await? {
                     self.add(offset, bytes).await?;
                 }

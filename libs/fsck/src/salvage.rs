@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result};
 use bytes::Bytes;
+use howdah_hdfs_client::FileSystem;
 use howdah_hdfs_client::proto::{DatanodeInfoProto, LocatedBlockProto, OpReadBlockProto};
 use howdah_transfer::{BlockReader, Dialer, Error, client_header, transfer_address};
 
@@ -25,8 +26,8 @@ pub struct Salvage<'a> {
 }
 
 impl<'a> Salvage<'a> {
-    pub fn new(block: &'a LocatedBlockProto) -> Self {
-        Self { block, dialer: Dialer::new(TIMEOUT), position: 0, reading: None }
+    pub fn new(fs: &FileSystem, block: &'a LocatedBlockProto) -> Self {
+        Self { block, dialer: fs.dialer(TIMEOUT), position: 0, reading: None }
     }
 
     /// The next bytes, with their offset in the file. It fails if a DataNode cannot be asked, since

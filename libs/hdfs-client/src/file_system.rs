@@ -1,13 +1,16 @@
 //! The handle on one cluster, and how paths resolve on it.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use howdah_config::{Configuration, keys};
 use howdah_hdfs_wire::proto::FsServerDefaultsProto;
+use howdah_security::Credential;
 use howdah_transfer::Dialer;
 use prost::Message;
 use tokio::sync::OnceCell;
 
+use crate::encryption::{DataKeys, dialer};
 use crate::namenode::NameNodes;
 use crate::read::Suspects;
 use crate::settings::{Settings, namenode_addresses, without_default_port};
@@ -24,17 +27,24 @@ pub struct FileSystem(pub(crate) Arc<Shared>);
 pub(crate) struct Shared {
     root: Path,
     home: Path,
-    user: String,
+    credential: Credential,
     /// The name under which this client holds leases.
     pub client_name: String,
     pub settings: Settings,
     namenodes: Arc<NameNodes>,
     pub server_defaults: Arc<OnceCell<FsServerDefaultsProto>>,
+    data_keys: Option<Arc<DataKeys>>,
     pub dialer: Dialer,
     /// Waits longer, for when there is no other DataNode to turn to.
     pub patient_dialer: Dialer,
     pub suspects: Arc<Suspects>,
     pub leases: Arc<Leases>,
+}
+
+impl Shared {
+    pub fn new_dialer(&self, timeout: Duration) -> Dialer {
+        dialer(timeout, self.data_keys.as_ref())
+    }
 }
 
 impl FileSystem {
@@ -54,13 +64,20 @@ impl FileSystem {
         let addresses = namenode_addresses(conf, authority)?;
         let addresses: Vec<_> = addresses.iter().map(ToString::to_string).collect();
         let root = Path::new(&format!("{SCHEME}://{authority}"))?;
-        Ok(Self::assemble(root, &addresses, howdah_rpc::current_user(), Settings::read(conf)?))
+        let credential = Credential::for_cluster(conf, without_default_port(authority))
+            .map_err(|error| Error::new(ErrorKind::Other, error.to_string()))?;
+        Ok(Self::assemble(root, &addresses, credential, Settings::read(conf)?))
     }
 
     /// The same cluster as another user, over connections of its own.
-    pub fn as_user(&self, user: impl Into<String>) -> Self {
+    pub fn as_caller(&self, credential: Credential) -> Self {
         let Shared { root, namenodes, settings, .. } = &*self.0;
-        Self::assemble(root.clone(), &namenodes.addresses(), user.into(), settings.clone())
+        let credential = credential.with_privacy(self.credential().needs_privacy());
+        Self::assemble(root.clone(), &namenodes.addresses(), credential, settings.clone())
+    }
+
+    pub fn credential(&self) -> &Credential {
+        &self.0.credential
     }
 
     /// The same user and connections, but another writer in the NameNode's eyes. A file that it leaves
@@ -73,24 +90,33 @@ impl FileSystem {
         }))
     }
 
-    fn assemble(root: Path, addresses: &[String], user: String, settings: Settings) -> Self {
+    fn assemble(root: Path, addresses: &[String], credential: Credential, settings: Settings) -> Self {
+        let namenodes = Arc::new(NameNodes::new(addresses, &credential, &settings));
+        let data_keys = DataKeys::if_needed(&credential, &namenodes);
+        let patience = settings.socket_timeout.max(settings.replica_timeout);
         Self(Arc::new(Shared {
-            home: root.join(&format!("user/{user}")),
+            home: root.join(&format!("user/{}", credential.user())),
             root,
-            namenodes: Arc::new(NameNodes::new(addresses, &user, &settings)),
-            user,
+            namenodes,
+            credential,
             client_name: new_client_name(),
             server_defaults: Arc::default(),
-            dialer: Dialer::new(settings.socket_timeout),
-            patient_dialer: Dialer::new(settings.socket_timeout.max(settings.replica_timeout)),
+            dialer: dialer(settings.socket_timeout, data_keys.as_ref()),
+            patient_dialer: dialer(patience, data_keys.as_ref()),
+            data_keys,
             suspects: Arc::default(),
             leases: Arc::default(),
             settings,
         }))
     }
 
+    /// A way to the DataNodes with connections of its own. It encrypts if the cluster does.
+    pub fn dialer(&self, timeout: Duration) -> Dialer {
+        self.0.new_dialer(timeout)
+    }
+
     pub fn user(&self) -> &str {
-        &self.0.user
+        self.0.credential.user()
     }
 
     /// `hdfs://AUTHORITY/`.

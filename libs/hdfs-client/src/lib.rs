@@ -13,8 +13,11 @@ mod acl;
 mod admin;
 mod backoff;
 mod blocking;
+mod encryption;
 mod error;
 mod file_system;
+#[cfg(fuzzing)]
+pub mod fuzzing;
 mod glob;
 mod listing;
 mod namenode;

@@ -7,6 +7,7 @@ use std::time::Duration;
 use howdah_hdfs_wire::proto::{HaServiceStateProto, HaServiceStateResponseProto};
 use howdah_hdfs_wire::{CLIENT_PROTOCOL, exceptions};
 use howdah_rpc::{CallError, Client, Request};
+use howdah_security::Credential;
 use prost::Message;
 use tokio::time::sleep;
 
@@ -58,8 +59,9 @@ fn remedy(error: &CallError) -> Remedy {
 
 impl NameNodes {
     /// `addresses` is not empty.
-    pub fn new(addresses: &[String], user: &str, settings: &Settings) -> Self {
-        let first = Client::new(&addresses[0], CLIENT_PROTOCOL, user)
+    pub fn new(addresses: &[String], credential: &Credential, settings: &Settings) -> Self {
+        let first = Client::new(&addresses[0], CLIENT_PROTOCOL, credential.user())
+            .with_credential(credential.clone())
             .with_timeout(settings.rpc_timeout.max(LONGEST_ATTEMPT));
         Self {
             clients: addresses.iter().map(|address| first.at(address)).collect(),

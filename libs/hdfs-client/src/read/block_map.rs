@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use howdah_hdfs_wire::proto::{
     GetReplicaVisibleLengthRequestProto, GetReplicaVisibleLengthResponseProto, LocatedBlockProto,
-    LocatedBlocksProto,
+    LocatedBlocksProto, TokenProto,
 };
 use howdah_hdfs_wire::{CLIENT_DATANODE_PROTOCOL, exceptions};
 use howdah_rpc::{CallError, Client};
@@ -130,9 +130,14 @@ async fn visible_length(
     for node in nodes {
         let ip = transfer_address(&node.id).map_err(|error| error.to_string())?.ip();
         let port = node.id.ipc_port.try_into().map_err(|_| "an IPC port is out of range")?;
-        let client =
+        let mut client =
             Client::new(SocketAddr::new(ip, port).to_string(), CLIENT_DATANODE_PROTOCOL, fs.user())
                 .with_timeout(fs.0.settings.socket_timeout);
+        let TokenProto { identifier, password, .. } = block.block_token.clone();
+        if !password.is_empty() {
+            client =
+                client.with_credential(fs.credential().clone()).with_token(identifier, password);
+        }
         match client.call("getReplicaVisibleLength", &request).await {
             Ok(GetReplicaVisibleLengthResponseProto { length }) => return Ok(length),
             Err(CallError::Remote(error)) if error.class == exceptions::REPLICA_NOT_FOUND => {}

@@ -4,7 +4,9 @@ use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::Duration;
 
-use howdah_hdfs_wire::proto::{DatanodeIdProto, LocatedBlockProto, ReportBadBlocksRequestProto};
+use howdah_hdfs_wire::proto::{
+    DatanodeIdProto, LocatedBlockProto, ReportBadBlocksRequestProto, Status,
+};
 use howdah_transfer::{Dialer, Error as TransferError};
 use parking_lot::Mutex;
 use tokio::time::Instant;
@@ -44,6 +46,7 @@ pub struct Failover {
     found_only_damage: bool,
     /// Whether every replica timed out in that round, which suggests overload rather than failure.
     found_only_silence: bool,
+    has_renewed_tokens: bool,
 }
 
 impl Failover {
@@ -53,6 +56,7 @@ impl Failover {
             backoff: None,
             found_only_damage: false,
             found_only_silence: false,
+            has_renewed_tokens: false,
         }
     }
 
@@ -98,6 +102,12 @@ impl Failover {
         let node = &block.locs[replica].id;
         let (path, id, datanode) = (&file.src, block.b.block_id, address_of(node));
         match error {
+            // The NameNode either gives a new token, or says why not.
+            TransferError::Refused { status: Status::ErrorAccessToken, .. }
+                if !std::mem::replace(&mut self.has_renewed_tokens, true) =>
+            {
+                return file.forget_locations();
+            }
             TransferError::Checksum { .. } if !self.found_only_damage => {
                 tracing::warn!(path, block = id, datanode, %error, "a replica is corrupt");
                 report_corrupt(file, block, replica).await;

@@ -1,8 +1,11 @@
 //! Writes one block, and rebuilds its pipeline for as long as any DataNode of it is left.
 
+use std::time::Duration;
+
 use bytes::Bytes;
 use howdah_hdfs_wire::proto::op_write_block_proto::BlockConstructionStage as Stage;
 use howdah_hdfs_wire::proto::{ExtendedBlockProto, LocatedBlockProto};
+use tokio::time::timeout;
 
 use super::file::OpenFile;
 use super::link::Link;
@@ -10,6 +13,8 @@ use super::pipeline::{Fault, Pipeline, Setup};
 use super::window::{Packet, Window};
 use crate::backoff::Backoff;
 use crate::{Error, ErrorKind, Result};
+
+const EXPLANATION_PATIENCE: Duration = Duration::from_secs(2);
 
 pub struct BlockWriter {
     pipeline: Pipeline,
@@ -170,7 +175,7 @@ impl BlockWriter {
 
     async fn recover(&mut self, file: &mut OpenFile, fault: Fault, stage: Stage) -> Result<()> {
         self.link.hang_up().await;
-        expel_or_fail(file, &mut self.pipeline, fault)?;
+        expel_or_fail(file, &mut self.pipeline, fault).await?;
         self.link = rebuild(file, &mut self.pipeline, &self.window, stage, self.promised).await?;
         Ok(())
     }
@@ -215,9 +220,16 @@ async fn begin(
     Ok((link, window))
 }
 
-fn expel_or_fail(file: &mut OpenFile, pipeline: &mut Pipeline, fault: Fault) -> Result<()> {
+async fn expel_or_fail(file: &mut OpenFile, pipeline: &mut Pipeline, fault: Fault) -> Result<()> {
     let failure = file.expel(pipeline, fault);
-    if pipeline.nodes.is_empty() { Err(failure) } else { Ok(()) }
+    if !pipeline.nodes.is_empty() {
+        return Ok(());
+    }
+    // A node also hangs up on a writer who has lost the right to write, which only the NameNode can say.
+    match timeout(EXPLANATION_PATIENCE, file.persist_blocks()).await {
+        Ok(Err(refusal)) if refusal.kind() == ErrorKind::PermissionDenied => Err(refusal),
+        _ => Err(failure),
+    }
 }
 
 /// Reopens existing replicas under a new stamp, leaving out each node that fails.
@@ -242,7 +254,7 @@ async fn rebuild(
             .await
         {
             Ok(link) => return file.adopt_stamp(pipeline, stamp).await.map(|()| link),
-            Err(fault) => expel_or_fail(file, pipeline, fault)?,
+            Err(fault) => expel_or_fail(file, pipeline, fault).await?,
         }
         if stage == Stage::PipelineSetupAppend {
             stage = Stage::PipelineSetupAppendRecovery;

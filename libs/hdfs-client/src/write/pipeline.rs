@@ -6,7 +6,7 @@ use std::time::Duration;
 use howdah_hdfs_wire::proto::op_write_block_proto::BlockConstructionStage as Stage;
 use howdah_hdfs_wire::proto::*;
 use howdah_transfer::{
-    Connection, Dialer, Error as TransferError, Op, client_header, transfer_address,
+    Connection, Error as TransferError, Op, client_header, transfer_address,
 };
 
 use crate::file_system::Shared;
@@ -119,7 +119,7 @@ impl Pipeline {
         let source = transfer_address(&self.nodes[0].info.id)?;
         let copying = Duration::from_secs(self.block.num_bytes() / SLOWEST_COPY_BYTES_PER_SECOND);
         // The source must be the first to give up on a silent newcomer.
-        let dialer = Dialer::new(shared.settings.socket_timeout * 2 + copying);
+        let dialer = shared.new_dialer(shared.settings.socket_timeout * 2 + copying);
         dialer.request(source, Op::TRANSFER_BLOCK, &request).await.map(drop)
     }
 
