@@ -1,6 +1,10 @@
 //! The client of the NameNodes' control ports, for what Hadoop's protocols cannot say.
 //!
 //! A [`Nameservice`] asks its voters for their status, and sends a call to whichever is active.
+//! [`Accounts`] is for its tokens and users.
+
+pub mod accounts;
+mod open_files;
 
 use std::time::Duration;
 
@@ -8,11 +12,14 @@ use anyhow::{Context, Result, anyhow, bail, ensure};
 use futures::StreamExt;
 use futures::stream::FuturesUnordered;
 use howdah_config::{Configuration, HostPort, Voters, keys};
+use howdah_control::Channel;
 use howdah_control::admin::admin_client::AdminClient;
 use howdah_control::admin::{Role, StatusReply, StatusRequest};
+use howdah_security::Security;
 use tokio::time::{Instant, sleep, timeout};
-use tonic::transport::{Channel, Endpoint};
 use tonic::{Code, Response, Status};
+
+pub use crate::accounts::Accounts;
 
 /// A frozen or cut-off voter closes no connection.
 const STATUS_TIMEOUT: Duration = Duration::from_secs(3);
@@ -24,7 +31,13 @@ const RETRY_PAUSE: Duration = Duration::from_millis(100);
 #[derive(Clone)]
 pub struct Nameservice {
     voters: Vec<Voter>,
+    security: Security,
 }
+
+/// The caller was turned away, so asking again is no use.
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
+struct TurnedAway(String);
 
 #[derive(Clone)]
 pub struct Voter {
@@ -34,18 +47,24 @@ pub struct Voter {
 
 impl Voter {
     /// Nothing connects until a call.
-    pub fn at(address: HostPort) -> Result<Self> {
-        let endpoint = Endpoint::from_shared(format!("http://{address}"))
+    pub fn at(address: HostPort, security: &Security) -> Result<Self> {
+        let endpoint = howdah_control::endpoint(&address)
             .with_context(|| format!("{address} is no address"))?
             .connect_timeout(STATUS_TIMEOUT)
             .http2_keep_alive_interval(PING_INTERVAL);
-        Ok(Self { address, channel: howdah_control::lazy_channel(endpoint) })
+        let peer = howdah_security::Role::NameNode;
+        Ok(Self { address, channel: howdah_control::lazy_channel(endpoint, peer, security) })
     }
 
     pub async fn status(&self) -> Result<StatusReply> {
         let mut client = AdminClient::new(self.channel.clone());
         match timeout(STATUS_TIMEOUT, client.status(StatusRequest {})).await {
             Ok(Ok(reply)) => Ok(reply.into_inner()),
+            Ok(Err(status))
+                if matches!(status.code(), Code::Unauthenticated | Code::PermissionDenied) =>
+            {
+                Err(TurnedAway(status.message().to_owned()).into())
+            }
             Ok(Err(status)) => bail!("{}: {}", self.address, cause(&status)),
             Err(_) => bail!("{}: no answer in {STATUS_TIMEOUT:?}", self.address),
         }
@@ -55,8 +74,17 @@ impl Voter {
 impl Nameservice {
     /// The voters that `conf` names.
     pub fn new(conf: &Configuration) -> Result<Self> {
+        Self::with_security(conf, Security::for_client(conf)?)
+    }
+
+    pub fn with_security(conf: &Configuration, security: Security) -> Result<Self> {
         let voters = Voters::from_conf(conf).context("the NameNodes' control ports are unknown")?;
-        Ok(Self { voters: voters.all().iter().cloned().map(Voter::at).collect::<Result<_>>()? })
+        let voters = voters.all().iter().map(|address| Voter::at(address.clone(), &security));
+        Ok(Self { voters: voters.collect::<Result<_>>()?, security })
+    }
+
+    pub fn security(&self) -> &Security {
+        &self.security
     }
 
     /// The voters behind `hdfs://authority`. An option such as `-fs` can point a command at another
@@ -84,6 +112,7 @@ impl Nameservice {
             reasons.push(match answer {
                 Ok(status) if status.role() == Role::Active => return Ok((voter, status)),
                 Ok(status) => format!("{}: {}", voter.address, role_name(status.role())),
+                Err(error) if error.is::<TurnedAway>() => return Err(error),
                 Err(error) => error.to_string(),
             });
         }
@@ -109,6 +138,7 @@ impl Nameservice {
                     Err(status) if is_refusal(&status) => bail!("{}", status.message()),
                     Err(status) => anyhow!("{}: {}", voter.address, cause(&status)),
                 },
+                Err(failure) if failure.is::<TurnedAway>() => return Err(failure),
                 Err(failure) => failure,
             };
             if Instant::now() >= deadline {
