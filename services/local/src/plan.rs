@@ -17,6 +17,7 @@ const MASTER_IP: Ipv4Addr = Ipv4Addr::LOCALHOST;
 /// Each worker has its own address, which is also its host name, so that locality means something.
 const FIRST_WORKER_IP: Ipv4Addr = Ipv4Addr::new(127, 0, 0, 10);
 const RESOURCEMANAGER_INDEX: &str = "howdah.resourcemanager.index";
+const NODEMANAGER_SANDBOX: &str = "howdah.nodemanager.sandbox";
 const NODEMANAGERS_PER_MACHINE: &str = "howdah.nodemanager.per-machine";
 
 #[derive(Clone, Debug)]
@@ -76,6 +77,8 @@ impl Plan {
         }
         if has_keys {
             site.set(keys::DEFAULT_TOKEN_FILE, folder::token_file_in(dir.as_ref()).display());
+            // The owner's own jobs must run on any kernel.
+            site.set(NODEMANAGER_SANDBOX, "required-for-others");
         }
         // Left alone, each NodeManager would offer the whole machine.
         site.set(NODEMANAGERS_PER_MACHINE, shape.datanodes);

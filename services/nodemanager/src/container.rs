@@ -67,6 +67,9 @@ impl Container {
         let Assignment { container, launch, resources, .. } = &self.assignment;
         launch.validate()?;
         let plan = self.setting().plan()?;
+        if let Some(refusal) = self.worker.sandbox.refusal(&self.application.user) {
+            anyhow::bail!("the node runs no job of {}: {refusal}", self.application.user);
+        }
         let fetch = async {
             self.application.after_predecessors_files().await;
             let fetches =

@@ -9,8 +9,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Weak};
 
 use fuser::{AccessFlags, Errno, FileAttr, FileHandle, INodeNo, Mode, RenameFlags, SetAttr};
-use howdah_hdfs_client::proto::CheckAccessRequestProto;
-use howdah_hdfs_client::{ErrorKind, FileStatus, FileSystem};
+use howdah_hdfs_client::{ErrorKind, FileStatus, FileSystem, Rights};
 use parking_lot::Mutex;
 
 use self::files::{OpenFile, SharedTail};
@@ -106,8 +105,7 @@ impl Volume {
             }
         }
         // Both sides number read, write and execute alike.
-        let request = CheckAccessRequestProto { path: path.as_str().into(), mode: wanted.bits() };
-        self.fs.call("checkAccess", request).await.map_err(errno::of_node)
+        self.fs.check_access(&path, Rights(wanted.bits() as u8)).await.map_err(errno::of_node)
     }
 
     pub async fn make_folder(&self, parent: INodeNo, name: &OsStr, mode: Mode) -> Result<FileAttr> {

@@ -28,6 +28,9 @@ pub const SETTING: &str = "howdah.nodemanager.sandbox";
 pub enum Mode {
     /// All of it, or no containers.
     Required,
+    /// All of it, or else as much as there is for the containers of the NodeManager's own user
+    /// alone, who has its keys anyway.
+    RequiredForOthers,
     /// As much of it as the kernel has.
     BestEffort,
     Off,
@@ -39,9 +42,10 @@ impl FromStr for Mode {
     fn from_str(text: &str) -> Result<Self, Self::Err> {
         match text {
             "required" => Ok(Self::Required),
+            "required-for-others" => Ok(Self::RequiredForOthers),
             "best-effort" => Ok(Self::BestEffort),
             "off" => Ok(Self::Off),
-            _ => Err("expected required, best-effort or off"),
+            _ => Err("expected required, required-for-others, best-effort or off"),
         }
     }
 }
@@ -90,7 +94,8 @@ pub struct Rules {
 
 pub struct Sandbox {
     mode: Mode,
-    trouble: Option<String>,
+    /// What the kernel lacks, and what can be done about that.
+    shortfall: Option<String>,
 }
 
 impl Sandbox {
@@ -101,28 +106,33 @@ impl Sandbox {
     }
 
     fn judge(mode: Mode, fault: Option<anyhow::Error>) -> Self {
-        let trouble = match (mode, fault) {
-            (Mode::Required, Some(fault)) => Some(format!(
+        let shortfall = fault.map(|fault| {
+            tracing::warn!("containers cannot be fully confined: {fault:#}");
+            format!(
                 "it cannot confine containers: {fault:#}. Set {SETTING}=best-effort to run them \
                  all the same, with access to the node's keys and to each other"
-            )),
-            (_, Some(fault)) => {
-                tracing::warn!("containers are not fully confined: {fault:#}");
-                None
-            }
-            (_, None) => None,
-        };
-        Self { mode, trouble }
+            )
+        });
+        Self { mode, shortfall }
     }
 
     /// Why the node may run no containers.
     pub fn trouble(&self) -> Option<&str> {
-        self.trouble.as_deref()
+        self.shortfall.as_deref().filter(|_| self.mode == Mode::Required)
+    }
+
+    /// Why the node may run none for this user.
+    pub fn refusal(&self, user: &str) -> Option<&str> {
+        self.shortfall.as_deref().filter(|_| match self.mode {
+            Mode::Required => true,
+            Mode::RequiredForOthers => user != howdah_security::system_user(),
+            Mode::BestEffort | Mode::Off => false,
+        })
     }
 
     /// For a container that has the paths `own` beside what `policy` gives to all. It blocks.
     pub fn rules(&self, policy: &Policy, own: &[(PathBuf, Access)]) -> Option<Rules> {
-        let is_best_effort = self.mode == Mode::BestEffort;
+        let is_best_effort = self.mode != Mode::Required && self.shortfall.is_some();
         (self.mode != Mode::Off).then(|| Rules { rules: policy.rules(own), is_best_effort })
     }
 }

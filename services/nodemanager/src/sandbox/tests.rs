@@ -132,10 +132,19 @@ fn a_crowded_folder_costs_a_bounded_number_of_rules_and_keeps_its_newest_entries
 
 #[test]
 fn a_kernel_that_falls_short_closes_the_node_unless_the_setting_allows_it() {
-    let trouble = |mode| Sandbox::judge(mode, Some(anyhow::anyhow!("too old"))).trouble;
+    let trouble =
+        |mode| Sandbox::judge(mode, Some(anyhow::anyhow!("too old"))).trouble().map(String::from);
     assert!(
         trouble(Mode::Required)
             .is_some_and(|text| text.contains("too old") && text.contains(SETTING))
     );
     assert_eq!(trouble(Mode::BestEffort), None);
+}
+
+#[test]
+fn a_kernel_that_falls_short_can_be_left_to_the_nodes_own_user() {
+    let sandbox = Sandbox::judge(Mode::RequiredForOthers, Some(anyhow::anyhow!("too old")));
+    assert_eq!((sandbox.trouble(), sandbox.refusal(&howdah_security::system_user())), (None, None));
+    assert!(sandbox.refusal("a guest").is_some_and(|text| text.contains("too old")));
+    assert_eq!(Sandbox::judge(Mode::RequiredForOthers, None).refusal("a guest"), None);
 }
