@@ -87,10 +87,11 @@ def application_in(log: str) -> str:
 
 
 class Lab(Howdah):
-    def __init__(self, scratch: Path) -> None:
+    def __init__(self, scratch: Path, auth: str = "token") -> None:
         # Three containers at a time on each node, however many cores this machine has.
         settings = {"yarn.nodemanager.resource.cpu-vcores": 3}
-        super().__init__(scratch / "cluster", Shape(node_memory_mb=6144), settings=settings)
+        shape = Shape(node_memory_mb=6144)
+        super().__init__(scratch / "cluster", shape, auth=auth, settings=settings)
         self.scratch = scratch
 
     def environment(self) -> Mapping[str, str]:
@@ -109,7 +110,8 @@ class Lab(Howdah):
 
     def as_user(self, *command: Argument) -> Command:
         """Some jobs leave files in the current folder, so that is the scratch folder."""
-        return ["env", f"--chdir={self.scratch}", f"HADOOP_USER_NAME={USER}", *command]
+        token = [] if self.auth == "simple" else [f"{hadoop.TOKEN_FILE}={self.token_file(USER)}"]
+        return ["env", f"--chdir={self.scratch}", f"HADOOP_USER_NAME={USER}", *token, *command]
 
     def java(self, *classes: Path) -> Command:
         """A JVM with Apache's client, and the cluster's settings as `howdah up` wrote them."""

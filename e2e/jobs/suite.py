@@ -15,9 +15,16 @@ def delegation_token(lab: Lab) -> None:
     """One ResourceManager issues it, and the next accepts, renews and cancels it."""
     classes = hadoop.compile_java("jobs", HERE / "java", [hadoop.home() / "test-lib/*"])
     program, token = [*lab.java(*classes), "Delegation"], lab.scratch / "token"
+    users = [] if lab.auth == "simple" else [lab.token_file("guest"), lab.token_file("renewer")]
     lab.run([*program, "issue", token])
     lab.kill_daemon("resourcemanager-0")
-    lab.run([*program, "use", token])
+    lab.run([*program, "use", token, *users])
+
+
+def delegation_token_under_simple(_: Lab) -> None:
+    """There the tokens are the ResourceManager's own."""
+    with host.scratch() as scratch, Lab(scratch, auth="simple") as lab:
+        delegation_token(lab)
 
 
 CASES: dict[str, Callable[[Lab], None]] = {
@@ -36,6 +43,7 @@ CASES: dict[str, Callable[[Lab], None]] = {
     "resourcemanager-killed": faults.resourcemanager_killed,
     "nodemanager-killed": faults.nodemanager_killed,
     "delegation-token": delegation_token,
+    "delegation-token-simple": delegation_token_under_simple,
 }
 
 

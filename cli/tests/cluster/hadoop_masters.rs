@@ -1,12 +1,11 @@
 //! Hadoop's master and container protocols on real daemons, without Java. The test plays the master,
 //! with the token that a container which only sleeps has passed out to it.
 
-use std::fs;
-
 use howdah_config::keys;
 use howdah_rpc::CallError;
+use howdah_security::TokenFile;
 use howdah_yarn_client::Client;
-use howdah_yarn_client::wire::hadoop::credentials::Credentials;
+use howdah_yarn_client::wire::hadoop::tokens::Kind;
 use howdah_yarn_client::wire::hadoop::{self, exception};
 use howdah_yarn_client::wire::{
     AttemptId, HadoopLaunch, Launch, Resources, State, Submission, exit_status,
@@ -38,7 +37,7 @@ struct Master {
 
 impl Master {
     async fn start(cluster: &Cluster) -> Self {
-        let client = Client::as_user(&cluster.conf(), "ann").expect("a client");
+        let client = crate::yarn::client_of(cluster, "ann");
         let id = client.new_application().await.expect("an id");
         let put = "howdah dfs -put $HADOOP_TOKEN_FILE_LOCATION /tmp/tokens && exec sleep 600";
         let submission = Submission {
@@ -53,8 +52,8 @@ impl Master {
         let copy = cluster.scratch().join("tokens");
         let get = ["dfs", "-get", "/tmp/tokens", copy.to_str().expect("a plain path")];
         wait_until("the master has its token", || cluster.run(&get).code == Some(0));
-        let credentials = Credentials::decode(&fs::read(&copy).expect("the copy"));
-        let (_, token) = credentials.expect("a token file").tokens.pop_first().expect("a token");
+        let mut tokens = TokenFile::load(&copy).expect("a token file").tokens;
+        let token = tokens.remove(Kind::Master.name()).expect("a master's token");
         let address = cluster.conf().require(keys::RESOURCEMANAGER_ADDRESS).expect("an address");
         let rpc = howdah_rpc::Client::new(address, hadoop::MASTER_PROTOCOL, "nobody")
             .with_token(token.identifier, token.password);

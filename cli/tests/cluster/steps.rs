@@ -1,10 +1,12 @@
 //! `howdah step`, which the pod of a `HadoopJob` runs, and what `howdah job` says of ended jobs.
 
 use std::fs;
-use std::net::TcpListener;
+use std::io::{Read, Write};
+use std::net::{TcpListener, TcpStream};
 use std::os::unix::process::CommandExt;
 use std::process::Command;
 
+use howdah_operator::step::PASSWORD_VARIABLE;
 use rustix::process::{Pid, Signal, kill_process_group};
 use serde_json::{Value, json};
 
@@ -12,7 +14,9 @@ use crate::harness::{Cluster, Outcome, assert_has, wait_until};
 
 fn step(cluster: &Cluster, mut orders: Value) -> Command {
     orders["tag"] = json!("the-step");
-    orders["report_address"] = json!("127.0.0.1:0");
+    if orders["report_address"].is_null() {
+        orders["report_address"] = json!("127.0.0.1:0");
+    }
     orders["last_report_file"] = json!("report.json");
     fs::write(cluster.scratch().join("orders.json"), orders.to_string()).expect("a file");
     cluster.command(&["step", "orders.json"])
@@ -42,6 +46,23 @@ fn a_stopped_step_leaves_neither_a_job_nor_its_files() {
     assert!(!pod.wait().unwrap().success());
     assert_eq!(job_ids(&cluster, "job -list"), [""; 0]);
     assert!(!cluster.dfs(&["-ls", "/"]).contains("_temporary"));
+}
+
+#[test]
+fn a_step_reports_only_to_those_who_know_its_password() {
+    let cluster = Cluster::start(&["--datanodes", "1"]);
+    let address = TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap();
+    let orders = json!({"wait_for": ["/never"], "command": ["true"], "report_address": address});
+    let mut pod = step(&cluster, orders).env(PASSWORD_VARIABLE, "sesame").spawn().unwrap();
+    let ask = |greeting: &str| {
+        let (mut socket, mut report) = (TcpStream::connect(address)?, String::new());
+        socket.write_all(greeting.as_bytes())?;
+        socket.read_to_string(&mut report).map(|_| report)
+    };
+    wait_until("the step reports", || ask("sesame\n").is_ok_and(|it| it.contains("/never")));
+    let refused = ["", "sesamo\n", "sesame!\n"].map(|wrong| ask(wrong).unwrap_or_default());
+    pod.kill().and_then(|()| pod.wait()).unwrap();
+    assert_eq!(refused, [""; 3]);
 }
 
 #[test]
@@ -75,13 +96,14 @@ fn a_wait_for_input_outlasts_an_absent_namenode() {
 }
 
 #[test]
-fn anyone_sees_an_ended_jobs_status_but_only_its_owner_its_history() {
+fn anyone_sees_how_a_job_ended_but_only_its_owner_its_counters_and_history() {
     let cluster = Cluster::start(&["--datanodes", "1"]);
     cluster.put("/in", "a line\n");
     cluster.line("example wordcount /in /out").success();
     let job = &job_ids(&cluster, "job -list all")[0];
     let status = cluster.line_as("stranger", &format!("job -status {job}")).success();
-    assert_has(&status, &["Job state: SUCCEEDED", "Map input records=1"]);
+    assert!(status.contains("Job state: SUCCEEDED") && !status.contains("Map input"), "{status}");
+    assert_has(&cluster.line(&format!("job -status {job}")).success(), &["Map input records=1"]);
     let refusal = cluster.line_as("stranger", &format!("job -history {job}")).failure(255);
     assert_has(&refusal, &["Permission denied"]);
 }

@@ -7,8 +7,8 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use howdah_yarn_client::wire::{
-    Ask, AttemptId, Completion, Grant, Launch, LocalFile, Locality, Node, Resources, State,
-    Submission, exit_status, hadoop,
+    Ask, AttemptId, Completion, Grant, Launch, LocalFile, Locality, Node, Registered, Resources,
+    State, Submission, exit_status, hadoop,
 };
 use howdah_yarn_client::{Client, Event, Master, Watch};
 use rustix::process::{Pid, Signal, kill_process};
@@ -16,14 +16,43 @@ use rustix::process::{Pid, Signal, kill_process};
 use crate::harness::{Cluster, wait_until};
 
 const SMALL: Resources = Resources::new(64, 0);
-const ONE_NODE: [&str; 2] = ["--datanodes", "1"];
-const TWO_NODES: [&str; 2] = ["--datanodes", "2"];
+/// These containers leave marks in the test's folder, and one of them kills its keeper.
+pub const NO_SANDBOX: &str = "-Dhowdah.nodemanager.sandbox=off";
+const ONE_NODE: [&str; 3] = ["--datanodes", "1", NO_SANDBOX];
+const TWO_NODES: [&str; 3] = ["--datanodes", "2", NO_SANDBOX];
 
 fn shell(script: &str) -> Launch {
     Launch { command: ["sh", "-c", script].map(String::from).into(), ..Launch::default() }
 }
 
-async fn submission(client: &Client, master: Launch) -> Submission {
+/// Only sleeps, once it has passed its secret out to [`play_master`].
+pub fn stand_in_master(cluster: &Cluster, first: &str) -> Launch {
+    let mut launch = shell(&format!(
+        r#"{first}
+           printf %s "$HOWDAH_MASTER_SECRET" > "$OUT/$CONTAINER_ID"; exec sleep 600"#
+    ));
+    launch.environment.insert("OUT".into(), cluster.scratch().display().to_string());
+    launch
+}
+
+pub fn secret_of(cluster: &Cluster, attempt: AttemptId) -> String {
+    let path = cluster.scratch().join(attempt.master_container().to_string());
+    let read = || fs::read_to_string(&path).unwrap_or_default();
+    wait_until("the master's container runs", || !read().is_empty());
+    read()
+}
+
+pub async fn play_master(cluster: &Cluster, attempt: AttemptId) -> (Master, Registered) {
+    let registered =
+        Master::register_with(&cluster.conf_of("ann"), attempt, secret_of(cluster, attempt)).await;
+    registered.expect("the master registers")
+}
+
+pub fn client_of(cluster: &Cluster, user: &str) -> Client {
+    Client::as_caller(&cluster.conf(), cluster.credential_of(user)).expect("a client")
+}
+
+pub async fn submission(client: &Client, master: Launch) -> Submission {
     let id = client.new_application().await.expect("an id");
     Submission {
         id,
@@ -77,10 +106,8 @@ struct Application {
 
 impl Application {
     async fn start(cluster: &Cluster) -> Self {
-        let client = Client::as_user(&cluster.conf(), "ann").expect("a client");
-        let mut launch = shell(r#"touch "$STARTED/$CONTAINER_ID"; exec sleep 600"#);
-        launch.environment.insert("STARTED".into(), cluster.scratch().display().to_string());
-        let submission = submission(&client, launch).await;
+        let client = client_of(cluster, "ann");
+        let submission = submission(&client, stand_in_master(cluster, "")).await;
         let attempt = submission.id.attempt(1);
         client.submit(submission).await.expect("the application is accepted");
         Self::register(cluster, client.watch(attempt.application), client, attempt).await
@@ -92,10 +119,7 @@ impl Application {
     }
 
     async fn register(cluster: &Cluster, watch: Watch, client: Client, attempt: AttemptId) -> Self {
-        let started = cluster.scratch().join(attempt.master_container().to_string());
-        wait_until("the master's container runs", || started.exists());
-        let (master, registered) =
-            Master::register(&cluster.conf(), attempt).await.expect("the master registers");
+        let (master, registered) = play_master(cluster, attempt).await;
         Self { client, watch, attempt, master, nodes: registered.nodes }
     }
 
@@ -273,7 +297,7 @@ async fn no_process_outlives_its_container() {
     application.launch_on(Vec::new(), killed.launch("wait")).await;
     assert_eq!(killed.living(), 3);
     let id = application.attempt.application;
-    let stranger = Client::as_user(&cluster.conf(), "bob").unwrap();
+    let stranger = client_of(&cluster, "bob");
     assert!(stranger.kill(id).await.unwrap_err().to_string().contains("bob may not kill"));
     application.client.kill(id).await.unwrap();
     let report = application.watch.end().await.unwrap();
@@ -310,6 +334,7 @@ async fn a_frozen_nodemanager_is_written_off_and_rejoins_empty() {
     let cluster = Cluster::start(&[
         "--datanodes",
         "1",
+        NO_SANDBOX,
         "-D",
         "yarn.nm.liveness-monitor.expiry-interval-ms=4000",
     ]);

@@ -2,13 +2,14 @@
 
 use bytes::Bytes;
 use howdah_yarn_client::wire::{ApplicationId, Ask, Launch, Resources, Submission, exit_status};
-use howdah_yarn_client::{Client, Event, Master};
+use howdah_yarn_client::{Event, Master};
 use http::{Request, header};
 use http_body_util::{BodyExt, Full};
 use hyper_util::rt::TokioExecutor;
 use serde_json::{Value, json};
 
 use crate::harness::{Cluster, assert_has, wait_until};
+use crate::yarn::{NO_SANDBOX, client_of, play_master, stand_in_master};
 
 const FAILED: i32 = 255;
 const UNKNOWN: &str = "application_1_0001";
@@ -21,9 +22,9 @@ const QUEUES: [&str; 6] = [
     "yarn.scheduler.capacity.root.etl.maximum-capacity=80",
 ];
 
-fn start(settings: &[&str]) -> Cluster {
-    let definitions = QUEUES.iter().chain(settings).flat_map(|setting| ["-D", setting]);
-    Cluster::start(&["--datanodes", "1"].into_iter().chain(definitions).collect::<Vec<_>>())
+fn start(flags: &[&str]) -> Cluster {
+    let queues = QUEUES.iter().flat_map(|setting| ["-D", setting]);
+    Cluster::start(&[&["--datanodes", "1", NO_SANDBOX], flags, &Vec::from_iter(queues)].concat())
 }
 
 fn shell(script: &str) -> Launch {
@@ -32,11 +33,9 @@ fn shell(script: &str) -> Launch {
 
 /// An application of ann's. The test is its master, on behalf of a container that only sleeps.
 async fn run_application(cluster: &Cluster, queue: &str) -> (ApplicationId, Master) {
-    let client = Client::as_user(&cluster.conf(), "ann").expect("a client");
+    let client = client_of(cluster, "ann");
     let id = client.new_application().await.expect("an id");
-    let mut master = shell(r#"echo to stdout; echo to stderr >&2; touch "$UP"; exec sleep 600"#);
-    let up = cluster.scratch().join(id.to_string());
-    master.environment.insert("UP".into(), up.display().to_string());
+    let master = stand_in_master(cluster, "echo to stdout; echo to stderr >&2");
     let submission = Submission {
         id,
         name: "nap".into(),
@@ -48,9 +47,7 @@ async fn run_application(cluster: &Cluster, queue: &str) -> (ApplicationId, Mast
         ..Submission::default()
     };
     client.submit(submission).await.expect("the application is accepted");
-    wait_until("the master's container runs", || up.exists());
-    let registered = Master::register(&cluster.conf(), id.attempt(1)).await;
-    (id, registered.expect("the master registers").0)
+    (id, play_master(cluster, id.attempt(1)).await.0)
 }
 
 /// The cells of each row of a table that follows a total and headings.
@@ -148,7 +145,7 @@ async fn the_command_shows_queues_and_drains_nodes() {
 #[tokio::test(flavor = "multi_thread")]
 async fn a_queue_gets_its_guarantee_back_from_a_borrower() {
     let grace = "yarn.resourcemanager.monitor.capacity.preemption.max_wait_before_kill=100";
-    let cluster = start(&[grace]);
+    let cluster = start(&["-D", grace]);
     let (_, mut borrower) = run_application(&cluster, "default").await;
     let (_, mut owner) = run_application(&cluster, "nightly").await;
     let ask = |id| Ask { id, resources: Resources::new(64, 1), ..Ask::default() };
@@ -166,20 +163,32 @@ async fn a_queue_gets_its_guarantee_back_from_a_borrower() {
     assert!(matches!(owner.next_event().await, Ok(Event::Granted(_))));
 }
 
-struct Rest(String);
+pub struct Rest {
+    base: String,
+    authorization: Option<String>,
+}
 
 impl Rest {
-    fn of(cluster: &Cluster) -> Self {
+    /// With the token of `user`, if there is such a thing.
+    pub fn of(cluster: &Cluster, user: Option<&str>) -> Self {
         let address = cluster.conf().require("yarn.resourcemanager.webapp.address");
-        Self(format!("http://{}/ws/v1/cluster", address.expect("an address")))
+        let token = user.and_then(|user| cluster.credential_of(user).token());
+        Self {
+            base: format!("http://{}/ws/v1/cluster", address.expect("an address")),
+            authorization: token.map(|token| format!("Bearer {}", token.to_url())),
+        }
     }
 
     /// Sends `METHOD /path?query`, and gives the status and the body, which is null if empty.
-    async fn send(&self, request: &str, body: Value) -> (u16, Value) {
+    pub async fn send(&self, request: &str, body: Value) -> (u16, Value) {
         let (method, target) = request.split_once(' ').expect("a method and a target");
-        let request = Request::builder()
+        let mut request = Request::builder();
+        if let Some(authorization) = &self.authorization {
+            request = request.header(header::AUTHORIZATION, authorization);
+        }
+        let request = request
             .method(method)
-            .uri(format!("{}{target}", self.0))
+            .uri(format!("{}{target}", self.base))
             .header(header::CONTENT_TYPE, "application/json")
             .body(Full::new(Bytes::from(body.to_string())));
         let client = hyper_util::client::legacy::Client::builder(TokioExecutor::new()).build_http();
@@ -196,13 +205,13 @@ impl Rest {
         )
     }
 
-    async fn get(&self, target: &str) -> Value {
+    pub async fn get(&self, target: &str) -> Value {
         let (status, body) = self.send(&format!("GET {target}"), Value::Null).await;
         assert_eq!(status, 200, "{target}: {body}");
         body
     }
 
-    async fn refuses(&self, request: &str, body: Value, expected: u16, reason: &str) {
+    pub async fn refuses(&self, request: &str, body: Value, expected: u16, reason: &str) {
         let (status, body) = self.send(request, body).await;
         assert_eq!(status, expected, "{request}: {body}");
         assert_has(body["RemoteException"]["message"].as_str().expect("a message"), &[reason]);
@@ -210,9 +219,10 @@ impl Rest {
 }
 
 #[tokio::test(flavor = "multi_thread")]
-async fn the_rest_api_shows_the_cluster_and_changes_an_application_for_its_owner() {
-    let cluster = start(&[]);
-    let (rest, (id, _master)) = (Rest::of(&cluster), run_application(&cluster, "nightly").await);
+async fn the_rest_api_shows_the_cluster_and_changes_an_application_for_its_named_owner() {
+    let cluster = start(&["--auth", "simple"]);
+    let (rest, (id, _master)) =
+        (Rest::of(&cluster, None), run_application(&cluster, "nightly").await);
     assert_eq!(rest.get("").await["clusterInfo"]["haState"], "ACTIVE");
     let metrics = &rest.get("/metrics").await["clusterMetrics"];
     let figures = ["appsRunning", "allocatedMB", "totalMB", "activeNodes"].map(|key| &metrics[key]);
@@ -265,13 +275,13 @@ async fn the_rest_api_shows_the_cluster_and_changes_an_application_for_its_owner
 #[tokio::test(flavor = "multi_thread")]
 async fn the_rest_api_starts_an_application_where_that_is_allowed() {
     let settings = [
-        "yarn.webapp.enable-rest-app-submissions=true",
-        "yarn.resourcemanager.scheduler.class=fair",
+        "-Dyarn.webapp.enable-rest-app-submissions=true",
+        "-Dyarn.resourcemanager.scheduler.class=fair",
     ];
     let cluster = start(&settings);
-    let (rest, out) = (Rest::of(&cluster), cluster.scratch().join("out"));
+    let (rest, out) = (Rest::of(&cluster, Some("ann")), cluster.scratch().join("out"));
     cluster.put("/tmp/words", "from HDFS");
-    let (_, new) = rest.send("POST /apps/new-application?user.name=ann", Value::Null).await;
+    let (_, new) = rest.send("POST /apps/new-application", Value::Null).await;
     assert_eq!(new["maximum-resource-capability"], json!({"memory": 4096, "vCores": 2}));
     let file =
         json!({"resource": "/tmp/words", "type": "FILE", "visibility": "APPLICATION", "size": 9});
@@ -285,7 +295,8 @@ async fn the_rest_api_starts_an_application_where_that_is_allowed() {
             "local-resources": {"entry": [{"key": "words", "value": file}]},
         },
     });
-    assert_eq!(rest.send("POST /apps?user.name=ann", context.clone()).await, (202, Value::Null));
+    // The token says who it is, whatever name comes with it.
+    assert_eq!(rest.send("POST /apps?user.name=bob", context.clone()).await, (202, Value::Null));
     let read = || std::fs::read_to_string(&out).unwrap_or_default();
     wait_until("the command has run", || read().ends_with('\n'));
     assert_eq!(read(), "ann from HDFS\n");
@@ -293,5 +304,5 @@ async fn the_rest_api_starts_an_application_where_that_is_allowed() {
     assert_eq!(root["childQueues"]["queue"][1]["usedResources"], context["resource"]);
 
     context["reservation-id"] = "r".into();
-    rest.refuses("POST /apps?user.name=ann", context, 400, "unknown field `reservation-id`").await;
+    rest.refuses("POST /apps", context, 400, "unknown field `reservation-id`").await;
 }

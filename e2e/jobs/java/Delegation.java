@@ -3,12 +3,14 @@ import static org.junit.jupiter.api.Assertions.assertFalse;
 import static org.junit.jupiter.api.Assertions.assertThrows;
 import static org.junit.jupiter.api.Assertions.assertTrue;
 
+import java.io.File;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.security.PrivilegedExceptionAction;
 import org.apache.hadoop.io.Text;
 import org.apache.hadoop.security.AccessControlException;
+import org.apache.hadoop.security.Credentials;
 import org.apache.hadoop.security.UserGroupInformation;
 import org.apache.hadoop.security.token.SecretManager.InvalidToken;
 import org.apache.hadoop.security.token.Token;
@@ -20,7 +22,10 @@ import org.apache.hadoop.yarn.exceptions.YarnException;
 import org.apache.hadoop.yarn.security.client.RMDelegationTokenIdentifier;
 import org.apache.hadoop.yarn.util.ConverterUtils;
 
-/** The life of a ResourceManager's token, run by an administrator: `issue FILE`, then `use FILE`. */
+/**
+ * The life of a ResourceManager's token, run by an administrator: `issue FILE`, then `use FILE`.
+ * Unless the cluster is `simple`, the token files of `guest` and `renewer` follow that.
+ */
 public final class Delegation {
   private static final YarnConfiguration CONF = new YarnConfiguration();
   private static final String RENEWER = "renewer";
@@ -38,7 +43,7 @@ public final class Delegation {
     } else {
       Token<RMDelegationTokenIdentifier> token = new Token<>();
       token.decodeFromUrlString(Files.readString(file));
-      use(token);
+      use(token, user("guest", args, 2), user(RENEWER, args, 3), args.length == 2);
     }
   }
 
@@ -48,33 +53,41 @@ public final class Delegation {
         ConverterUtils.convertFromYarn(
             ask(owner, client -> client.getRMDelegationToken(new Text(RENEWER))),
             ClientRMProxy.getRMDelegationTokenService(CONF));
-    assertEquals(owner.getUserName(), token.decodeIdentifier().getOwner().toString());
     return token;
   }
 
-  private static void use(Token<RMDelegationTokenIdentifier> token) throws Exception {
-    assertFalse(isAdministrator(user("guest")));
+  private static void use(
+      Token<RMDelegationTokenIdentifier> token,
+      UserGroupInformation guest,
+      UserGroupInformation renewer,
+      boolean isSimple)
+      throws Exception {
+    assertFalse(isAdministrator(guest));
     assertTrue(isAdministrator(holderOf(token)), "the holder does not act as the token's owner");
-    assertThrows(
-        AccessControlException.class,
-        () -> ask(holderOf(token), client -> client.getRMDelegationToken(new Text(RENEWER))));
+    if (isSimple) {
+      String owner = UserGroupInformation.getCurrentUser().getUserName();
+      assertEquals(owner, token.decodeIdentifier().getOwner().toString());
+      assertThrows(
+          AccessControlException.class,
+          () -> ask(holderOf(token), client -> client.getRMDelegationToken(new Text(RENEWER))));
+    }
 
     Token<RMDelegationTokenIdentifier> mistyped = new Token<>(token);
     mistyped.setPassword(new byte[token.getPassword().length]);
     assertThrows(IOException.class, () -> isAdministrator(holderOf(mistyped)));
 
-    assertThrows(AccessControlException.class, () -> as(user("guest"), () -> token.renew(CONF)));
-    long millisLeft = as(user(RENEWER), () -> token.renew(CONF)) - System.currentTimeMillis();
+    assertThrows(AccessControlException.class, () -> as(guest, () -> token.renew(CONF)));
+    long millisLeft = as(renewer, () -> token.renew(CONF)) - System.currentTimeMillis();
     assertEquals(24, Math.round(millisLeft / 3_600_000.0));
 
     as(
-        user(RENEWER),
+        renewer,
         () -> {
           token.cancel(CONF);
           return null;
         });
     assertThrows(InvalidToken.class, () -> isAdministrator(holderOf(token)));
-    assertThrows(InvalidToken.class, () -> as(user(RENEWER), () -> token.renew(CONF)));
+    assertThrows(InvalidToken.class, () -> as(renewer, () -> token.renew(CONF)));
   }
 
   private static boolean isAdministrator(UserGroupInformation user) throws Exception {
@@ -84,12 +97,17 @@ public final class Delegation {
         .contains(QueueACL.ADMINISTER_QUEUE);
   }
 
-  private static UserGroupInformation user(String name) {
-    return UserGroupInformation.createRemoteUser(name);
+  private static UserGroupInformation user(String name, String[] args, int tokenFile)
+      throws IOException {
+    UserGroupInformation user = UserGroupInformation.createRemoteUser(name);
+    if (tokenFile < args.length) {
+      user.addCredentials(Credentials.readTokenStorageFile(new File(args[tokenFile]), CONF));
+    }
+    return user;
   }
 
   private static UserGroupInformation holderOf(Token<RMDelegationTokenIdentifier> token) {
-    UserGroupInformation guest = user("guest");
+    UserGroupInformation guest = UserGroupInformation.createRemoteUser("guest");
     guest.addToken(token);
     return guest;
   }

@@ -6,7 +6,7 @@
 use anyhow::{Context, Result, bail};
 use futures::future::try_join_all;
 use howdah_config::{Configuration, keys};
-use howdah_hdfs_client::{FileSystem, Path};
+use howdah_hdfs_client::{ErrorKind, FileSystem, Path};
 use howdah_yarn_client::control::Backoff;
 use howdah_yarn_client::logs;
 
@@ -17,8 +17,8 @@ const PRIVATE: u16 = 0o700;
 /// Those whom a user names on a folder inside can reach that folder.
 const PASSABLE: u16 = 0o711;
 const WRITABLE_BY_OTHERS: u16 = 0o022;
-/// Enough to set a stranger's folder aside, make the right one and hand it over, twice.
-const MAX_STEPS: usize = 8;
+/// Enough to set a stranger's folder aside and make the right one, three times.
+const MAX_STEPS: usize = 7;
 
 pub struct Folders {
     roots: Vec<Root>,
@@ -73,10 +73,10 @@ impl Folders {
 
     /// Spark and mrjob stage their files there. One that exists is not ours to change.
     async fn provide_home(&self, user: &str) -> Result<()> {
-        let home = Path::new("/user")?.join(user);
-        if !self.hdfs.exists(&home).await? {
-            self.hdfs.mkdir(&home, PRIVATE, true).await?;
-            self.hdfs.set_owner(&home, Some(user), None).await?;
+        let homes = Path::new("/user")?;
+        if !self.hdfs.exists(&homes.join(user)).await? {
+            self.hdfs.mkdirs(&homes).await?;
+            make_for(&self.hdfs, &homes, user, PRIVATE).await?;
         }
         Ok(())
     }
@@ -107,15 +107,13 @@ impl Root {
         for _ in 0..MAX_STEPS {
             let Some(found) = hdfs.try_status(&folder).await? else {
                 self.prepare().await?;
-                hdfs.mkdir(&folder, self.user_mode, false).await?;
+                make_for(hdfs, &self.path, user, self.user_mode).await?;
                 continue;
             };
-            if !found.is_dir() || ![user, hdfs.user()].contains(&&*found.owner) {
-                let aside = self.path.join(&format!(".displaced-{:016x}", rand::random::<u64>()));
+            if !found.is_dir() || found.owner != user {
+                let aside = unguessable(&self.path, "displaced");
                 tracing::warn!(%folder, owner = found.owner, %aside, "moving a stranger's folder");
                 hdfs.rename(&folder, &aside).await?;
-            } else if found.owner != user {
-                hdfs.set_owner(&folder, Some(user), None).await?;
             } else if found.mode & WRITABLE_BY_OTHERS != 0 {
                 hdfs.set_permission(&folder, self.user_mode).await?;
             } else {
@@ -124,4 +122,19 @@ impl Root {
         }
         bail!("somebody keeps changing {folder}")
     }
+}
+
+/// Makes `parent/user`, unless somebody else is first. It is built aside, so that what is handed over
+/// is never a folder that the user has moved there.
+async fn make_for(hdfs: &FileSystem, parent: &Path, user: &str, mode: u16) -> Result<()> {
+    let aside = unguessable(parent, "new");
+    hdfs.mkdir(&aside, mode, false).await?;
+    hdfs.set_owner(&aside, Some(user), None).await?;
+    let Err(error) = hdfs.rename2(&aside, &parent.join(user), false).await else { return Ok(()) };
+    hdfs.delete(&aside, false).await?;
+    if error.kind() == ErrorKind::AlreadyExists { Ok(()) } else { Err(error.into()) }
+}
+
+fn unguessable(parent: &Path, what: &str) -> Path {
+    parent.join(&format!(".{what}-{:016x}", rand::random::<u64>()))
 }

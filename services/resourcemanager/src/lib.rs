@@ -38,6 +38,7 @@ use axum::Router;
 use axum::extract::Request;
 use axum::http::StatusCode;
 use axum::response::IntoResponse;
+use futures::future::join;
 use howdah_admin_client::Accounts;
 use howdah_config::Configuration;
 use howdah_host::net::Listener;
@@ -150,10 +151,6 @@ impl Daemon {
         let Self { conf, security, accounts, settings, .. } = self;
         let folders = Arc::new(Folders::new(conf, security.is_enforced())?);
         let logs = Caretaker::new(conf)?;
-        let housekeeping = async {
-            folders.prepare().await;
-            logs.keep_tidying().await
-        };
         let manager = tokio::select! {
             manager = Manager::recover(settings, accounts.clone(), folders.clone(), store, tenure.epoch(), safe_until) => manager,
             Err(error) = turn_away(&ports.control) => return Err(error.into()),
@@ -166,7 +163,7 @@ impl Daemon {
         tokio::select! {
             never = manager.keep_advancing() => match never {},
             never = manager.keep_tokens() => match never {},
-            never = housekeeping => match never {},
+            ((), never) = join(folders.prepare(), logs.keep_tidying()) => match never {},
             result = hadoop::serve(clients, manager.clone(), conf, security, accounts) => result,
             result = sessions::serve(control, manager.clone(), node_expiry, security, accounts) => {
                 result.context("the gRPC server failed")

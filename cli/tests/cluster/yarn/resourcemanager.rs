@@ -40,6 +40,11 @@ impl Second {
             .command(&["resourcemanager", "-Dhowdah.resourcemanager.index=1"])
             .arg(format!("-D{}={}", keys::HTTP_PORT, http.port()))
             .arg(format!("-D{}={}", keys::JOB_HISTORY_PORT, history.port()))
+            .arg(format!(
+                "-D{}={}",
+                keys::KEYS_DIR,
+                cluster.dir().join("keys/resourcemanager").display()
+            ))
             .stderr(File::create(&log).expect("a log file"))
             .spawn()
             .expect("howdah runs");
@@ -117,8 +122,12 @@ async fn containers_and_sessions_outlive_a_killed_resourcemanager() {
 #[tokio::test(flavor = "multi_thread")]
 async fn a_standby_takes_over_from_a_frozen_active_and_hands_back_when_it_is_stopped() {
     // A busy machine must not pass for a frozen ResourceManager.
-    let cluster =
-        Cluster::start(&["--datanodes", "1", "-D", "howdah.resourcemanager.takeover-time=6s"]);
+    let cluster = Cluster::start(&[
+        "--datanodes",
+        "1",
+        NO_SANDBOX,
+        "-Dhowdah.resourcemanager.takeover-time=6s",
+    ]);
     let second = Second::start(&cluster);
     let mut application = Application::start(&cluster).await;
     let family = Family::new(&cluster, "family");
