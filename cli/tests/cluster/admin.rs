@@ -19,7 +19,8 @@ fn http_fsck_from(cluster: &Cluster, agent: &str, query: &str) -> String {
     let address =
         cluster.conf().require("dfs.namenode.http-address.howdah.nn0").expect("an HTTP address");
     let mut stream = TcpStream::connect(address).expect("a connection");
-    write!(stream, "GET /fsck?{query} HTTP/1.0\r\nUser-Agent: {agent}\r\n\r\n")
+    let token = cluster.credential_of("guest").token().expect("a token").to_url();
+    write!(stream, "GET /fsck?{query}&delegation={token} HTTP/1.0\r\nUser-Agent: {agent}\r\n\r\n")
         .expect("a request is sent");
     let mut reply = String::new();
     stream.read_to_string(&mut reply).expect("a reply");

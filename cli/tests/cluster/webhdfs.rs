@@ -2,6 +2,7 @@
 
 use bytes::Bytes;
 use howdah_hdfs_client::{ChecksumKind, CreateOptions, FileSystem, Path};
+use howdah_security::Credential;
 use http::{HeaderName, Request, Response, header};
 use http_body_util::{BodyExt, Full};
 use hyper_util::client::legacy::Client;
@@ -11,38 +12,44 @@ use tokio::io::{AsyncReadExt, AsyncWriteExt};
 
 use crate::harness::{Cluster, wait_until};
 
-const GATEWAY: &str = "howdah.webhdfs.gateway";
-const NAMENODES: [&str; 2] =
+pub const GATEWAY: &str = "howdah.webhdfs.gateway";
+pub const NAMENODES: [&str; 2] =
     ["dfs.namenode.http-address.howdah.nn0", "dfs.namenode.http-address.howdah.nn1"];
 
-struct Endpoint {
-    address: String,
-    user: String,
+pub struct Endpoint {
+    pub address: String,
+    /// The parameter that says who the caller is.
+    pub identity: String,
 }
 
 impl Endpoint {
     /// Acts as the superuser.
-    fn at(cluster: &Cluster, key: &str) -> Self {
-        Self {
-            address: cluster.conf().require(key).expect("an address"),
-            user: client(cluster).user().into(),
-        }
+    pub fn at(cluster: &Cluster, key: &str) -> Self {
+        Self::acting_as(cluster, key, client(cluster).credential())
     }
 
-    /// Sends `METHOD /path?query`. The first `user.name` counts, so the query may name another.
-    async fn once(
+    pub fn acting_as(cluster: &Cluster, key: &str, caller: &Credential) -> Self {
+        let identity = match caller.token() {
+            Some(token) => format!("delegation={}", token.to_url()),
+            None => format!("user.name={}", caller.user()),
+        };
+        Self { address: cluster.conf().require(key).expect("an address"), identity }
+    }
+
+    /// Sends `METHOD /path?query`.
+    pub async fn once(
         &self,
         request: &str,
         headers: &[(HeaderName, &str)],
         body: &[u8],
     ) -> Response<Bytes> {
         let (method, target) = request.split_once(' ').expect("a method and a target");
-        let url = format!("http://{}/webhdfs/v1{target}&user.name={}", self.address, self.user);
+        let url = format!("http://{}/webhdfs/v1{target}&{}", self.address, self.identity);
         send(method, &url, headers, body).await
     }
 
     /// Asks without data, and sends `body` to wherever it is redirected, as Hadoop's clients do.
-    async fn follow(&self, request: &str, body: &[u8]) -> Response<Bytes> {
+    pub async fn follow(&self, request: &str, body: &[u8]) -> Response<Bytes> {
         let first = self.once(request, &[], b"").await;
         if first.status() != 307 {
             return first;
@@ -51,14 +58,14 @@ impl Endpoint {
     }
 
     /// The reply to a request that must succeed; null if it has none.
-    async fn ok(&self, request: &str) -> Value {
+    pub async fn ok(&self, request: &str) -> Value {
         let response = self.follow(request, b"").await;
         assert!(response.status().is_success(), "{request}: {:?}", response.body());
         if response.body().is_empty() { Value::Null } else { parse(&response) }
     }
 }
 
-async fn send(
+pub async fn send(
     method: &str,
     url: &str,
     headers: &[(HeaderName, &str)],
@@ -74,7 +81,7 @@ async fn send(
     Response::from_parts(head, body.collect().await.expect("a whole reply").to_bytes())
 }
 
-fn location(response: &Response<Bytes>) -> &str {
+pub fn location(response: &Response<Bytes>) -> &str {
     response.headers()[header::LOCATION].to_str().expect("a URL")
 }
 
@@ -82,7 +89,7 @@ fn parse(response: &Response<Bytes>) -> Value {
     serde_json::from_slice(response.body()).expect("JSON")
 }
 
-fn refusal(response: &Response<Bytes>) -> String {
+pub fn refusal(response: &Response<Bytes>) -> String {
     let exception = &parse(response)["RemoteException"]["exception"];
     format!("{} {}", response.status().as_u16(), exception.as_str().expect("an exception"))
 }
@@ -319,8 +326,6 @@ async fn bad_requests_are_refused_and_change_nothing() {
         ("GET /none?op=OPEN", "404 FileNotFoundException"),
         ("POST /none?op=APPEND", "404 FileNotFoundException"),
         ("GET /d/f?op=OPEN&offset=6", "403 EOFException"),
-        ("GET /d/f?op=OPEN&user.name=guest", "403 AccessControlException"),
-        ("PUT /d/f?op=CREATE&overwrite=true&user.name=guest", "403 AccessControlException"),
         ("DELETE /d?op=DELETE", "403 PathIsNotEmptyDirectoryException"),
         ("GET /d?op=DELETE&recursive=true", "400 IllegalArgumentException"),
         ("DELETE /d?op=DELETE&recursive=yes", "400 IllegalArgumentException"),
@@ -330,6 +335,10 @@ async fn bad_requests_are_refused_and_change_nothing() {
     ];
     for (request, expected) in cases {
         assert_eq!(refusal(&web.follow(request, b"other").await), expected, "{request}");
+    }
+    let guest = Endpoint::acting_as(&cluster, NAMENODES[0], &cluster.credential_of("guest"));
+    for request in ["GET /d/f?op=OPEN", "PUT /d/f?op=CREATE&overwrite=true"] {
+        assert_eq!(refusal(&guest.follow(request, b"other").await), "403 AccessControlException");
     }
     let from_a_page = web
         .once(
@@ -344,7 +353,7 @@ async fn bad_requests_are_refused_and_change_nothing() {
 
 #[tokio::test(flavor = "multi_thread")]
 async fn an_upload_that_breaks_off_leaves_its_file_closed() {
-    let cluster = Cluster::start(&["--datanodes", "1"]);
+    let cluster = Cluster::start(&["--datanodes", "1", "--auth", "simple"]);
     let (web, fs, file) =
         (Endpoint::at(&cluster, GATEWAY), client(&cluster), Path::new("/tmp/f").unwrap());
     let mut socket = tokio::net::TcpStream::connect(&web.address).await.unwrap();

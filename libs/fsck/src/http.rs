@@ -103,7 +103,7 @@ async fn serve(
         }
         let (admin, nameservice) = match sees_cluster {
             true => (checker.callers.own(), Ok(checker.nameservice.clone())),
-            false => (&user, Err(anyhow!("only an administrator may see the cluster's status"))),
+            false => (&user, Err(anyhow!("Permission denied: only an administrator may see it"))),
         };
         let cluster = Cluster { user: &user, admin, nameservice };
         check(cluster, &path, options, &mut writer).await

@@ -10,6 +10,8 @@
 mod arrivals;
 mod callers;
 mod error;
+#[cfg(fuzzing)]
+pub mod fuzzing;
 mod json;
 mod ops;
 mod redirect;
