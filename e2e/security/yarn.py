@@ -31,8 +31,9 @@ def resourcemanager_and_history() -> None:
         job = next(word for word in listed.split() if word.startswith("job_"))
         status = cluster.run(as_user("ann", "job", "-status", job)).stdout
         expect("Map input records" in status, status)
-        hidden = cluster.run(["sh", "-c", '"$@" 2>&1; :', "sh", *as_user("bob", "job", "-status", job)])
-        expect(job in hidden.stdout and "Map input" not in hidden.stdout, hidden.stdout)
+        asking = as_user("bob", "job", "-status", job)
+        hidden = cluster.run(["sh", "-c", '"$@" 2>&1; :', "sh", *asking]).stdout
+        expect(job in hidden and "Map input" not in hidden, hidden)
 
 
 def two_resourcemanagers_by_name() -> None:

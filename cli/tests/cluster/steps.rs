@@ -84,7 +84,7 @@ fn a_wait_for_input_outlasts_an_absent_namenode() {
     let cluster = Cluster::start(&["--datanodes", "1"]);
     let nobody = TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap();
     let mut conf = cluster.conf();
-    conf.set("fs.defaultFS", format!("hdfs://{nobody}"));
+    conf.set("dfs.namenode.rpc-address.howdah.nn0", nobody);
     conf.set("howdah.client.retry.timeout", "10ms");
     for (name, xml) in conf.to_site_files() {
         fs::write(cluster.scratch().join(name), xml).unwrap();

@@ -86,7 +86,15 @@ public final class Delegation {
           token.cancel(CONF);
           return null;
         });
-    assertThrows(InvalidToken.class, () -> isAdministrator(holderOf(token)));
+    // The ResourceManager remembers the NameNode's verdict for a few seconds.
+    assertThrows(
+        InvalidToken.class,
+        () -> {
+          for (int tries = isSimple ? 1 : 120; tries > 0; tries--) {
+            isAdministrator(holderOf(token));
+            Thread.sleep(500);
+          }
+        });
     assertThrows(InvalidToken.class, () -> as(renewer, () -> token.renew(CONF)));
   }
 

@@ -61,7 +61,7 @@ async fn nobody_without_a_token_is_answered() {
     assert_denied(client.watch(id).next().await, "credential");
     assert_denied(Fleet::new(&conf).unwrap().survey().await, "credential");
     let rest = Rest::of(&cluster, None);
-    rest.refuses("GET /apps?user.name=ann", Value::Null, 401, "credential").await;
+    rest.refuses("GET /apps?user.name=ann", Value::Null, 401, "give a token").await;
     assert_has(&cluster.line_as("bob", "yarn node -drain 127.0.0.10").failure(FAILED), &["admin"]);
 }
 
