@@ -167,9 +167,12 @@ pub enum TokenCommand {
         /// What it is for, to be shown by `list`
         #[arg(long, value_name = "TEXT")]
         note: Option<String>,
-        /// Write a file for HADOOP_TOKEN_FILE_LOCATION. Without this, print it for use in URLs
+        /// Write a file for HADOOP_TOKEN_FILE_LOCATION
         #[arg(long, short, value_name = "FILE")]
         output: Option<PathBuf>,
+        /// Print it, for a URL or an Authorization header [default]
+        #[arg(long, conflicts_with = "output")]
+        print: bool,
     },
     /// Show the tokens that have not expired
     List {

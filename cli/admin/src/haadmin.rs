@@ -13,6 +13,7 @@ use howdah_hdfs_wire::proto::{
     GetServiceStatusResponseProto, HaServiceStateProto as State, TransitionToActiveRequestProto,
 };
 use howdah_rpc::Client;
+use howdah_security::Credential;
 
 use crate::menu::{Menu, Misuse};
 use crate::print;
@@ -69,7 +70,8 @@ async fn run(
     let ids: Vec<_> = arguments.iter().copied().filter(|id| !NEEDLESS_FLAGS.contains(id)).collect();
     let pair = Pair::new(conf, service)?;
     let witness_role = async || {
-        let nameservice = Nameservice::behind(conf, &pair.service)?;
+        Nameservice::behind(conf, &pair.service)?;
+        let nameservice = crate::nameservice(conf).await?;
         let witness = nameservice.voters().get(2).context("this nameservice has no witness")?;
         anyhow::Ok(witness.status().await?.role())
     };
@@ -126,9 +128,11 @@ impl Pair {
             None => FileSystem::new(conf)?.root().authority().unwrap_or_default().to_owned(),
         };
         let key = format!("dfs.ha.namenodes.{service}");
+        let credential = Credential::for_cluster(conf, &service)?;
         let namenode = |id: String| {
             let address = conf.require(&format!("dfs.namenode.rpc-address.{service}.{id}"))?;
-            let client = Client::new(address, HA_SERVICE_PROTOCOL, howdah_rpc::current_user());
+            let client = Client::new(address, HA_SERVICE_PROTOCOL, credential.user());
+            let client = client.with_credential(credential.clone());
             Ok(NameNode { id, client: client.with_timeout(QUESTION_TIMEOUT) })
         };
         let namenodes: Vec<_> = conf.list(&key).into_iter().map(namenode).collect::<Result<_>>()?;

@@ -2,6 +2,7 @@
 //!
 //! - `dfsadmin` and `haadmin` each hold a table of commands, which `menu` runs and explains.
 //! - `report` prints the cluster, `quota` sets quotas, and `duty` takes DataNodes out of service.
+//! - `lsof` lists who has files open.
 //! - `balancer` follows the NameNode's balancing, and `fsck` is the command line over [`howdah_fsck`].
 
 mod balancer;
@@ -9,6 +10,7 @@ mod dfsadmin;
 mod duty;
 mod fsck;
 mod haadmin;
+mod lsof;
 mod menu;
 mod quota;
 mod report;
@@ -16,7 +18,7 @@ mod report;
 use std::io::Write;
 use std::time::Duration;
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 pub use balancer::balancer;
 pub use dfsadmin::dfsadmin;
 pub use fsck::fsck;
@@ -24,18 +26,40 @@ pub use haadmin::haadmin;
 use howdah_admin_client::Nameservice;
 use howdah_config::Configuration;
 use howdah_hdfs_client::FileSystem;
+use howdah_hdfs_wire::proto::{
+    GetDelegationTokenRequestProto, GetDelegationTokenResponseProto, TokenProto,
+};
+use howdah_security::{Credential, Token};
+pub use lsof::lsof;
 
 /// Hadoop's tools exit with -1 on any error.
 const FAILED: u8 = 255;
 
-/// The control ports of the default file system, for a superuser. They ask for no name themselves,
-/// so this guards against mistakes, as simple authentication does.
+/// The control ports of the default file system, for an administrator.
 pub async fn control(conf: &Configuration) -> Result<Nameservice> {
-    let fs = FileSystem::new(conf)?;
-    let nameservice = howdah_fsck::nameservice_behind(conf, &fs)?;
-    // The cheapest call that only a superuser may make.
-    fs.call::<()>("getCurrentEditLogTxid", ()).await?;
+    let nameservice = nameservice(conf).await?;
+    if !nameservice.security().is_enforced() {
+        // The ports then ask for no name, so this guards against mistakes. It is the cheapest call
+        // that only a superuser may make.
+        FileSystem::new(conf)?.call::<()>("getCurrentEditLogTxid", ()).await?;
+    }
     Ok(nameservice)
+}
+
+/// The control ports of the default file system. They take only tokens, so a Kerberos ticket is
+/// first traded for one.
+pub async fn nameservice(conf: &Configuration) -> Result<Nameservice> {
+    let fs = FileSystem::new(conf)?;
+    let nameservice = Nameservice::behind(conf, fs.root().authority().unwrap_or_default())?;
+    if !fs.credential().kerberos() || fs.credential().token().is_some() {
+        return Ok(nameservice);
+    }
+    let request = GetDelegationTokenRequestProto::default();
+    let reply: GetDelegationTokenResponseProto = fs.call("getDelegationToken", request).await?;
+    let TokenProto { identifier, password, kind, service } =
+        reply.token.context("the cluster issues no tokens")?;
+    let credential = Credential::of(Token { identifier, password, kind, service })?;
+    Nameservice::with_security(conf, nameservice.security().clone().with_credential(credential))
 }
 
 /// The words that may follow `before` in a command line of `tool`, if it is one of ours.

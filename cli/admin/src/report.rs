@@ -6,7 +6,7 @@ use std::fmt::{self, Write};
 use anyhow::{Result, bail};
 use howdah_config::{Configuration, DEFAULT_RACK};
 use howdah_control::admin::{DataNodeStatus, StatusReply};
-use howdah_fsck::{java_date, nameservice_behind};
+use howdah_fsck::java_date;
 use howdah_hdfs_client::FileSystem;
 use howdah_hdfs_client::proto::datanode_info_proto::AdminState;
 use howdah_hdfs_client::proto::{
@@ -37,7 +37,7 @@ pub async fn cluster(conf: &Configuration, flags: &[&str]) -> Result<()> {
     }
     let mut text = String::new();
     write_summary(&fs.stats().await?, &mut text)?;
-    let status = howdah_fsck::status(nameservice_behind(conf, fs)).await;
+    let status = howdah_fsck::status(crate::nameservice(conf).await).await;
     write_health(&status, &mut text)?;
     writeln!(text, "\n{}", "-".repeat(49))?;
     let known = status.iter().flat_map(|status| &status.datanodes);

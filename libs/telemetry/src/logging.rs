@@ -1,7 +1,9 @@
 use std::io::IsTerminal;
 
-use tracing_subscriber::filter::{LevelFilter, Targets};
+use tracing_subscriber::filter::{LevelFilter, Targets, filter_fn};
 use tracing_subscriber::prelude::*;
+
+use crate::audit::{self, AuditLayer};
 
 /// A level, or a list such as `info,howdah_rpc=debug`.
 const FILTER_VARIABLE: &str = "HOWDAH_LOG";
@@ -22,10 +24,16 @@ pub fn init_client_logging() {
 
 fn install(default: Targets) {
     let wanted = std::env::var(FILTER_VARIABLE).ok().filter(|text| !text.is_empty());
-    let (filter, complaint) = match wanted.map(|text| text.parse()) {
+    let (filter, complaint) = match wanted.map(|text| text.parse::<Targets>()) {
         Some(Ok(filter)) => (filter, None),
         Some(Err(error)) => (default, Some(error)),
         None => (default, None),
+    };
+    // Asking for fewer lines does not turn the audit log off. Only naming it does.
+    let is_named = filter.iter().any(|(target, _)| target == audit::TARGET);
+    let filter = match is_named {
+        true => filter,
+        false => filter.with_target(audit::TARGET, LevelFilter::INFO),
     };
     // Reporting a failed write to stderr on stderr would panic, for instance on a full disk.
     let lines =
@@ -34,7 +42,9 @@ fn install(default: Targets) {
         Ok("json") => lines.json().boxed(),
         _ => lines.with_ansi(std::io::stderr().is_terminal()).boxed(),
     };
-    let installed = tracing_subscriber::registry().with(lines).with(filter).try_init().is_ok();
+    let lines = lines.with_filter(filter_fn(|line| line.target() != audit::TARGET));
+    let subscriber = tracing_subscriber::registry().with(lines).with(AuditLayer).with(filter);
+    let installed = subscriber.try_init().is_ok();
     if installed && let Some(error) = complaint {
         tracing::warn!(%error, "ignoring {FILTER_VARIABLE}");
     }

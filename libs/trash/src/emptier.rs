@@ -3,6 +3,7 @@ use std::time::Duration;
 
 use howdah_config::{Configuration, keys};
 use howdah_hdfs_client::{FileSystem, Result};
+use howdah_security::Credential;
 use tokio::time::sleep;
 
 use crate::checkpoint::{Expiry, tend};
@@ -11,11 +12,12 @@ use crate::{Schedule, TRASH};
 /// How soon a NameNode that has become active looks at the trash.
 const STANDBY_PAUSE: Duration = Duration::from_secs(2);
 
-/// Tends every user's trash while `is_active`, as a client of the NameNode at `rpc_address`. The
-/// process's user must be a superuser there. It returns only if the trash is off.
+/// Tends every user's trash while `is_active`, as a client of the NameNode at `rpc_address`, where
+/// `credential` must be a superuser's. It returns only if the trash is off.
 pub async fn run_emptier(
     schedule: Schedule,
     mut rpc_address: SocketAddr,
+    credential: Credential,
     is_active: impl Fn() -> bool,
 ) -> Result<()> {
     if schedule.interval.is_zero() {
@@ -24,10 +26,11 @@ pub async fn run_emptier(
     if rpc_address.ip().is_unspecified() {
         rpc_address.set_ip(Ipv4Addr::LOCALHOST.into());
     }
-    let fs = FileSystem::new(&Configuration::from_iter([(
-        keys::DEFAULT_FS,
-        format!("hdfs://{rpc_address}"),
-    )]))?;
+    let conf = Configuration::from_iter([
+        (keys::DEFAULT_FS, format!("hdfs://{rpc_address}")),
+        (keys::ENCRYPTION, credential.needs_privacy().to_string()),
+    ]);
+    let fs = FileSystem::new(&conf)?.as_caller(credential);
     loop {
         while !is_active() {
             sleep(STANDBY_PAUSE).await;

@@ -3,11 +3,13 @@
 use std::sync::Arc;
 
 use anyhow::{Context, Result};
+use howdah_admin_client::Accounts;
 use howdah_config::Configuration;
+use howdah_control::Guard;
 use howdah_host::net::Listener;
 use howdah_host::{Disk, FolderLock, RealDisk, SystemClock, spawn_blocking};
+use howdah_http::{Gate, Ports};
 use howdah_telemetry::Readiness;
-use tokio::net::TcpListener;
 use tokio::runtime::Handle;
 use tokio::sync::oneshot;
 use tokio::task::JoinSet;
@@ -15,7 +17,7 @@ use tokio::task::JoinSet;
 use crate::client_protocol::ClientProtocol;
 use crate::namenode::NameNode;
 use crate::settings::Settings;
-use crate::{backup, consensus, status};
+use crate::{RULES, accounts, backup, consensus, grants, status};
 
 type Tasks = JoinSet<Result<()>>;
 
@@ -25,14 +27,20 @@ pub async fn run(conf: Configuration) -> Result<()> {
     let disk: Arc<dyn Disk> = Arc::new(RealDisk);
     let _lock = lock_folder(&*disk, &settings)?;
     // Probes are answered from the start, so that a long replay is not taken for a hang.
-    let (readiness, address) = (Readiness::new(), settings.http_address);
-    let http = TcpListener::bind(address).await;
-    let http = http.with_context(|| format!("cannot listen on {address}"))?;
+    let (readiness, security) = (Readiness::new(), settings.security.clone());
+    let http = Ports::bind(&conf, 9870)?;
+    let accounts = Accounts::from_conf(&conf, &security)?;
+    let gate = Gate::new(&conf, security.clone(), Arc::new(accounts.clone()))?;
     let routes = howdah_telemetry::router(readiness.clone())
-        .merge(howdah_webhdfs::namenode_routes(&conf, settings.rpc_address))
-        .merge(howdah_fsck::router(&conf, settings.rpc_address)?);
+        .merge(howdah_webhdfs::namenode_routes(
+            &conf,
+            settings.rpc_address,
+            &gate,
+            accounts.clone(),
+        ))
+        .merge(howdah_fsck::router(&conf, settings.rpc_address, &gate, accounts)?);
     let mut tasks = Tasks::new();
-    tasks.spawn(async move { Ok(howdah_webhdfs::serve(http, routes).await?) });
+    tasks.spawn(async move { Ok(http.serve(routes, security).await?) });
 
     // The start waits for the other voters if this one is damaged, or is to be restored.
     let mut voter = tokio::select! {
@@ -45,7 +53,9 @@ pub async fn run(conf: Configuration) -> Result<()> {
     if !this.consensus.seat().is_witness() {
         voter.tasks.spawn(async move {
             let Settings { trash, rpc_address, .. } = this.settings;
-            Ok(howdah_trash::run_emptier(trash, rpc_address, || this.is_active()).await?)
+            let credential = this.settings.security.credential().clone();
+            Ok(howdah_trash::run_emptier(trash, rpc_address, credential, || this.is_active())
+                .await?)
         });
     }
     voter.serve_until(stop).await
@@ -82,20 +92,29 @@ impl Voter {
         let is_witness = namenode.consensus.seat().is_witness();
 
         let control = Listener::bind(namenode.settings.control_address)?;
-        let server = tonic::transport::Server::builder()
-            .add_service(namenode.consensus.raft_service())
-            .add_service(namenode.consensus.voters_service())
-            .add_service(status::service(namenode.clone()))
-            .add_service(backup::service(namenode.clone()))
-            .add_optional_service((!is_witness).then(|| namenode.blocks.service()))
-            .serve_with_incoming(howdah_control::incoming(control));
+        let security = namenode.settings.security.clone();
+        let server =
+            howdah_control::server(Guard::new(security.clone(), namenode.accounts.clone(), RULES))
+                .add_service(namenode.consensus.raft_service())
+                .add_service(namenode.consensus.voters_service())
+                .add_service(status::service(namenode.clone()))
+                .add_service(backup::service(namenode.clone()))
+                .add_optional_service((!is_witness).then(|| namenode.blocks.service()))
+                .add_optional_service((!is_witness).then(|| accounts::service(namenode.clone())))
+                .add_optional_service((!is_witness).then(|| grants::service(namenode.clone())))
+                .serve_with_incoming(howdah_control::incoming(control, &security));
         tasks.spawn(async move { Ok(server.await?) });
         let this = namenode.clone();
         tasks.spawn_on(async move { this.consensus.run().await }, &raft_thread);
         if !is_witness {
             let rpc = Listener::bind(namenode.settings.rpc_address)?;
             let protocol = Arc::new(ClientProtocol(namenode.clone()));
-            tasks.spawn(forever(howdah_rpc::serve(rpc, protocol, howdah_rpc::Limits::default())));
+            tasks.spawn(forever(howdah_rpc::serve(
+                rpc,
+                protocol,
+                howdah_rpc::Limits::default(),
+                security,
+            )));
             tasks.spawn_on(forever(writer.run()), &raft_thread);
             let this = namenode.clone();
             tasks.spawn(forever(async move { this.blocks.keep_time().await }));

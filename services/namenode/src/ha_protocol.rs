@@ -14,7 +14,9 @@ use howdah_hdfs_wire::proto::{
     TransitionToActiveRequestProto,
 };
 use howdah_rpc::{Call, RemoteError, encode};
+use howdah_security::Principal;
 
+use crate::client_protocol::audit::audit;
 use crate::consensus::{Seat, Standing};
 use crate::error::{Result, error, refuse};
 use crate::namenode::NameNode;
@@ -22,26 +24,40 @@ use crate::namenode::NameNode;
 const OUT_OF_TOUCH: &str = "This NameNode has no contact with a majority of the voters";
 const HANDOVER_TIMEOUT: Duration = Duration::from_secs(15);
 
-pub async fn answer(namenode: &NameNode, call: &Call) -> Result<Bytes, RemoteError> {
+pub const METHODS: &[&str] = &[
+    "getServiceStatus",
+    "monitorHealth",
+    "transitionToActive",
+    "transitionToStandby",
+    "transitionToObserver",
+];
+
+pub async fn answer(
+    namenode: &NameNode,
+    call: &Call,
+    principal: &Principal,
+) -> Result<Bytes, RemoteError> {
     if call.protocol != HA_SERVICE_PROTOCOL {
         return Err(call.no_such_protocol());
+    }
+    if !METHODS.contains(&call.method.as_str()) {
+        return Err(call.no_such_method());
     }
     match call.method.as_str() {
         "getServiceStatus" => return Ok(encode(&status(namenode))),
         "monitorHealth" if is_in_touch(namenode) => {}
         "monitorHealth" => Err(error!(HEALTH_CHECK_FAILED, "{OUT_OF_TOUCH}"))?,
-        "transitionToActive" => {
-            admit(namenode, call, call.decode()?)?;
-            become_active(namenode).await?;
+        transition => {
+            let admitted = namenode.accounts.check_admin(principal);
+            audit(call, principal, "", admitted.is_ok());
+            admitted?;
+            check_source(call.decode()?)?;
+            match transition {
+                "transitionToActive" => become_active(namenode).await?,
+                "transitionToStandby" => become_standby(namenode).await?,
+                _ => Err(error!(SERVICE_FAILED, "The observer state is unsupported by Howdah"))?,
+            }
         }
-        "transitionToStandby" => {
-            admit(namenode, call, call.decode()?)?;
-            become_standby(namenode).await?;
-        }
-        "transitionToObserver" => {
-            Err(error!(SERVICE_FAILED, "The observer state is unsupported by Howdah"))?
-        }
-        _ => return Err(call.no_such_method()),
     }
     Ok(Bytes::new())
 }
@@ -64,8 +80,7 @@ fn status(namenode: &NameNode) -> GetServiceStatusResponseProto {
     }
 }
 
-fn admit(namenode: &NameNode, call: &Call, request: TransitionToActiveRequestProto) -> Result<()> {
-    namenode.settings.accounts.user(call.caller.user.clone()).check_super()?;
+fn check_source(request: TransitionToActiveRequestProto) -> Result<()> {
     if request.req_info.req_source() == HaRequestSource::RequestByZkfc {
         refuse!(ACCESS_CONTROL, "A ZKFC is unsupported: the NameNodes hold their own elections");
     }
@@ -94,7 +109,8 @@ async fn ask_to_take_over(namenode: &NameNode, leader: Seat) -> Result<()> {
         |why: String| error!(SERVICE_FAILED, "Voter {} did not hand over: {why}", leader.0);
     let address = namenode.settings.voters.get(leader.0).and_then(|address| address.parse().ok());
     let address = address.ok_or_else(|| failed("its address is unknown".into()))?;
-    let voter = Voter::at(address).map_err(|error| failed(error.to_string()))?;
+    let voter = Voter::at(address, &namenode.settings.security)
+        .map_err(|error| failed(error.to_string()))?;
     let request = HandOverRequest { to: Some(namenode.consensus.seat().0 as u32) };
     let mut client = VotersClient::new(voter.channel);
     match tokio::time::timeout(HANDOVER_TIMEOUT, client.hand_over(request)).await {

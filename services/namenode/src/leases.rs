@@ -16,7 +16,7 @@ use crate::blocks::Fleet;
 use crate::error::Result;
 use crate::ids::{BlockId, InodeId};
 use crate::namenode::NameNode;
-use crate::namespace::{Expectation, FileState, Orphan, Tree};
+use crate::namespace::{Expectation, FileState, Lease, Orphan, Tree};
 
 /// After this, another client that wants the file gets it. Hadoop's clients assume this value.
 pub const SOFT_LIMIT: Duration = Duration::from_secs(60);
@@ -40,8 +40,13 @@ pub struct Leases {
 
 #[derive(Default)]
 struct Renewals {
-    by_holder: HashMap<String, Duration>,
+    /// By user too, so that nobody keeps another's lease alive by giving its holder's name.
+    by_holder: HashMap<(Arc<str>, String), Duration>,
     leading_since: Duration,
+}
+
+fn writer_of(lease: &Lease) -> (Arc<str>, String) {
+    (lease.user.clone(), lease.holder.clone())
 }
 
 impl Leases {
@@ -55,18 +60,14 @@ impl Leases {
         *self.renewals.lock() = Renewals { by_holder: HashMap::new(), leading_since };
     }
 
-    pub fn renew(&self, holder: &str) {
-        let now = self.clock.monotonic();
-        let by_holder = &mut self.renewals.lock().by_holder;
-        match by_holder.get_mut(holder) {
-            Some(renewed_at) => *renewed_at = now,
-            None => drop(by_holder.insert(holder.to_owned(), now)),
-        }
+    pub fn renew(&self, lease: &Lease) {
+        let (writer, now) = (writer_of(lease), self.clock.monotonic());
+        self.renewals.lock().by_holder.insert(writer, now);
     }
 
-    pub fn silence(&self, holder: &str) -> Duration {
-        let renewals = self.renewals.lock();
-        let renewed_at = renewals.by_holder.get(holder).unwrap_or(&renewals.leading_since);
+    pub fn silence(&self, lease: &Lease) -> Duration {
+        let (writer, renewals) = (writer_of(lease), self.renewals.lock());
+        let renewed_at = renewals.by_holder.get(&writer).unwrap_or(&renewals.leading_since);
         self.clock.monotonic().saturating_sub(*renewed_at)
     }
 
@@ -197,11 +198,10 @@ impl NameNode {
         }
         for chain in tree.open_files(InodeId::NONE)? {
             let chain = chain?;
-            let holder = chain.file()?.lease().map(|lease| &lease.holder);
-            if holder
-                .is_none_or(|holder| self.leases.silence(holder) > self.settings.lease_hard_limit)
+            let lease = chain.file()?.lease();
+            if lease.is_none_or(|lease| self.leases.silence(lease) > self.settings.lease_hard_limit)
             {
-                overdue.push((chain.id(), holder.cloned()));
+                overdue.push((chain.id(), lease.map(|lease| lease.holder.clone())));
             }
         }
         Ok(overdue)

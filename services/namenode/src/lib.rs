@@ -3,20 +3,26 @@
 //! ```text
 //! daemon            starts and stops the tasks                backup   saves and restores the records
 //! client_protocol   Hadoop's calls, translated                ha_protocol   those of `haadmin`
-//!   namenode        the active's work; leases
+//! control           who may call what on the control port     accounts   tokens and users
+//!   namenode        the active's work; leases                 grants   block tokens, and who uses them
 //!   journal         batches operations into log entries
 //!   namespace       what operations mean, with no I/O        blocks   placement, reports, repair
 //!   consensus       Raft: the log, elections, proof of leadership
 //!   store           records on disk, read without locks
 //! ```
 
+mod accounts;
 mod backup;
 mod blocks;
 mod client_protocol;
 mod codec;
 mod consensus;
+mod control;
 mod daemon;
 mod error;
+#[cfg(fuzzing)]
+pub mod fuzzing;
+mod grants;
 mod ha_protocol;
 mod ids;
 mod journal;
@@ -35,7 +41,9 @@ use howdah_host::{Disk, RealDisk};
 use howdah_telemetry::Daemon;
 
 pub use crate::backup::{Summary, describe_backup, holds_namespace, restore, verify_backup};
+pub use crate::client_protocol::RPC_METHODS;
 pub use crate::consensus::Recovered;
+pub use crate::control::RULES;
 use crate::settings::Settings;
 
 /// Runs a NameNode or a witness until it is told to stop or its disk fails.
@@ -51,7 +59,7 @@ pub fn serve(conf: Configuration, disk: Arc<dyn Disk>) -> Daemon<anyhow::Result<
 /// Makes the stopped voter that `conf` names the whole group, with everything in its log applied.
 /// Changes that only the other voters held are lost.
 pub fn recover_from_survivor(conf: &Configuration) -> anyhow::Result<Recovered> {
-    let settings = Settings::from_conf(conf)?;
+    let settings = Settings::offline(conf)?;
     let recover = || {
         let _lock = RealDisk.lock(&settings.folder)?;
         consensus::recover(Arc::new(RealDisk), &settings)

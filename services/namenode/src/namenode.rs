@@ -8,10 +8,12 @@ use howdah_host::{Clock, Disk};
 use tokio::sync::Notify;
 use tokio::time::{sleep, timeout};
 
+use crate::accounts::Authority;
 use crate::blocks::BlockManager;
 use crate::client_protocol::Clearances;
 use crate::consensus::{self, Consensus, NotLeading, Standing, State};
 use crate::error::{Error, Result, error};
+use crate::grants::{Notary, Readers};
 use crate::journal::{Journal, Writer};
 use crate::leases::Leases;
 use crate::namespace::{Chain, Cluster, Edit, Place, Tree};
@@ -25,9 +27,11 @@ const ROOM_CHECK: Duration = Duration::from_secs(1);
 pub struct NameNode {
     pub settings: Settings,
     pub consensus: Arc<Consensus>,
+    pub accounts: Arc<Authority>,
     pub journal: Journal,
     pub blocks: Arc<BlockManager>,
     pub leases: Leases,
+    pub readers: Readers,
     pub clearances: Clearances,
     /// A directory or a snapshot was deleted, and what it held is to be freed.
     pub something_doomed: Notify,
@@ -41,14 +45,19 @@ impl NameNode {
         clock: Arc<dyn Clock>,
     ) -> anyhow::Result<(Arc<Self>, Writer)> {
         let consensus = Arc::new(Consensus::open(disk, &settings).await?);
-        let blocks = Arc::new(BlockManager::new(consensus.clone(), clock.clone(), settings.blocks));
+        let notary = Notary::new(settings.security.clone());
+        let blocks =
+            Arc::new(BlockManager::new(consensus.clone(), clock.clone(), settings.blocks, notary));
         let (journal, writer) = Journal::new(consensus.clone(), blocks.clone(), clock.clone());
+        let accounts = Arc::new(Authority::new(consensus.clone(), clock.clone(), &settings));
         let namenode = Self {
             settings,
             consensus,
+            accounts,
             journal,
             blocks,
             leases: Leases::new(clock.clone()),
+            readers: Readers::default(),
             clearances: Clearances::default(),
             something_doomed: Notify::new(),
             clock,
@@ -155,7 +164,7 @@ impl NameNode {
             block_pool_id: format!("BP-{}-{}", rand::random::<u32>(), self.clock.wall_millis()),
         };
         let (owner, group) =
-            (self.settings.own_user.clone(), self.settings.accounts.supergroup.clone());
+            (self.settings.own_user.clone(), self.settings.accounts.roll.supergroup().to_owned());
         let begun = self.journal.write(move |edit| {
             let cluster = edit.found(fresh, &owner, &group)?;
             edit.begin_tenure(term, rand::random());
@@ -172,6 +181,7 @@ impl NameNode {
             self.sweep_leases(),
             self.free_deleted_entries(),
             self.expire_replies(),
+            self.sweep_tokens(),
         )
         .map(drop)
     }

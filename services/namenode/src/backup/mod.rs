@@ -10,6 +10,7 @@ use std::io::{self, BufReader, Read};
 use std::sync::Arc;
 
 use anyhow::{Context, Result};
+use bytes::Bytes;
 use howdah_config::Configuration;
 use howdah_host::{Disk, RealDisk};
 
@@ -17,6 +18,7 @@ use self::format::Decoder;
 pub use self::format::Summary;
 pub use self::save::service;
 use crate::consensus;
+use crate::namespace::is_token_record;
 use crate::settings::Settings;
 
 /// Reads only the beginning of a backup.
@@ -33,11 +35,11 @@ pub fn verify_backup(backup: impl Read) -> io::Result<Summary> {
 
 /// Fills the empty folder of voter 0, which must not be running. An error leaves it empty.
 pub fn restore(conf: &Configuration, backup: impl Read) -> Result<Summary> {
-    let settings = Settings::from_conf(conf)?;
+    let settings = Settings::offline(conf)?;
     let (summary, records) = Decoder::open(backup)?;
     RealDisk.create_dir_all(&settings.folder)?;
     let _lock = RealDisk.lock(&settings.folder)?;
-    consensus::seed(Arc::new(RealDisk), &settings, records)?;
+    consensus::seed(Arc::new(RealDisk), &settings, without_tokens(records))?;
     Ok(summary)
 }
 
@@ -46,15 +48,22 @@ pub fn restore_if_empty(disk: Arc<dyn Disk>, settings: &Settings) -> Result<()> 
     let Some(path) = &settings.restore_from else { return Ok(()) };
     let restore = || {
         let (summary, records) = Decoder::open(BufReader::new(File::open(path)?))?;
-        consensus::seed(disk, settings, records)?;
+        consensus::seed(disk, settings, without_tokens(records))?;
         tracing::warn!(backup = %path.display(), "restored {summary}");
         anyhow::Ok(())
     };
     restore().with_context(|| format!("cannot restore from {}", path.display()))
 }
 
+/// Any of them may have been revoked since the backup, so none comes back.
+fn without_tokens(
+    records: impl Iterator<Item = io::Result<(Bytes, Bytes)>>,
+) -> impl Iterator<Item = io::Result<(Bytes, Bytes)>> {
+    records.filter(|record| !record.as_ref().is_ok_and(|(key, _)| is_token_record(key)))
+}
+
 /// Whether the folder that `conf` names has a namespace in it. Its voter must not be running.
 pub fn holds_namespace(conf: &Configuration) -> Result<bool> {
-    let (folder, disk) = (Settings::from_conf(conf)?.folder, Arc::new(RealDisk) as Arc<dyn Disk>);
+    let (folder, disk) = (Settings::offline(conf)?.folder, Arc::new(RealDisk) as Arc<dyn Disk>);
     Ok(folder.try_exists()? && !consensus::is_vacant(&disk, &folder)?)
 }

@@ -5,15 +5,16 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use bytes::Bytes;
+use howdah_control::Caller;
 use howdah_control::voters::backups_server::{Backups, BackupsServer};
 use howdah_control::voters::{BackupPart, SaveRequest};
-use howdah_hdfs_wire::exceptions;
 use tokio::sync::{Semaphore, mpsc};
 use tokio_stream::wrappers::ReceiverStream;
 use tonic::{Request, Response, Status};
 
 use super::format::{Encoder, Summary, take_batch};
 use crate::consensus::State;
+use crate::control;
 use crate::error::Result;
 use crate::namenode::NameNode;
 use crate::namespace::Tree;
@@ -39,14 +40,15 @@ pub fn service(namenode: Arc<NameNode>) -> BackupsServer<Service> {
 impl Backups for Service {
     type SaveStream = ReceiverStream<Result<BackupPart, Status>>;
 
-    async fn save(&self, _: Request<SaveRequest>) -> Result<Response<Self::SaveStream>, Status> {
+    async fn save(
+        &self,
+        request: Request<SaveRequest>,
+    ) -> Result<Response<Self::SaveStream>, Status> {
         let turn = self.turns.clone().try_acquire_owned().map_err(|_| {
             Status::resource_exhausted(format!("{MAX_RUNNING_BACKUPS} backups are running already"))
         })?;
-        let (state, summary) = self.begin().await.map_err(|error| match error.class {
-            exceptions::STANDBY => Status::unavailable(error.message),
-            _ => Status::internal(error.message),
-        })?;
+        let (state, summary) = self.begin().await.map_err(control::status)?;
+        control::audit(&Caller::of(&request), "backup", "/", true);
         let (parts, stream) = mpsc::channel(1);
         tokio::spawn(async move {
             let outcome = send_file(state, summary, &parts).await;

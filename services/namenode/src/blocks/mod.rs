@@ -48,6 +48,7 @@ pub use self::replicas::Condition;
 use self::salvage::Testimony;
 pub use self::settings::Settings;
 use crate::consensus::Consensus;
+use crate::grants::Notary;
 use crate::ids::{BlockId, NodeId, Stamp};
 use crate::namespace::Cluster;
 
@@ -57,6 +58,7 @@ const WAIT_QUEUES: usize = 256;
 pub struct BlockManager {
     pub fleet: RwLock<Fleet>,
     pub settings: Settings,
+    pub notary: Notary,
     consensus: Arc<Consensus>,
     clock: Arc<dyn Clock>,
     started_at: Duration,
@@ -72,13 +74,19 @@ pub struct BlockManager {
 }
 
 impl BlockManager {
-    pub fn new(consensus: Arc<Consensus>, clock: Arc<dyn Clock>, settings: Settings) -> Self {
+    pub fn new(
+        consensus: Arc<Consensus>,
+        clock: Arc<dyn Clock>,
+        settings: Settings,
+        notary: Notary,
+    ) -> Self {
         Self {
             fleet: RwLock::default(),
             consensus,
             started_at: clock.monotonic(),
             clock,
             settings,
+            notary,
             cluster: SetOnce::new(),
             sessions_opened: AtomicU64::new(0),
             block_reported: std::array::from_fn(|_| Notify::new()),

@@ -118,13 +118,31 @@ impl BlockManager {
         let welcome = Welcome {
             cluster_id: cluster.id.clone(),
             block_pool_id: cluster.block_pool_id.clone(),
+            block_keys: self.block_keys(),
         };
         send(outbox, Outbound::Welcome(welcome));
         let Hello {
-            uuid, ip, host_name, transfer_port, ipc_port, http_port, rack, machine, ..
+            uuid,
+            ip,
+            host_name,
+            transfer_port,
+            ipc_port,
+            http_port,
+            https_port,
+            rack,
+            machine,
+            ..
         } = hello;
-        let location =
-            Location { ip, host_name, transfer_port, ipc_port, http_port, rack, machine };
+        let location = Location {
+            ip,
+            host_name,
+            transfer_port,
+            ipc_port,
+            http_port,
+            https_port,
+            rack,
+            machine,
+        };
         let number = self.sessions_opened.fetch_add(1, Ordering::Relaxed);
         let now = self.clock.monotonic();
         let mut fleet = self.fleet.write();
@@ -132,6 +150,10 @@ impl BlockManager {
         let slot = slot.ok_or_else(|| Status::resource_exhausted("too many DataNodes"))?;
         self.take_heartbeat(&mut fleet, slot, hello.usage.unwrap_or_default())?;
         Ok(fleet.connect(slot, location, Session::new(number, outbox.clone(), now)))
+    }
+
+    fn block_keys(&self) -> Option<wire::BlockKeys> {
+        self.notary.keys_for_datanodes(self.clock.wall_millis(), self.consensus.is_active())
     }
 
     /// The host of a DataNode that has just been refused because it belongs to another cluster.
@@ -156,7 +178,10 @@ impl BlockManager {
         let authority = self.authority(fleet).filter(|_| fleet.is_surveyed());
         let authority = authority.map(|authority| fleet.authority_over(slot, &authority));
         if let Some(session) = fleet.node(slot).session() {
-            send(&session.outbox, Outbound::Pong(Pong { authority }));
+            send(
+                &session.outbox,
+                Outbound::Pong(Pong { authority, block_keys: self.block_keys() }),
+            );
         }
     }
 

@@ -49,8 +49,6 @@ impl Context<'_> {
         list_cache_directives: ListCacheDirectivesRequestProto => ListCacheDirectivesResponseProto,
         list_cache_pools: ListCachePoolsRequestProto => ListCachePoolsResponseProto,
         get_slow_datanode_report: GetSlowDatanodeReportRequestProto => GetSlowDatanodeReportResponseProto,
-        get_data_encryption_key: GetDataEncryptionKeyRequestProto => GetDataEncryptionKeyResponseProto,
-        get_delegation_token: GetDelegationTokenRequestProto => GetDelegationTokenResponseProto,
     }
 
     pub(super) async fn get_encryption_zone(
@@ -151,6 +149,7 @@ impl Context<'_> {
         &self,
         request: RollingUpgradeRequestProto,
     ) -> Result<RollingUpgradeResponseProto> {
+        self.check_admin()?;
         match request.action() {
             RollingUpgradeActionProto::Query => Ok(RollingUpgradeResponseProto::default()),
             _ => Err(unsupported("Preparing or finalizing an upgrade")),

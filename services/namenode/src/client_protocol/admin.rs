@@ -4,7 +4,7 @@ use howdah_hdfs_wire::proto::datanode_info_proto::AdminState;
 use howdah_hdfs_wire::proto::*;
 
 use super::Context;
-use super::convert::{self, node_id, node_report};
+use super::convert::{self, node_report};
 use crate::blocks::Node;
 use crate::error::{Result, refuse};
 use crate::ids::BlockId;
@@ -27,6 +27,7 @@ impl Context<'_> {
             write_packet_size: PACKET_BYTES,
             replication: settings.replication.into(),
             file_buffer_size: FILE_BUFFER_BYTES,
+            encrypt_data_transfer: settings.security.encrypts().then_some(true),
             trash_interval: Some(settings.trash.minutes()),
             checksum_type: Some(ChecksumTypeProto::ChecksumCrc32c.into()),
             // Present and empty says that there is no key provider, where absent says "unknown".
@@ -56,7 +57,7 @@ impl Context<'_> {
         &self,
         _: GetCurrentEditLogTxidRequestProto,
     ) -> Result<GetCurrentEditLogTxidResponseProto> {
-        self.user.check_super()?;
+        self.check_admin()?;
         Ok(GetCurrentEditLogTxidResponseProto {
             txid: self.namenode.read().await?.mark.index().cast_signed(),
         })
@@ -66,7 +67,7 @@ impl Context<'_> {
         &self,
         _: SaveNamespaceRequestProto,
     ) -> Result<SaveNamespaceResponseProto> {
-        self.user.check_super()?;
+        self.check_admin()?;
         self.namenode.consensus.flush().await?;
         Ok(SaveNamespaceResponseProto { saved: Some(true) })
     }
@@ -92,7 +93,7 @@ impl Context<'_> {
         &self,
         request: ListCorruptFileBlocksRequestProto,
     ) -> Result<ListCorruptFileBlocksResponseProto> {
-        self.user.check_super()?;
+        self.check_admin()?;
         let missing = self.namenode.blocks.fleet.read().missing_blocks();
         self.read_at_length(move |tree, _| {
             let (mut files, mut cookie) = (Vec::new(), request.cookie().parse().unwrap_or(0));
@@ -140,7 +141,7 @@ impl Context<'_> {
         kind: DatanodeReportTypeProto,
         describe: impl Fn(&Node, DatanodeInfoProto) -> T,
     ) -> Result<Vec<T>> {
-        self.user.check_super()?;
+        self.check_admin()?;
         // People switch off a node that is called decommissioned, so a deposed leader must not say so.
         self.namenode.read().await?;
         let blocks = &self.namenode.blocks;
@@ -197,23 +198,11 @@ impl Context<'_> {
         Ok(GetDatanodeStorageReportResponseProto { datanode_storage_reports: reports.await? })
     }
 
-    pub(super) async fn report_bad_blocks(
-        &self,
-        request: ReportBadBlocksRequestProto,
-    ) -> Result<ReportBadBlocksResponseProto> {
-        for located in &request.blocks {
-            for node in &located.locs {
-                self.namenode.blocks.suspect(&node_id(&node.id), BlockId(located.b.block_id));
-            }
-        }
-        Ok(ReportBadBlocksResponseProto {})
-    }
-
     pub(super) async fn set_balancer_bandwidth(
         &self,
         request: SetBalancerBandwidthRequestProto,
     ) -> Result<SetBalancerBandwidthResponseProto> {
-        self.user.check_super()?;
+        self.check_admin()?;
         let Ok(bytes_per_second) = u64::try_from(request.bandwidth) else {
             refuse!(ILLEGAL_ARGUMENT, "The balancer's bandwidth cannot be negative");
         };
@@ -224,6 +213,7 @@ impl Context<'_> {
     }
 
     pub(super) async fn refresh_nodes(&self, (): ()) -> Result<()> {
+        self.check_admin()?;
         refuse!(
             UNSUPPORTED_OPERATION,
             "refreshNodes is unsupported by Howdah, which has no host files. Use \"howdah dfsadmin \
@@ -237,7 +227,7 @@ impl Context<'_> {
     ) -> Result<SetSafeModeResponseProto> {
         let (journal, action) = (&self.namenode.journal, request.action());
         if action != SafeModeActionProto::SafemodeGet {
-            self.user.check_super()?;
+            self.check_admin()?;
         }
         match action {
             SafeModeActionProto::SafemodeGet => {
@@ -260,6 +250,7 @@ impl Context<'_> {
                 }
             }
         }
+        self.audit(action.as_str_name(), true);
         Ok(SetSafeModeResponseProto { result: action == SafeModeActionProto::SafemodeEnter })
     }
 }

@@ -45,7 +45,7 @@ impl Context<'_> {
     }
 
     async fn clearance(&self, path: &str) -> Result<Clearance> {
-        let subject = (self.call.caller.user.clone(), path.to_owned());
+        let subject = (self.user.name.clone(), self.user.groups.clone(), path.to_owned());
         let (state, user, path) = (self.namenode.read().await?, self.user.clone(), path.to_owned());
         let obtain = move || Clearance::obtain(Tree::of(&state.view), &user, &path);
         let check = async { howdah_host::spawn_blocking(obtain).await? };

@@ -16,8 +16,8 @@ use crate::namespace::Clearance;
 /// A check stays listed for good if its client never comes back. Forgetting one only costs time.
 const MAX_LISTED: usize = 256;
 
-/// A user and a path.
-type Subject = (Arc<str>, String);
+/// A user, the groups that the user had when the check began, and a path.
+type Subject = (Arc<str>, Arc<[String]>, String);
 type Check = Shared<BoxFuture<'static, Result<Clearance>>>;
 
 #[derive(Default)]
@@ -55,17 +55,21 @@ mod tests {
     #[test]
     fn a_call_that_is_sent_again_gets_the_result_of_its_first_check() {
         let clearances = Clearances::default();
-        let ask = |user: &str| {
+        let ask_in = |user: &str, groups: &[String]| {
             let fresh = async { Ok(Clearance::Unchecked) };
-            clearances.join_or_start((user.into(), "/tree".into()), fresh).now_or_never()
+            clearances
+                .join_or_start((user.into(), groups.into(), "/tree".into()), fresh)
+                .now_or_never()
         };
+        let ask = |user| ask_in(user, &[]);
         let (finish, finished) = oneshot::channel();
         let slow = async { Ok(finished.await.unwrap()) };
-        let abandoned = clearances.join_or_start(("ada".into(), "/tree".into()), slow);
+        let abandoned = clearances.join_or_start(("ada".into(), [].into(), "/tree".into()), slow);
         assert!(abandoned.now_or_never().is_none());
 
         assert!(ask("ada").is_none());
         assert!(matches!(ask("bob"), Some(Ok(Clearance::Unchecked))));
+        assert!(matches!(ask_in("ada", &["staff".into()]), Some(Ok(Clearance::Unchecked))));
         finish.send(Clearance::Insist).unwrap();
         assert!(matches!(ask("ada"), Some(Ok(Clearance::Insist))));
         assert!(matches!(ask("ada"), Some(Ok(Clearance::Unchecked))));

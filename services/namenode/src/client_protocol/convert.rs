@@ -109,7 +109,7 @@ pub fn node_address(node: &Node) -> DatanodeInfoProto {
             xfer_port: location.transfer_port,
             info_port: location.http_port,
             ipc_port: location.ipc_port,
-            info_secure_port: None,
+            info_secure_port: Some(location.https_port).filter(|port| *port != 0),
         },
         location: Some(location.rack.clone()),
         admin_state: (!node.is_in_service())

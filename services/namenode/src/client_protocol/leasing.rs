@@ -4,8 +4,10 @@ use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use bytes::Bytes;
+use howdah_block_token::Mode;
 use howdah_hdfs_wire::exceptions::{ALREADY_BEING_CREATED, RECOVERY_IN_PROGRESS};
 use howdah_hdfs_wire::proto::*;
+use prost::Message;
 use tokio::time::timeout;
 
 use super::absent::check_storage_policy;
@@ -13,7 +15,7 @@ use super::convert::{file_status, new_mode, non_negative};
 use super::{Context, Encoded, unsupported};
 use crate::blocks::placement::spans;
 use crate::blocks::{BlockManager, Condition, Fleet, Node};
-use crate::error::{Result, refuse};
+use crate::error::{Result, error, refuse};
 use crate::ids::{Block, InodeId, NodeId};
 use crate::leases::SOFT_LIMIT;
 use crate::namespace::{Access, Chain, Extent, Lease, NewFile, Tree};
@@ -50,9 +52,13 @@ fn live_holders(blocks: &BlockManager, block: Block) -> Result<Vec<NodeId>> {
 }
 
 impl Context<'_> {
+    fn claimant(&self, holder: &str) -> Result<Lease> {
+        Lease::new(&self.user, holder, self.client_ip(), self.namenode.clock.wall_millis())
+    }
+
     fn lease(&self, holder: &str) -> Result<Lease> {
-        let lease = Lease::new(holder, self.client_ip())?;
-        self.namenode.leases.renew(holder);
+        let lease = self.claimant(holder)?;
+        self.namenode.leases.renew(&lease);
         Ok(lease)
     }
 
@@ -72,11 +78,11 @@ impl Context<'_> {
         let Ok(chain) = Tree::of(&state.view).open(&self.user, path, Access::WRITE) else {
             return Err(refusal);
         };
-        let holder = chain.file()?.lease().map(|lease| lease.holder.clone());
-        if holder.as_ref().is_some_and(|holder| self.namenode.leases.silence(holder) < SOFT_LIMIT) {
+        let lease = chain.file()?.lease();
+        if lease.is_some_and(|lease| self.namenode.leases.silence(lease) < SOFT_LIMIT) {
             return Err(refusal);
         }
-        self.recover_briefly(chain.id(), holder).await;
+        self.recover_briefly(chain.id(), lease.map(|lease| lease.holder.clone())).await;
         attempt().await
     }
 
@@ -145,7 +151,7 @@ impl Context<'_> {
         self.displacing_dead_writer(&request.src, attempt).await
     }
 
-    pub(super) async fn append(&self, request: AppendRequestProto) -> Result<Encoded> {
+    pub(super) async fn append(&self, request: AppendRequestProto) -> Result<AppendResponseProto> {
         let new_block = has_flag(request.flag(), CreateFlagProto::NewBlock);
         let (lease, locator) = (self.lease(&request.client_name)?, self.locator().await);
         if !new_block {
@@ -166,14 +172,21 @@ impl Context<'_> {
                 })
             })
         };
-        self.displacing_dead_writer(&request.src, attempt).await
+        // The token comes last, since the reply is kept for retries and so ends up in backups.
+        let Encoded(kept) = self.displacing_dead_writer(&request.src, attempt).await?;
+        let mut reply = AppendResponseProto::decode(kept)
+            .map_err(|_| error!(IO, "The id of this call was used for another"))?;
+        if !new_block {
+            reply.block = reply.block.map(|block| self.let_write(Mode::Write, block));
+        }
+        Ok(reply)
     }
 
     pub(super) async fn truncate(&self, request: TruncateRequestProto) -> Result<Encoded> {
         let Some(length) = non_negative(request.new_length) else {
             refuse!(HADOOP_ILLEGAL_ARGUMENT, "Cannot truncate to a negative file size");
         };
-        let by = Lease::new(&request.client_name, self.client_ip())?;
+        let by = self.claimant(&request.client_name)?;
         self.await_spread(&request.src, length).await?;
         let pending = Arc::new(OnceLock::new());
         let attempt = || {

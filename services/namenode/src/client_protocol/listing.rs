@@ -191,7 +191,7 @@ impl Context<'_> {
         &self,
         request: ListOpenFilesRequestProto,
     ) -> Result<ListOpenFilesResponseProto> {
-        self.user.check_super()?;
+        self.check_admin()?;
         let blocks = self.namenode.blocks.clone();
         self.read_at_length(move |tree, _| {
             let wants_all = request.types.is_empty()

@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use howdah_block_token::Mode;
 use howdah_hdfs_wire::proto::*;
 
 use super::convert::{self, node_id, non_negative};
@@ -88,6 +89,11 @@ impl Context<'_> {
         Handle { user: self.user.clone(), holder: holder.to_owned(), path: path.to_owned(), id }
     }
 
+    /// For the calls that name only a block.
+    fn block_handle(&self, holder: &str) -> Handle {
+        self.handle("", holder, InodeId::NONE.0)
+    }
+
     /// Runs `step`, and again once the block that it waits for is safe. `None` if that takes too long.
     async fn when_safe<T, S>(&self, step: S) -> Result<Option<T>>
     where
@@ -160,9 +166,8 @@ impl Context<'_> {
         let file = chain.file()?;
         let last = file.last_extent().ok_or_else(|| error!(IO, "{chain} has no block"))?;
         let fleet = self.namenode.blocks.fleet.read();
-        Ok(AddBlockResponseProto {
-            block: locator.pipeline(&fleet, last, file.pipeline().unwrap_or_default()),
-        })
+        let located = locator.pipeline(&fleet, last, file.pipeline().unwrap_or_default());
+        Ok(AddBlockResponseProto { block: self.let_write(Mode::Write, located) })
     }
 
     pub(super) async fn complete(
@@ -204,7 +209,12 @@ impl Context<'_> {
         request: GetAdditionalDatanodeRequestProto,
     ) -> Result<GetAdditionalDatanodeResponseProto> {
         let handle = self.handle(&request.src, &request.client_name, request.file_id());
-        let chain = Tree::of(&self.namenode.read().await?.view).leased(&handle)?;
+        let block = convert::block(&request.blk);
+        let leased = |tree: Tree| match self.user.is_proven {
+            true => tree.being_written(&handle, block.id),
+            false => tree.leased(&handle),
+        };
+        let chain = self.read(leased).await?;
         let locator = self.locator().await;
         let wishes =
             Wishes { excluded: ids(&request.excludes), favored: Vec::new(), avoided_ip: None };
@@ -214,30 +224,44 @@ impl Context<'_> {
         let size = pipeline.len().saturating_add(request.num_additional_nodes as usize);
         let file = chain.file()?;
         wishes.fill(&fleet, &mut pipeline, size, file.block_size);
-        let extent = Extent { offset: file.last_offset, block: convert::block(&request.blk) };
-        Ok(GetAdditionalDatanodeResponseProto { block: locator.at(extent, &pipeline) })
+        let located = locator.at(Extent { offset: file.last_offset, block }, &pipeline);
+        Ok(GetAdditionalDatanodeResponseProto { block: self.let_write(Mode::Copy, located) })
     }
 
     pub(super) async fn update_block_for_pipeline(
         &self,
         request: UpdateBlockForPipelineRequestProto,
     ) -> Result<UpdateBlockForPipelineResponseProto> {
-        let block = convert::block(&request.block);
-        let stamp =
-            self.write(move |edit, _| edit.next_pipeline_stamp(&request.client_name, block.id));
-        let extent = Extent { offset: 0, block: Block { stamp: stamp.await?, ..block } };
-        Ok(UpdateBlockForPipelineResponseProto { block: self.locator().await.at(extent, &[]) })
+        let (handle, claimed) =
+            (self.block_handle(&request.client_name), convert::block(&request.block));
+        let stamped = self.write(move |edit, _| {
+            let stamp = edit.next_pipeline_stamp(&handle, claimed.id)?;
+            Ok((stamp, edit.tree().being_written(&handle, claimed.id)?))
+        });
+        let ((stamp, chain), locator) = (stamped.await?, self.locator().await);
+        let file = chain.file()?;
+        // The reply echoes the writer's length and lists no nodes, but the token rests on what is known.
+        let extent = |block| Extent { offset: 0, block: Block { stamp, ..block } };
+        let known = locator.pipeline(
+            &self.namenode.blocks.fleet.read(),
+            extent(file.last.unwrap_or(claimed)),
+            file.pipeline().unwrap_or_default(),
+        );
+        let block_token = self.let_write(Mode::Write, known).block_token;
+        let block = LocatedBlockProto { block_token, ..locator.at(extent(claimed), &[]) };
+        Ok(UpdateBlockForPipelineResponseProto { block })
     }
 
     pub(super) async fn update_pipeline(
         &self,
         request: UpdatePipelineRequestProto,
     ) -> Result<Encoded> {
-        let blocks = self.namenode.blocks.clone();
+        let (blocks, handle) =
+            (self.namenode.blocks.clone(), self.block_handle(&request.client_name));
         self.write_once(move |edit, _| {
             let nodes: Vec<NodeId> = request.new_nodes.iter().map(node_id).collect();
+            edit.update_pipeline(&handle, convert::block(&request.new_block), nodes.clone())?;
             blocks.note_pipeline(&nodes);
-            edit.update_pipeline(&request.client_name, convert::block(&request.new_block), nodes)?;
             Ok(UpdatePipelineResponseProto {})
         })
         .await

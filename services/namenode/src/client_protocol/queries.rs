@@ -86,7 +86,13 @@ impl Context<'_> {
             if request.need_block_token() {
                 self.user.check(Access::READ, &chain)?;
             }
-            located_status(tree.at(&chain), Bytes::new(), chain.inode(), Some(locator)).map(Some)
+            let mut status =
+                located_status(tree.at(&chain), Bytes::new(), chain.inode(), Some(locator))?;
+            if let Some(located) = status.locations.as_mut().filter(|_| request.need_block_token())
+            {
+                self.let_read(&chain, located);
+            }
+            Ok(Some(status))
         };
         let fs = self.read_located(query, |status| status.iter().any(status_lacks_nodes)).await?;
         Ok(GetLocatedFileInfoResponseProto { fs })
@@ -105,7 +111,10 @@ impl Context<'_> {
         let query = |tree: Tree, locator: &Locator| {
             let chain = tree.open_to_read(&self.user, path)?;
             self.namenode.note_access(&chain);
-            locator.file(tree.at(&chain), chain.id(), chain.file()?, offset..offset + length)
+            let range = offset..offset + length;
+            let mut located = locator.file(tree.at(&chain), chain.id(), chain.file()?, range)?;
+            self.let_read(&chain, &mut located);
+            Ok(located)
         };
         let locations = Some(self.read_located(query, lacks_nodes).await?);
         Ok(GetBlockLocationsResponseProto { locations })

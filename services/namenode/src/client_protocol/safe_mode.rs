@@ -16,7 +16,7 @@ struct Subject {
     path: String,
 }
 
-fn action(method: &str) -> Option<&'static str> {
+pub(super) fn action(method: &str) -> Option<&'static str> {
     Some(match method {
         "mkdirs" => "create directory",
         "create" => "create file",

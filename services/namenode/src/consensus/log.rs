@@ -30,6 +30,20 @@ pub enum Record {
     Purge(LogId),
 }
 
+impl Record {
+    /// Whoever uses an index counts on from it, which must not overflow.
+    fn check_index(&self) -> io::Result<()> {
+        match self {
+            Self::Entry(Entry { log_id, .. }) | Self::Purge(log_id)
+                if log_id.index > u64::MAX / 2 =>
+            {
+                Err(damaged(format!("the Raft log names the impossible entry {}", log_id.index)))
+            }
+            _ => Ok(()),
+        }
+    }
+}
+
 #[derive(Default)]
 pub struct Contents {
     pub entries: BTreeMap<u64, Entry>,
@@ -43,6 +57,7 @@ pub fn read(disk: &dyn Disk, folder: &Path) -> io::Result<(Contents, Summary, Sc
     let (mut contents, mut summary) = (Contents::default(), Summary::default());
     let mut scan = segments::scan(disk, folder, |segment, frame| {
         for record in decode::<Vec<Record>>(frame)? {
+            record.check_index()?;
             summary.note(segment, &record);
             contents.apply(record);
         }

@@ -22,7 +22,7 @@ const CHANGE_TIMEOUT: Duration = Duration::from_secs(10);
 
 /// Waits until all the other voters have said that they know of no group, or one has named one.
 pub async fn peers_know_no_group(settings: &Settings) -> anyhow::Result<bool> {
-    let network = Network::new(&settings.voters)?;
+    let network = Network::new(settings)?;
     Ok(blank_peers(&network, settings.seat).await.is_some())
 }
 

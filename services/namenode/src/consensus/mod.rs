@@ -14,6 +14,8 @@
 mod elections;
 mod folder;
 mod frames;
+#[cfg(fuzzing)]
+pub mod fuzzing;
 mod handover;
 mod identity;
 mod log;
@@ -104,7 +106,7 @@ impl Consensus {
     /// Raft's tasks run on the caller's runtime, and a lone voter blocks it while it syncs.
     pub async fn open(disk: Arc<dyn Disk>, settings: &Settings) -> anyhow::Result<Self> {
         let folder = Arc::new(Folder::new(disk, settings)?);
-        let network = Network::new(&settings.voters)?;
+        let network = Network::new(settings)?;
         let Opened { identity, store, log, writer } =
             start::open_or_rebuild(&folder, &network).await?;
         let is_alone = identity.seats == 1;

@@ -8,8 +8,10 @@ use std::time::Duration;
 use bytes::Bytes;
 use futures::future::join_all;
 use futures::{Stream, stream};
+use howdah_control::Channel;
 use howdah_control::raft::raft_client::RaftClient;
 use howdah_control::raft::{IdentifyRequest, Moment, Reply, Request, SnapshotPart};
+use howdah_security::Role;
 use openraft::errors::{RPCError, ReplicationClosed, StreamingError, Unreachable};
 use openraft::network::RPCOption;
 use openraft::raft::{
@@ -22,11 +24,11 @@ use serde::de::DeserializeOwned;
 use tokio::sync::RwLock;
 use tokio::time::timeout;
 use tonic::Status;
-use tonic::transport::{Channel, Endpoint};
 
 use super::report::Report;
 use super::types::{AppendReply, Member, Seat, Snapshot, Types, Vote, VoterId};
 use crate::codec::{decode, encode};
+use crate::settings::Settings;
 use crate::store::{Room, View};
 
 const CALL_TIMEOUT: Duration = Duration::from_secs(10);
@@ -44,15 +46,19 @@ pub struct Network {
 }
 
 impl Network {
-    pub fn new(addresses: &[String]) -> anyhow::Result<Self> {
+    pub fn new(settings: &Settings) -> anyhow::Result<Self> {
         let connect = |address: &String| {
-            let endpoint = Endpoint::from_shared(format!("http://{address}"))?
+            let endpoint = howdah_control::endpoint(address)?
                 .connect_timeout(CONNECT_TIMEOUT)
                 .http2_keep_alive_interval(KEEP_ALIVE)
                 .keep_alive_timeout(KEEP_ALIVE * 2);
-            Ok(RaftClient::new(howdah_control::lazy_channel(endpoint)))
+            Ok(RaftClient::new(howdah_control::lazy_channel(
+                endpoint,
+                Role::NameNode,
+                &settings.security,
+            )))
         };
-        let clients = addresses.iter().map(connect).collect::<anyhow::Result<_>>()?;
+        let clients = settings.voters.iter().map(connect).collect::<anyhow::Result<_>>()?;
         Ok(Self { clients, transfers: Arc::default() })
     }
 

@@ -4,6 +4,7 @@ use std::fmt::Display;
 use std::io;
 use std::sync::Arc;
 
+use howdah_control::Caller;
 use howdah_control::raft::raft_server::{self, RaftServer};
 use howdah_control::raft::{IdentifyRequest, Identity, Moment, Reply, Request, SnapshotPart};
 use howdah_control::voters::voters_server::{Voters, VotersServer};
@@ -135,6 +136,12 @@ impl Voters for Service {
             HandOverError::Unfinished(_) => unavailable(error),
             _ => Status::failed_precondition(error.to_string()),
         })?;
+        crate::control::audit(
+            &Caller::of(&request),
+            "handOver",
+            &format!("voter {}", active.0),
+            true,
+        );
         Ok(Response::new(HandOverReply { active: active.0 as u32 }))
     }
 }

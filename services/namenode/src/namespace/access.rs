@@ -1,6 +1,5 @@
 //! Who may do what.
 
-use std::collections::{HashMap, HashSet};
 use std::fmt;
 use std::sync::Arc;
 
@@ -10,6 +9,9 @@ use super::chain::{Chain, Resolved};
 use super::records::Inode;
 
 use crate::error::{Result, refuse};
+
+/// The directory of the users' home folders, below the root.
+pub(super) const HOMES: &str = "user";
 
 /// Permission bits and the sticky bit.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -117,36 +119,20 @@ impl std::ops::BitOr for Access {
     }
 }
 
-/// What the settings say about users.
-#[derive(Debug, Default)]
-pub struct Accounts {
-    pub superusers: HashSet<String>,
-    pub supergroup: String,
-    pub groups: HashMap<String, Arc<[String]>>,
-    /// Off, every caller has a superuser's rights.
-    pub enforced: bool,
-}
-
-impl Accounts {
-    pub fn user(&self, name: Arc<str>) -> User {
-        let groups = self.groups.get(&*name).cloned().unwrap_or_default();
-        let is_super =
-            !self.enforced || self.superusers.contains(&*name) || groups.contains(&self.supergroup);
-        User { name, groups, is_super }
-    }
-}
-
 #[derive(Clone, Debug)]
 pub struct User {
     pub name: Arc<str>,
     pub groups: Arc<[String]>,
     pub is_super: bool,
+    /// The name was proved, and not merely believed.
+    pub is_proven: bool,
 }
 
 impl User {
-    /// For the checks of a path that Hadoop makes before it looks at rights.
+    /// For the checks of a path that Hadoop makes before it looks at rights. They reveal names behind
+    /// a closed directory, so they are made that way only where a caller could claim any name anyway.
     pub fn unhindered(&self) -> Self {
-        Self { is_super: true, ..self.clone() }
+        Self { is_super: self.is_super || !self.is_proven, ..self.clone() }
     }
 
     pub fn is_in(&self, group: &str) -> bool {
@@ -210,8 +196,25 @@ impl User {
     pub fn check_can_create(&self, target: &Resolved) -> Result<()> {
         match target.exists() {
             true => self.check_parent(&target.chain),
-            false => self.check(Access::WRITE, &target.chain),
+            false => {
+                self.check(Access::WRITE, &target.chain).and_then(|()| self.check_home(target))
+            }
         }
+    }
+
+    /// Everybody may make a home folder, but whoever made another's would own all that is put in it.
+    fn check_home(&self, target: &Resolved) -> Result<()> {
+        let (homes, user) = (&target.chain, &self.name);
+        if self.is_proven
+            && homes.ancestors.len() == 1
+            && homes.name() == HOMES
+            && homes.inode().mode.is_sticky()
+            && !self.owns(homes.inode())
+            && let Some(name) = target.missing.first().filter(|name| **name != &**user)
+        {
+            refuse!(ACCESS_CONTROL, "Permission denied: user={user} may not make /{HOMES}/{name}");
+        }
+        Ok(())
     }
 
     fn check_parent(&self, chain: &Chain) -> Result<()> {

@@ -1,6 +1,6 @@
 //! Making directories, the first ones included.
 
-use super::access::{Mode, User};
+use super::access::{HOMES, Mode, User};
 use super::acl::NewMode;
 use super::chain::{Chain, Entry, Resolved};
 use super::edit::Edit;
@@ -19,7 +19,7 @@ impl Edit {
         let directory = || Body::Directory(Directory::default());
         let inode = self.new_inode(owner, group, Mode::new(0o755), directory());
         self.store(&Entry { parent: InodeId::NONE, name: String::new(), inode });
-        for name in ["tmp", "user"] {
+        for name in ["tmp", HOMES] {
             let shared = self.new_inode(owner, group, Mode::new(0o1777), directory());
             self.attach(&mut self.tree().root()?, name, shared)?;
         }

@@ -29,7 +29,7 @@ pub struct Edit {
     pub(super) charges: Charges,
     /// Blocks whose replicas may need copying or deleting once the batch is committed.
     pub(super) affected: Vec<BlockId>,
-    pub(super) now_ms: u64,
+    pub now_ms: u64,
     /// The pins on the inode whose records are being changed.
     pub(super) pins: Vec<Pin>,
     /// The records that the current operation changed under some pin.

@@ -10,7 +10,7 @@
 //! | `6` block | its file and start offset |
 //! | `7` inode | nothing: the file is open |
 //! | `8` inode | how far the entries of a deleted directory have been freed |
-//! | `9` epoch, client, call | the reply to a call that must not run twice |
+//! | `9` epoch, user, client, call | the reply to a call that must not run twice |
 //! | `10` DataNode | [`Member`](super::Member) |
 //! | `11` inode | its extended attributes |
 //! | `12` inode | nothing: the directory is snapshottable |
@@ -22,6 +22,11 @@
 //! | `18` snapshot | how far the images of a deleted snapshot have been freed |
 //! | `19` block | a block that only snapshots hold, and that is yet to be finalized |
 //! | `20` inverted first stamp | how a tenure of an active NameNode ended |
+//! | `21` token | [`TokenRecord`](super::TokenRecord) |
+//! | `22` parent, token | the id of a token that was derived from the parent |
+//! | `23` user | how many tokens count towards the user's cap |
+//! | `24` | every [`DeclaredUser`](super::DeclaredUser) |
+//! | `25` | [`AccountChanges`](super::AccountChanges) |
 
 use smallvec::SmallVec;
 
@@ -52,6 +57,11 @@ pub enum Space {
     DoomedHistory = 18,
     UnfinishedOrphan = 19,
     Tenure = 20,
+    Token = 21,
+    DerivedToken = 22,
+    TokensHeld = 23,
+    Users = 24,
+    AccountChanges = 25,
 }
 
 impl Space {
@@ -149,6 +159,18 @@ pub fn roster(node: &NodeId) -> Key {
 
 pub fn tenure(first_stamp: u64) -> Key {
     Key::new(Space::Tenure).number(!first_stamp)
+}
+
+pub fn token(id: u32) -> Key {
+    Key::new(Space::Token).number(id.into())
+}
+
+pub fn derived_from(parent: u32) -> Key {
+    Key::new(Space::DerivedToken).number(parent.into())
+}
+
+pub fn tokens_held(user: &str) -> Key {
+    Key::new(Space::TokensHeld).bytes(user.as_bytes())
 }
 
 pub fn xattrs(inode: InodeId) -> Key {

@@ -4,6 +4,7 @@
 //! they change, for the journal to commit. Nothing here waits, reads a clock or knows a DataNode.
 
 mod access;
+mod accounts;
 mod acl;
 mod attributes;
 mod chain;
@@ -13,6 +14,7 @@ mod directories;
 mod edit;
 mod extents;
 mod history;
+mod holders;
 mod keys;
 mod opening;
 mod path;
@@ -25,12 +27,13 @@ mod reshaping;
 mod roster;
 mod snapshots;
 #[cfg(test)]
-mod tests;
+pub mod tests;
 mod tree;
 mod writing;
 mod xattrs;
 
-pub use self::access::{Access, Accounts, Mode, User};
+pub use self::access::{Access, Mode, User};
+pub use self::accounts::{AccountChanges, DeclaredUser, Purpose, TokenRecord, is_token_record};
 pub use self::acl::{AclChange, AclEntry, NewMode, Scope, Who};
 pub use self::chain::{Chain, Place};
 pub use self::clearance::Clearance;
@@ -38,12 +41,14 @@ pub use self::edit::{Decided, Edit};
 pub use self::history::{Mark, ROLLED_BACK, Trace};
 pub use self::opening::NewFile;
 pub use self::path::SNAPSHOT_LIST;
+#[cfg(fuzzing)]
+pub use self::path::parse as parse_path;
 pub use self::quota::QuotaChange;
 pub use self::records::{Body, Cluster, File, FileState, Goal, Inode, Lease, Recovery};
 pub use self::rename::RenameOptions;
 pub use self::replies::CallId;
 pub use self::roster::{Duty, Location, Member};
-pub use self::snapshots::{Difference, MAX_SNAPSHOTS_OF_A_DIRECTORY, Orphan, Side};
+pub use self::snapshots::{Difference, MAX_SNAPSHOTS_OF_A_DIRECTORY, Moment, Orphan, Side};
 pub use self::tree::{Expectation, Extent, Tree};
 pub use self::writing::{Handle, Progress};
 pub use self::xattrs::{Namespace, SetXattrFlags, Xattr};

@@ -55,7 +55,7 @@ pub(super) fn check_closed(chain: &Chain, action: &str, by: &Lease) -> Result<()
             failed(),
             by.holder
         ),
-        FileState::Leased { lease: Lease { holder, machine }, .. } => refuse!(
+        FileState::Leased { lease: Lease { holder, machine, .. }, .. } => refuse!(
             ALREADY_BEING_CREATED,
             "{} because this file lease is currently owned by {holder} on {machine}",
             failed()
@@ -69,11 +69,11 @@ pub(super) fn check_closed(chain: &Chain, action: &str, by: &Lease) -> Result<()
 }
 
 impl Lease {
-    pub fn new(holder: &str, machine: String) -> Result<Self> {
+    pub fn new(user: &User, holder: &str, machine: String, since_ms: u64) -> Result<Self> {
         if holder.len() > MAX_CLIENT_NAME_BYTES {
             refuse!(IO, "A client name is limited to {MAX_CLIENT_NAME_BYTES} bytes");
         }
-        Ok(Self { holder: holder.to_owned(), machine })
+        Ok(Self { holder: holder.to_owned(), machine, user: user.name.clone(), since_ms })
     }
 }
 

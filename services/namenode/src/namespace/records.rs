@@ -1,5 +1,7 @@
 //! What the store holds. Changing a field here changes the format on disk.
 
+use std::sync::Arc;
+
 use serde::{Deserialize, Serialize};
 
 use super::access::Mode;
@@ -150,6 +152,8 @@ pub struct Lease {
     /// The client's name for itself.
     pub holder: String,
     pub machine: String,
+    pub user: Arc<str>,
+    pub since_ms: u64,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

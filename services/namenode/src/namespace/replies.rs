@@ -2,6 +2,7 @@
 //! repeated after a failover or a restart still takes effect once.
 
 use std::io;
+use std::sync::Arc;
 
 use bytes::Bytes;
 use serde::{Deserialize, Serialize};
@@ -15,6 +16,8 @@ const REPLIES_DROPPED_AT_ONCE: usize = 1024;
 /// What stays the same when a client repeats a call.
 #[derive(Clone, Debug)]
 pub struct CallId {
+    /// A client picks its own id, so without this it could ask for another user's reply.
+    pub user: Arc<str>,
     pub client: Bytes,
     pub number: i32,
     /// The one part that changes: zero at first, or negative if the client does not count.
@@ -30,7 +33,9 @@ enum Remembered {
 
 impl CallId {
     fn key(&self, epoch: u64) -> Key {
-        keys::replies_of(epoch).bytes(&self.client).bytes(&self.number.to_be_bytes())
+        let user =
+            keys::replies_of(epoch).number(self.user.len() as u64).bytes(self.user.as_bytes());
+        user.bytes(&self.client).bytes(&self.number.to_be_bytes())
     }
 }
 

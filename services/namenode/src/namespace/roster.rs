@@ -16,6 +16,8 @@ pub struct Location {
     pub transfer_port: u32,
     pub ipc_port: u32,
     pub http_port: u32,
+    /// 0 if it has no port for HTTPS alone.
+    pub https_port: u32,
     pub rack: String,
     pub machine: String,
 }

@@ -250,9 +250,11 @@ impl<'a> Tree<'a> {
     }
 
     /// As [`Self::open`], but Hadoop tells any reader that a path is not a file, whatever their rights.
+    /// One whose name is proved is told so only of a path that they can reach.
     pub fn open_to_read(self, user: &User, path: &str) -> Result<Chain> {
-        self.open(user, path, Access::READ)
-            .or_else(|refusal| self.open(&user.unhindered(), path, Access::READ).and(Err(refusal)))
+        self.open(user, path, Access::READ).or_else(|refusal| {
+            self.resolve(&user.unhindered(), path)?.require()?.file().and(Err(refusal))
+        })
     }
 
     /// Visits `top` and each directory below it, parents first, in memory that grows with depth only.

@@ -1,5 +1,7 @@
 //! What the holder of a lease does to its file. Clients repeat these calls, so each is idempotent.
 
+use std::io;
+
 use super::access::User;
 use super::attributes::MAX_REPLICATION;
 use super::chain::Chain;
@@ -20,6 +22,16 @@ pub struct Handle {
     pub id: Option<InodeId>,
 }
 
+impl Handle {
+    /// Anyone can give a holder's name, so the user's counts too, where it was proved.
+    fn check(&self, chain: &Chain) -> Result<()> {
+        if self.user.is_proven {
+            self.user.check_writer(chain)?;
+        }
+        check_holder(chain, &self.holder)
+    }
+}
+
 impl Tree<'_> {
     fn handled(self, handle: &Handle) -> Result<Chain> {
         let Handle { user, holder, path, id } = handle;
@@ -36,16 +48,21 @@ impl Tree<'_> {
     /// The file, provided that the caller still holds its lease.
     pub fn leased(self, handle: &Handle) -> Result<Chain> {
         let chain = self.handled(handle)?;
-        check_holder(&chain, &handle.holder).map(|()| chain)
+        handle.check(&chain).map(|()| chain)
     }
 
-    /// The file whose last block `holder` is writing.
-    fn being_written(self, holder: &str, block: BlockId) -> Result<Chain> {
+    /// The file whose last block this is, if it may still change.
+    pub fn file_writing(self, block: BlockId) -> io::Result<Option<Chain>> {
         let is_writing = |file: &File| file.pipeline().is_some() && is_last(file, block);
-        let chain = self.file_of_block(block)?.filter(|c| c.inode().file().is_some_and(is_writing));
+        Ok(self.file_of_block(block)?.filter(|chain| chain.inode().file().is_some_and(is_writing)))
+    }
+
+    /// The file whose last block the caller is writing. The block names it, and not the handle.
+    pub fn being_written(self, handle: &Handle, block: BlockId) -> Result<Chain> {
+        let chain = self.file_writing(block)?;
         let chain =
             chain.ok_or_else(|| error!(IO, "Block blk_{} is not being written", block.0))?;
-        check_holder(&chain, holder).map(|()| chain)
+        handle.check(&chain).map(|()| chain)
     }
 }
 
@@ -156,7 +173,7 @@ impl Edit {
         if chain.inode().file().is_some_and(|file| !file.is_open() && file.last == last) {
             return Ok(Progress::Done(()));
         }
-        check_holder(&chain, &handle.holder)?;
+        handle.check(&chain)?;
         let mut file = settle(&chain, last)?;
         if file.last.is_some_and(|last| last.length == 0) {
             let length = file.length();
@@ -216,13 +233,18 @@ impl Edit {
 
     /// A stamp for a new pipeline. The block takes it only in [`Self::update_pipeline`], since
     /// the writer may die before any replica has it.
-    pub fn next_pipeline_stamp(&mut self, holder: &str, block: BlockId) -> Result<Stamp> {
-        let last = self.tree().being_written(holder, block)?.file()?.last;
+    pub fn next_pipeline_stamp(&mut self, handle: &Handle, block: BlockId) -> Result<Stamp> {
+        let last = self.tree().being_written(handle, block)?.file()?.last;
         Ok(self.stamp_after(last))
     }
 
-    pub fn update_pipeline(&mut self, holder: &str, new: Block, nodes: Vec<NodeId>) -> Result<()> {
-        let mut chain = self.tree().being_written(holder, new.id)?;
+    pub fn update_pipeline(
+        &mut self,
+        handle: &Handle,
+        new: Block,
+        nodes: Vec<NodeId>,
+    ) -> Result<()> {
+        let mut chain = self.tree().being_written(handle, new.id)?;
         let mut file = chain.file()?.clone();
         let is_later = |old: Block| old.stamp < new.stamp && old.length <= new.length;
         if !file.last.is_some_and(is_later) || new.stamp >= self.superblock.next_stamp {

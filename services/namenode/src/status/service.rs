@@ -3,14 +3,14 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use howdah_control::Caller;
 use howdah_control::admin::admin_server::{Admin, AdminServer};
 use howdah_control::admin::{self as wire, *};
-use howdah_hdfs_wire::exceptions::STANDBY;
 use tokio::time::timeout;
 use tonic::{Request, Response, Status};
 
 use crate::blocks::{BalanceProgress, Fleet, Node, Threshold};
-use crate::error::Error;
+use crate::control::{audit, status as refusal};
 use crate::ids::NodeId;
 use crate::namenode::NameNode;
 use crate::namespace::{Duty, ROLLED_BACK, Tree};
@@ -26,13 +26,6 @@ pub struct Service(Arc<NameNode>);
 
 pub fn service(namenode: Arc<NameNode>) -> AdminServer<Service> {
     AdminServer::new(Service(namenode))
-}
-
-fn refusal(error: Error) -> Status {
-    match error.is(STANDBY) {
-        true => Status::unavailable(error.message),
-        false => Status::internal(error.message),
-    }
 }
 
 /// The nodes that each name stands for: those that are `preferred`, if it matches any such.
@@ -114,7 +107,7 @@ impl Admin for Service {
     }
 
     async fn set_duty(&self, request: Request<SetDutyRequest>) -> Reply<SetDutyReply> {
-        let request = request.into_inner();
+        let (caller, request) = (Caller::of(&request), request.into_inner());
         let seconds = match request.maintenance_seconds {
             0 => DEFAULT_MAINTENANCE_SECONDS,
             seconds => seconds,
@@ -129,6 +122,7 @@ impl Admin for Service {
         self.check_active().await?;
         let nodes = self.to_assign(&request.nodes)?;
         self.0.set_duty(nodes.clone(), duty).await.map_err(refusal)?;
+        audit(&caller, request.duty().as_str_name(), &request.nodes.join(" "), true);
         let mut datanodes = self.proven_status().await?.datanodes;
         datanodes.retain(|node| nodes.iter().any(|id| *id.0 == node.uuid));
         Ok(Response::new(SetDutyReply { datanodes }))
@@ -157,18 +151,35 @@ impl Admin for Service {
         let nodes = self.to_forget(&request.get_ref().nodes)?;
         let uuids = nodes.iter().map(|id| id.0.to_string()).collect();
         self.0.forget(nodes).await.map_err(refusal)?;
+        audit(&Caller::of(&request), "forget", &request.get_ref().nodes.join(" "), true);
         Ok(Response::new(ForgetReply { uuids }))
+    }
+
+    async fn list_open(&self, request: Request<ListOpenRequest>) -> Reply<ListOpenReply> {
+        let (caller, ListOpenRequest { path, user }) = (Caller::of(&request), request.into_inner());
+        self.0.await_active().await.map_err(|error| refusal(error.into()))?;
+        let user = match caller.principal {
+            Some(principal) => self.0.accounts.user(&principal),
+            None if self.0.settings.security.is_enforced() => {
+                return Err(Status::permission_denied("open files are listed only for a user"));
+            }
+            None => {
+                self.0.accounts.user_now(&user, None, None).map_err(howdah_control::status_of)?
+            }
+        };
+        self.0.list_open(user, path).await.map(Response::new).map_err(refusal)
     }
 
     async fn discard_orphans(
         &self,
-        _: Request<DiscardOrphansRequest>,
+        request: Request<DiscardOrphansRequest>,
     ) -> Reply<DiscardOrphansReply> {
         self.check_active().await?;
         self.check_not_rolled_back()?;
         let replicas = self.0.blocks.discard_orphans();
         let replicas =
             replicas.ok_or_else(|| Status::unavailable("the orphans are still being counted"))?;
+        audit(&Caller::of(&request), "discardOrphans", "", true);
         tracing::warn!(replicas, "discarding the replicas of a lost history");
         Ok(Response::new(DiscardOrphansReply { replicas }))
     }

@@ -10,8 +10,9 @@ use rand::rngs::StdRng;
 use rand::{RngExt, SeedableRng};
 
 use super::{FOLDER, folder};
+use crate::codec::{encode, is_damage};
 use crate::consensus::folder::Opened;
-use crate::consensus::log::Log;
+use crate::consensus::log::{self, Log, Record};
 use crate::consensus::log_writer::{Sink, Syncing};
 use crate::consensus::machine::StateMachine;
 use crate::consensus::segments::{Segments, scan};
@@ -113,6 +114,17 @@ fn zeros_in_the_place_of_an_earlier_frame_are_damage() {
 
 fn log_id(index: u64) -> LogId {
     LogId::new(*Vote::new(1, 1).leader_id(), index)
+}
+
+#[test]
+fn an_index_that_cannot_be_counted_on_from_is_damage() {
+    let last = log_id(u64::MAX);
+    let entry = Entry { log_id: last, payload: EntryPayload::Blank };
+    for record in [Record::Purge(last), Record::Entry(entry)] {
+        let disk = with_empty_log();
+        frames(&disk).unwrap().0.append(&encode(&vec![record]), 0).unwrap();
+        assert!(is_damage(&log::read(&disk, Path::new(FOLDER)).err().unwrap()));
+    }
 }
 
 #[tokio::test]

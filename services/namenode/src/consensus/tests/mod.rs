@@ -42,7 +42,7 @@ fn settings(voters: &str, seat: usize, retained_log: &str) -> Settings {
     ] {
         conf.set(key, value);
     }
-    Settings::from_conf(&conf).unwrap()
+    Settings::offline(&conf).unwrap()
 }
 
 /// A lone voter's.
@@ -83,7 +83,8 @@ async fn run_voter(
     disk.create_dir_all(&settings.folder)?;
     let consensus = Arc::new(Consensus::open(Arc::new(disk), &settings).await?);
     opened.set(consensus.clone()).ok();
-    let incoming = howdah_control::incoming(Listener::bind(settings.control_address)?);
+    let incoming =
+        howdah_control::incoming(Listener::bind(settings.control_address)?, &settings.security);
     let server = tonic::transport::Server::builder().add_service(consensus.raft_service());
     tokio::spawn(server.serve_with_incoming(incoming));
     let this = consensus.clone();

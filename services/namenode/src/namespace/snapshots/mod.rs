@@ -25,7 +25,7 @@ use crate::ids::InodeId;
 pub const MAX_SNAPSHOTS_OF_A_DIRECTORY: u32 = 65536;
 
 /// Drawn from the inode counter, so an inode is older than a snapshot exactly if its id is lower.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct SnapshotId(pub u64);
 
 impl SnapshotId {
@@ -38,7 +38,7 @@ impl SnapshotId {
 }
 
 /// One snapshot of one snapshottable directory.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Moment {
     pub directory: InodeId,
     pub snapshot: SnapshotId,

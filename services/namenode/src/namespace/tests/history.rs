@@ -122,7 +122,9 @@ fn a_replica_that_a_lost_history_appended_to_serves_unless_it_was_ever_cut() {
         let appended = edit.attempt(|edit| {
             let chain = edit.append(&root(), "/file", lease("writer"), false, |_| nodes())?;
             let last = chain.file()?.last.unwrap();
-            Ok(Block { stamp: edit.next_pipeline_stamp("writer", last.id)?, length: 50, ..last })
+            let (holder, path) = ("writer".into(), "/file".into());
+            let handle = Handle { user: root(), holder, path, id: None };
+            Ok(Block { stamp: edit.next_pipeline_stamp(&handle, last.id)?, length: 50, ..last })
         });
         appended.unwrap()
     }

@@ -1,6 +1,7 @@
 //! Operations against an empty store. `invariants` checks the records themselves.
 
 mod history;
+mod holders;
 mod invariants;
 mod names;
 mod refusals;
@@ -21,7 +22,7 @@ const BLOCK_SIZE: u64 = 100;
 
 fn user(name: &str) -> User {
     let groups = if name == "bob" { vec!["staff".to_owned()] } else { Vec::new() };
-    User { name: name.into(), groups: Arc::from(groups), is_super: name == "root" }
+    User { name: name.into(), groups: Arc::from(groups), is_super: name == "root", is_proven: false }
 }
 
 fn root() -> User {
@@ -29,7 +30,7 @@ fn root() -> User {
 }
 
 fn lease(holder: &str) -> Lease {
-    Lease::new(holder, "127.0.0.1".into()).unwrap()
+    Lease::new(&root(), holder, "127.0.0.1".into(), 7).unwrap()
 }
 
 fn nodes() -> Result<Vec<NodeId>> {
@@ -53,7 +54,7 @@ fn xattr(namespace: Namespace) -> Xattr {
     Xattr { namespace, name: "name".into(), value: Some("value".into()) }
 }
 
-fn namespace() -> Edit {
+pub fn namespace() -> Edit {
     let store = crate::store::tests::open(&MemoryDisk::new()).unwrap();
     let mut edit = Edit::new(store.current().view.clone(), 1).unwrap();
     let cluster = Cluster { id: "cluster".into(), block_pool_id: "pool".into() };
@@ -89,8 +90,8 @@ impl Edit {
     }
 
     fn start(&mut self, by: &str, path: &str) -> Result<Handle> {
-        let chain =
-            self.attempt(|edit| edit.create(&user(by), path, &new_file(true), lease("writer")))?;
+        let lease = Lease { user: by.into(), ..lease("writer") };
+        let chain = self.attempt(|edit| edit.create(&user(by), path, &new_file(true), lease))?;
         Ok(Handle {
             user: user(by),
             holder: "writer".into(),

@@ -155,7 +155,12 @@ fn a_quota_counts_net_growth_only() {
 #[test]
 fn a_repeated_call_takes_effect_once_for_two_epochs() {
     let mut edit = namespace();
-    let call = CallId { client: Bytes::from_static(&[7; 16]), number: 1, retry_count: 0 };
+    let call = CallId {
+        user: "root".into(),
+        client: Bytes::from_static(&[7; 16]),
+        number: 1,
+        retry_count: 0,
+    };
     let delete = |edit: &mut Edit| {
         let deleted = |edit: &mut Edit| Ok(vec![edit.remove_path("root", "/file")?.into()].into());
         edit.once(Some(&call), deleted).unwrap()
@@ -176,7 +181,12 @@ fn a_repeated_call_takes_effect_once_for_two_epochs() {
 fn a_first_attempt_that_arrives_after_its_refused_retry_has_no_effect() {
     let mut edit = namespace();
     let mkdir = |edit: &mut Edit, retry_count| {
-        let call = CallId { client: Bytes::from_static(&[7; 16]), number: 1, retry_count };
+        let call = CallId {
+            user: "root".into(),
+            client: Bytes::from_static(&[7; 16]),
+            number: 1,
+            retry_count,
+        };
         let mkdir = |edit: &mut Edit| {
             edit.mkdirs(&root(), "/a/b", Mode::new(0o755).into(), false).map(|()| Bytes::new())
         };

@@ -116,3 +116,29 @@ fn a_large_tree_is_checked_aside_and_the_check_lapses_when_rights_change() {
     edit.write("alice", "/tmp/big/harmless", &[1]).unwrap();
     assert_eq!(delete(&mut edit, &cleared), Ok(true));
 }
+
+#[test]
+fn a_reader_learns_nothing_of_what_is_behind_a_closed_directory() {
+    let mut edit = namespace();
+    edit.write("alice", "/tmp/closed/folder/file", &[]).unwrap();
+    edit.set_mode(&root(), "/tmp/closed", Mode::new(0o700)).unwrap();
+    let bob = User { is_proven: true, ..user("bob") };
+    let refusals = ["folder", "folder/file", "folder/file/below", "missing"].map(|name| {
+        edit.tree().open_to_read(&bob, &format!("/tmp/closed/{name}")).err().unwrap()
+    });
+    assert!(refusals.iter().all(|refusal| refusal.is(ACCESS_CONTROL) && *refusal == refusals[0]));
+}
+
+#[test]
+fn nobody_makes_another_users_home() {
+    let (mut edit, bob) = (namespace(), User { is_proven: true, ..user("bob") });
+    let mut make = |user: &User, path: &str| {
+        edit.attempt(|edit| edit.mkdirs(user, path, Mode::new(0o755).into(), true))
+    };
+    make(&bob, "/user/bob/data").unwrap();
+    assert_refused(make(&bob, "/user/alice/.staging"), ACCESS_CONTROL);
+    make(&User { is_proven: true, ..root() }, "/user/carol").unwrap();
+    make(&user("bob"), "/user/hive").unwrap();
+    assert_refused(edit.rename_or_move_into(&bob, "/user/bob", "/user/alice"), ACCESS_CONTROL);
+    assert_refused(edit.rename_or_move_into(&bob, "/user/bob/data", "/user"), ACCESS_CONTROL);
+}

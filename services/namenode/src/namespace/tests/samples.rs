@@ -13,7 +13,7 @@ use crate::store::View;
 
 const NOW_MS: u64 = 1_700_000_000_000;
 
-const SPACES: [Space; 20] = {
+const SPACES: [Space; 25] = {
     use Space::*;
     [
         Cluster,
@@ -36,11 +36,16 @@ const SPACES: [Space; 20] = {
         DoomedHistory,
         UnfinishedOrphan,
         Tenure,
+        Token,
+        DerivedToken,
+        TokensHeld,
+        Users,
+        AccountChanges,
     ]
 };
 
 fn call(number: i32, retry_count: i32) -> CallId {
-    CallId { client: Bytes::from_static(&[7; 16]), number, retry_count }
+    CallId { user: "root".into(), client: Bytes::from_static(&[7; 16]), number, retry_count }
 }
 
 fn acl_entry() -> AclEntry {
@@ -54,10 +59,33 @@ fn member() -> Member {
         transfer_port: 9866,
         ipc_port: 9867,
         http_port: 9864,
+        https_port: 9865,
         rack: "/rack-1".into(),
         machine: "machine-1".into(),
     };
     Member { id: "node".into(), location, is_dead: true, duty: Duty::Maintenance { ends_ms: 5 } }
+}
+
+fn token(id: u32, parent: Option<u32>) -> TokenRecord {
+    let [owner, renewer, real_user, note] = ["ada", "yarn", "hive", "note"].map(String::from);
+    let (purpose, issued_ms, expires_ms, max_ms) = (Purpose::Application, 1, 2, 3);
+    TokenRecord {
+        id,
+        owner,
+        renewer,
+        real_user,
+        parent,
+        purpose,
+        note,
+        issued_ms,
+        expires_ms,
+        max_ms,
+    }
+}
+
+fn declared() -> Vec<DeclaredUser> {
+    let [groups, proxy_users, proxy_groups] = ["staff", "ada", "*"].map(|name| vec![name.into()]);
+    vec![DeclaredUser { name: "hive".into(), groups, is_admin: true, proxy_users, proxy_groups }]
 }
 
 fn write_sample(to: &Path) {
@@ -69,6 +97,9 @@ fn write_sample(to: &Path) {
         edit.begin_tenure(1, 101);
         edit.begin_tenure(2, 102);
         edit.put_on_roster(&member());
+        edit.add_token(&token(7, None))?;
+        edit.add_token(&token(8, Some(7)))?;
+        edit.declare_users(declared())?;
         edit.once(Some(&call(1, 0)), |edit| {
             edit.mkdirs(&root(), "/s", Mode::new(0o750).into(), true).map(|()| "reply".into())
         })
@@ -115,6 +146,12 @@ fn check_contents(view: View) {
     let at = |path| tree.resolve(&root(), path).unwrap().require().unwrap();
     assert_eq!(tree.cluster().unwrap().unwrap().block_pool_id, "pool");
     assert_eq!(tree.roster().unwrap(), [member()]);
+    assert_eq!(tree.token(8).unwrap(), Some(token(8, Some(7))));
+    assert_eq!(
+        (tree.tokens_held("hive").unwrap(), tree.declared_users().unwrap()),
+        (2, declared())
+    );
+    assert_eq!(tree.account_changes().unwrap(), AccountChanges { revocations: 0, declarations: 1 });
     let present = edit.superblock.present;
     assert_eq!((present.term, present.mark.token), (2, 102));
     let earlier = Mark { tenure: present.mark.tenure - 1, token: 101, ..Mark::default() };
@@ -145,6 +182,7 @@ fn check_contents(view: View) {
 
     let mut repeat = |call| edit.attempt(|edit| edit.once(Some(&call), |_| Ok("again".into())));
     assert_eq!(repeat(call(1, 1)), Ok("reply".into()));
+    assert_eq!(repeat(CallId { user: "bob".into(), ..call(1, 1) }), Ok("again".into()));
     assert!(repeat(call(2, 2)).is_err());
     assert!(edit.free_all() > 0);
     assert_eq!(count(&edit, Space::DoomedHistory), 0);

@@ -84,10 +84,11 @@ fn a_block_takes_its_new_stamp_only_with_its_new_pipeline() {
     let mut edit = namespace();
     let handle = edit.start("root", "/file").unwrap();
     let block = edit.next_block(&handle, None).unwrap();
-    assert_refused(edit.next_pipeline_stamp("other", block.id), LEASE_EXPIRED);
-    let restamped = Block { stamp: edit.next_pipeline_stamp("writer", block.id).unwrap(), ..block };
+    let other = Handle { holder: "other".into(), ..handle.clone() };
+    assert_refused(edit.next_pipeline_stamp(&other, block.id), LEASE_EXPIRED);
+    let restamped = Block { stamp: edit.next_pipeline_stamp(&handle, block.id).unwrap(), ..block };
     assert_eq!(edit.file_at("/file").last, Some(block));
-    edit.update_pipeline("writer", restamped, nodes().unwrap()).unwrap();
+    edit.update_pipeline(&handle, restamped, nodes().unwrap()).unwrap();
     assert_refused(edit.complete(&handle, Some(Block { length: 1, ..block }), |_, _| true), IO);
 }
 
