@@ -3,7 +3,7 @@
 import asyncio
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 
 Address = tuple[str, int]
 
@@ -12,13 +12,17 @@ class Relay:
     def __init__(self, loop: asyncio.AbstractEventLoop) -> None:
         self.loop = loop
         self.servers: list[asyncio.Server] = []
+        self.used_ports: set[int] = set()
         # One for each direction of each connection.
         self.streams: list[bytearray] = []
 
     def forward(self, listen: Address, target: Address) -> None:
         async def connected(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+            self.used_ports.add(listen[1])
             far_reader, far_writer = await asyncio.open_connection(*target)
             await asyncio.gather(self.copy(reader, far_writer), self.copy(far_reader, writer))
+            writer.close()
+            far_writer.close()
 
         starting = asyncio.start_server(connected, *listen)
         self.servers.append(asyncio.run_coroutine_threadsafe(starting, self.loop).result())
@@ -26,12 +30,15 @@ class Relay:
     async def copy(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
         seen = bytearray()
         self.streams.append(seen)
-        with suppress(ConnectionError):
+        try:
             while data := await reader.read(1 << 16):
                 seen += data
                 writer.write(data)
                 await writer.drain()
-        writer.close()
+            # hdfs-native closes its sending half while it waits for acks.
+            writer.write_eof()
+        except OSError:
+            writer.close()
 
     def take(self) -> list[bytes]:
         """All that has passed since the last time."""

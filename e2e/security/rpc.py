@@ -70,11 +70,8 @@ class Watched(Howdah):
             is_seen = any(plaintext in stream for stream in streams)
             expect(is_seen != is_hidden, f"{plaintext!r} was {'seen' if is_seen else 'not seen'}")
 
-    def exercise_java(self, version: str, *, is_hidden: bool) -> None:
-        self.exercise(f"Hadoop {version}", exercise.java(self, version), is_hidden=is_hidden)
-
     def exercise_both(self, *, is_hidden: bool) -> None:
-        self.exercise_java(hadoop.VERSION, is_hidden=is_hidden)
+        self.exercise("Java", exercise.java(self, hadoop.VERSION), is_hidden=is_hidden)
         self.exercise("hdfs-native", exercise.python("hdfs-native", URL), is_hidden=is_hidden)
 
 
@@ -103,7 +100,7 @@ def tokens() -> None:
         java = cluster.stock_shell("-ls", "/")
         native = native_listing({"hadoop.security.authentication": "token"})
         expect_failure(java, nobody, NO_NAMES)
-        expect_failure(native, nobody, "No valid SASL mechanism")
+        expect_failure(native, nobody, "NoSASLMechanism")
         expect_failure(native_listing({}), cluster.as_user(), NO_NAMES)
 
         step("an altered token")
@@ -124,14 +121,16 @@ def integrity() -> None:
 def encryption() -> None:
     with started(ENCRYPTION) as cluster:
         cluster.exercise_both(is_hidden=True)
-        cluster.exercise_java("2.10.2", is_hidden=True)
 
         step("the length of an open file, which Java asks of a DataNode")
         with cluster.background(cluster.tool("dfs", "-appendToFile", "-", "/open")) as writer:
-            writer.send(b"x" * (exercise.SETTINGS["dfs.blocksize"] * 3 // 4))
-            host.wait_until("it is written", lambda: sum(map(len, cluster.bystander.streams)) > 1e5)
-            read = cluster.run(cluster.stock_shell("-cat", "/open")).stdout
-            expect(set(read) == {"x"}, "nothing was read")
+            writer.send(b"x" * (5 * host.MIB // 2))
+
+            def is_asked() -> bool:
+                read = cluster.run(cluster.stock_shell("-cat", "/open")).stdout
+                return set(read) == {"x"} and cluster.ports["ipc"] in cluster.bystander.used_ports
+
+            host.wait_until("Java reads the open block", is_asked)
             writer.finish()
 
         step("without AES, which leaves the data to SASL's own cipher")

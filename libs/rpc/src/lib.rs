@@ -20,7 +20,6 @@ mod wire;
 pub use client::{CallError, Client, Request};
 pub use error::RemoteError;
 pub use futures::future::BoxFuture;
-pub use howdah_security::current_user;
 pub use message::{MalformedMessage, decode, encode};
 pub use server::{Call, Caller, Limits, Service, TokenOwner, Tokens, serve};
 

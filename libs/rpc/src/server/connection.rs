@@ -110,12 +110,12 @@ async fn close(
     match ending {
         None => {}
         Some(Ending::Io(error)) => return tracing::debug!(%peer, %error, "RPC connection lost"),
-        Some(Ending::Fatal(code, error)) => {
+        Some(Ending::Fatal { call_id, code, error }) => {
             audit_denial("rpc.connect", user, None, peer, &error);
             if !error.is_denial() {
                 tracing::warn!(%peer, reason = error.message, "closing an RPC connection");
             }
-            put_fatal(code, error, wire);
+            put_fatal(call_id, code, error, wire);
         }
     }
     let farewell = async {
@@ -138,7 +138,8 @@ struct Answer {
 
 async fn answer(service: &impl Service, call: Call, permit: Permit) -> Answer {
     let (to, request_bytes) = (ReplyTo::new(&call.caller), size_of_request(&call));
-    Answer { to, permit, request_bytes, outcome: service.call(call).await }
+    let outcome = permit.pace(pin!(service.call(call))).await;
+    Answer { to, permit, request_bytes, outcome }
 }
 
 fn size_of_request(call: &Call) -> usize {

@@ -1,6 +1,7 @@
 //! The server's side of a connection until it knows who is there.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use bytes::{Buf, Bytes};
 use howdah_host::net::Stream;
@@ -8,11 +9,11 @@ use howdah_kerberos::Acceptor;
 use howdah_sasl::Challenge;
 use howdah_security::Refusal;
 use prost::Message;
+use tokio::time::timeout;
 
 use super::policy::Policy;
 use super::session::{Ending, Identity};
 use super::{TokenOwner, Tokens};
-use crate::frame;
 use crate::proto::rpc_response_header_proto::RpcErrorCodeProto as Code;
 use crate::proto::rpc_sasl_proto::{SaslAuth, SaslState};
 use crate::proto::{
@@ -20,10 +21,12 @@ use crate::proto::{
 };
 use crate::sasl::{self, Layer, LevelSet, Method};
 use crate::wire::Wire;
+use crate::{RemoteError, frame};
 
 /// Hadoop's realm for tokens, which is also its server id.
 const REALM: &str = "default";
 const MAX_USER_BYTES: usize = 1024;
+const FIRST_CALL_TIMEOUT: Duration = Duration::from_secs(2);
 
 pub struct Handshake<'a> {
     pub socket: &'a mut Stream,
@@ -53,7 +56,7 @@ impl<'a> Handshake<'a> {
         let claimed = effective_user.unwrap_or_default();
         match proof {
             Proof::None if self.policy.believes_names => acting_for(claimed, real_user),
-            Proof::None => Err(self.refuse_simple()),
+            Proof::None => Err(self.refuse_simple().await),
             Proof::Token { owner, identifier } => {
                 Ok(Identity { user: owner, real_user: None, token: Some(identifier) })
             }
@@ -126,15 +129,21 @@ impl<'a> Handshake<'a> {
         [token, kerberos, simple].into_iter().flatten().collect()
     }
 
-    /// Begins with Hadoop's own words, which tools and people search for.
-    fn refuse_simple(&self) -> Ending {
+    /// Answers the first call, since hdfs-native and Go show no reason that comes under another id.
+    /// The reason begins with Hadoop's own words, which tools and people search for.
+    async fn refuse_simple(&mut self) -> Ending {
+        let first = timeout(FIRST_CALL_TIMEOUT, self.wire.receive(self.socket)).await;
+        let header =
+            first.ok().and_then(|frame| frame.ok()?.message::<RpcRequestHeaderProto>().ok());
+        let call_id = header.map_or(frame::INVALID_CALL_ID, |header| header.call_id);
         let methods = Vec::from_iter(self.offer(String::new()).into_iter().map(|auth| auth.method));
         let kinit = if self.policy.kerberos.is_some() { ", or run kinit" } else { "" };
-        Ending::unauthorized(format!(
+        let error = RemoteError::unauthorized(format!(
             "SIMPLE authentication is not enabled.  Available:[{}]: {}{kinit}",
             methods.join(", "),
             Refusal::Missing
-        ))
+        ));
+        Ending::Fatal { call_id, code: Code::FatalUnauthorized, error }
     }
 
     async fn verify_token(

@@ -171,7 +171,7 @@ impl Default for Limits {
             memory_bytes: 256 << 20,
             memory_bytes_per_user: 64 << 20,
             calls_per_user: 1024,
-            fair_calls_per_user: 64,
+            fair_calls_per_user: 32,
             handshake: Duration::from_secs(30),
             stall: Duration::from_secs(20),
             idle: Duration::from_secs(30 * 60),

@@ -36,7 +36,11 @@ pub struct Session {
 pub enum Ending {
     Io(io::Error),
     /// The client is told.
-    Fatal(Code, RemoteError),
+    Fatal {
+        call_id: i32,
+        code: Code,
+        error: RemoteError,
+    },
 }
 
 impl Session {
@@ -114,7 +118,8 @@ impl Ending {
             Code::FatalVersionMismatch => RemoteError::VERSION_MISMATCH,
             _ => RemoteError::BAD_REQUEST,
         };
-        Self::Fatal(code, RemoteError::new(class, message.to_string()))
+        let error = RemoteError::new(class, message.to_string());
+        Self::Fatal { call_id: frame::INVALID_CALL_ID, code, error }
     }
 
     pub fn out_of_place(call_id: i32) -> Self {
@@ -130,7 +135,7 @@ impl Ending {
 /// A refusal of the whole connection.
 impl From<RemoteError> for Ending {
     fn from(error: RemoteError) -> Self {
-        Self::Fatal(Code::FatalUnauthorized, error)
+        Self::Fatal { call_id: frame::INVALID_CALL_ID, code: Code::FatalUnauthorized, error }
     }
 }
 
@@ -157,8 +162,8 @@ impl From<WireError> for Ending {
     }
 }
 
-pub fn put_fatal(code: Code, error: RemoteError, wire: &mut Wire) {
-    put_failure(reply_header(frame::INVALID_CALL_ID, RpcStatusProto::Fatal), code, error, wire);
+pub fn put_fatal(call_id: i32, code: Code, error: RemoteError, wire: &mut Wire) {
+    put_failure(reply_header(call_id, RpcStatusProto::Fatal), code, error, wire);
 }
 
 fn put_failure(

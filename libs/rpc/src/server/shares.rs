@@ -2,15 +2,19 @@
 //!
 //! A user who is over a limit is not refused, but left unread until there is room, so TCP slows the
 //! client down. Time is shared in turns: a connection starts a few calls and then lets other tasks
-//! run. Only as many of a user's connections have a turn at once as there are threads, and the rest
-//! queue among themselves, so that a user with a thousand connections weighs no more than one with a
-//! few. While only one user is calling, a connection takes its first turn without asking.
+//! run. A user's connections queue among themselves for turns, so a thousand weigh no more than a few.
+//!
+//! While only one user is calling, a connection takes its first turn without asking. While several
+//! are, turns are short, each takes one of the user's lanes, and there is a lane fewer than there are
+//! threads. A busy user's calls then also need a lane to go on after a wait.
 
 use std::collections::HashMap;
 use std::hash::BuildHasher;
+use std::pin::Pin;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicU64, AtomicUsize};
+use std::task::Poll;
 use std::time::Duration;
 
 use futures::future::BoxFuture;
@@ -25,6 +29,10 @@ use crate::wire::{READ_BYTES, WRAPPING_BYTES};
 
 const CALLS_PER_TURN: usize = 64;
 const CALLS_PER_CONTESTED_TURN: usize = 8;
+/// Ends a contested turn sooner if its calls are costly.
+const CONTESTED_TURN: Duration = Duration::from_micros(100);
+/// A user with more calls running than this is busy.
+const FEW_CALLS: usize = 4;
 /// Time is counted in these. A call that began in an earlier one has run for long.
 const TICK: Duration = Duration::from_millis(100);
 /// How long the server counts as contested after calls of different users have followed each other.
@@ -34,6 +42,7 @@ const ASK_FOR_MEMORY_EVERY: Duration = Duration::from_millis(10);
 
 pub struct Shares {
     limits: Limits,
+    threads: usize,
     opened: Instant,
     users: Mutex<HashMap<Arc<str>, Arc<User>>>,
     bytes: AtomicUsize,
@@ -46,7 +55,10 @@ struct User {
     name: Arc<str>,
     hash: u64,
     usage: Mutex<Usage>,
-    turns: Arc<Semaphore>,
+    /// Its holders are next for a turn, or have one that is not contested.
+    queue: Arc<Semaphore>,
+    /// Its holders wait for nothing else, so a lane always comes free.
+    lanes: Arc<Semaphore>,
     /// A call has ended, or memory was given back.
     freed: Notify,
     /// Those who wait for room for a large request.
@@ -64,9 +76,27 @@ struct Usage {
 }
 
 /// A call that was let start. It goes back to [`Seat::end_call`].
-#[derive(Clone, Copy)]
 pub struct Permit {
     tick: u64,
+    /// Of a user who was busy while others were calling.
+    lanes: Option<Arc<Semaphore>>,
+}
+
+impl Permit {
+    /// Runs the call. Many that are woken together would otherwise all go before anybody else's.
+    pub async fn pace<T>(&self, mut call: Pin<&mut impl Future<Output = T>>) -> T {
+        let Some(lanes) = &self.lanes else { return call.await };
+        let mut lane = None;
+        loop {
+            if let Poll::Ready(outcome) = futures::poll!(&mut call) {
+                return outcome;
+            }
+            drop(lane);
+            futures::pending!();
+            lane = lanes.acquire().await.ok();
+            yield_now().await;
+        }
+    }
 }
 
 /// One connection's place in its user's share.
@@ -77,6 +107,7 @@ pub struct Seat {
     calls: usize,
     turn: Option<OwnedSemaphorePermit>,
     calls_this_turn: usize,
+    turn_began: Instant,
     pause: Option<BoxFuture<'static, Option<OwnedSemaphorePermit>>>,
 }
 
@@ -89,8 +120,8 @@ impl Shares {
             ..limits
         };
         let (users, bytes, latest_caller, contested_until) = Default::default();
-        let opened = Instant::now();
-        Arc::new(Self { limits, opened, users, bytes, latest_caller, contested_until })
+        let (threads, opened) = (Handle::current().metrics().num_workers(), Instant::now());
+        Arc::new(Self { limits, threads, opened, users, bytes, latest_caller, contested_until })
     }
 
     /// None if the user has all the connections that one may.
@@ -98,9 +129,10 @@ impl Shares {
         let mut users = self.users.lock();
         let hash = users.hasher().hash_one(name);
         let user = users.entry(name.clone()).or_insert_with(|| {
-            let turns = Arc::new(Semaphore::new(Handle::current().metrics().num_workers()));
+            let [queue, lanes] = [self.threads, (self.threads - 1).max(1)]
+                .map(|permits| Arc::new(Semaphore::new(permits)));
             let (usage, freed, memory_queue) = Default::default();
-            Arc::new(User { name: name.clone(), hash, usage, turns, freed, memory_queue })
+            Arc::new(User { name: name.clone(), hash, usage, queue, lanes, freed, memory_queue })
         });
         let mut usage = user.usage.lock();
         if usage.connections >= self.limits.connections.div_ceil(2) {
@@ -114,12 +146,13 @@ impl Shares {
             calls: 0,
             turn: None,
             calls_this_turn: 0,
+            turn_began: self.opened,
             pause: None,
         })
     }
 
-    fn tick(&self) -> u64 {
-        self.opened.elapsed().as_millis() as u64 / TICK.as_millis() as u64
+    fn tick(&self, now: Instant) -> u64 {
+        (now - self.opened).as_millis() as u64 / TICK.as_millis() as u64
     }
 
     /// Writes nothing while one user is alone.
@@ -241,15 +274,28 @@ impl Seat {
     }
 
     fn try_start_call(&mut self) -> Option<Permit> {
-        let tick = self.shares.tick();
+        let now = Instant::now();
+        let tick = self.shares.tick(now);
         self.shares.note_caller(&self.user, tick);
         let contested = self.shares.is_contested(tick);
-        if self.calls_this_turn >= if contested { CALLS_PER_CONTESTED_TURN } else { CALLS_PER_TURN }
-        {
+        if self.calls_this_turn == 0 {
+            self.turn_began = now;
+        }
+        let is_turn_over = match contested {
+            true => {
+                self.calls_this_turn >= CALLS_PER_CONTESTED_TURN
+                    || now - self.turn_began > CONTESTED_TURN
+            }
+            false => self.calls_this_turn >= CALLS_PER_TURN,
+        };
+        if is_turn_over {
             return None;
         }
         if contested && self.turn.is_none() {
-            self.turn = Some(self.user.turns.clone().try_acquire_owned().ok()?);
+            if self.user.queue.available_permits() < self.shares.threads {
+                return None;
+            }
+            self.turn = Some(self.user.lanes.clone().try_acquire_owned().ok()?);
         }
         let mut usage = self.user.usage.lock();
         if !self.shares.has_room_for_call(&mut usage, tick) {
@@ -259,7 +305,8 @@ impl Seat {
         usage.recent_calls += 1;
         self.calls += 1;
         self.calls_this_turn += 1;
-        Some(Permit { tick: usage.tick })
+        let lanes = (contested && usage.calls > FEW_CALLS).then(|| self.user.lanes.clone());
+        Some(Permit { tick: usage.tick, lanes })
     }
 
     fn queue_for_turn(&mut self) {
@@ -267,12 +314,16 @@ impl Seat {
         self.pause = Some(Box::pin(async move {
             yield_now().await;
             drop(spent);
-            let turn = user.turns.clone().acquire_owned().await.ok();
-            while !shares.has_room_for_call(&mut user.usage.lock(), shares.tick()) {
+            let place = user.queue.clone().acquire_owned().await.ok();
+            let tick = || shares.tick(Instant::now());
+            while !shares.has_room_for_call(&mut user.usage.lock(), tick()) {
                 // Room also comes with time, and from other users.
                 _ = timeout(TICK, user.freed.notified()).await;
             }
-            turn
+            match shares.is_contested(tick()) {
+                true => user.lanes.clone().acquire_owned().await.ok(),
+                false => place,
+            }
         }));
     }
 }

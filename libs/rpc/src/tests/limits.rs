@@ -124,3 +124,20 @@ async fn a_user_with_many_deep_pipelines_does_not_starve_another() {
     let longest_wait = counts.windows(2).map(|pair| pair[1] - pair[0]).max().unwrap();
     assert!(longest_wait < DEPTH, "{longest_wait} calls went first");
 }
+
+#[tokio::test]
+async fn calls_that_are_woken_together_do_not_all_go_first() {
+    const CALLS: usize = 30;
+    let server = TestServer::start(Limits::default()).await;
+    let (modest, mut waiting) = (server.client(), Vec::new());
+    for _ in 0..CALLS {
+        modest.call::<_, ()>("echo", &()).await.unwrap();
+        waiting.push(server.start_waiting(&server.client_of("greedy")).await);
+    }
+    server.probe.gate.add_permits(CALLS);
+    modest.call::<_, ()>("echo", &()).await.unwrap();
+    assert!(server.probe.ended.available_permits() < CALLS / 2);
+    for call in waiting {
+        call.await.unwrap().unwrap();
+    }
+}
