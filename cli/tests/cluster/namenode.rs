@@ -83,7 +83,7 @@ fn a_retried_delete_takes_effect_once_across_a_failover_and_a_frozen_active_serv
     let lab = Lab::start(&["--ha", "--datanodes", "1"]);
     let (old, _inside) = (lab.active(), lab.runtime.enter());
     lab.cluster.put("/file", "first");
-    let client = Client::new(lab.rpc_address(old), CLIENT_PROTOCOL, howdah_rpc::current_user());
+    let client = Client::new(lab.rpc_address(old), CLIENT_PROTOCOL, howdah_security::current_user());
     let mut delete =
         client.request("delete", &DeleteRequestProto { src: "/file".into(), recursive: false });
     let mut send = |voter| {
