@@ -21,12 +21,15 @@ pub fn too_large() -> io::Error {
     malformed(format!("a record or block is over the limit of {MAX_BLOCK_BYTES} bytes"))
 }
 
+/// The standard library's words for an early end speak of a buffer.
+pub fn naming_the_end(error: io::Error) -> io::Error {
+    if error.kind() == io::ErrorKind::UnexpectedEof { cut_short() } else { error }
+}
+
 pub fn read_array<const N: usize>(input: &mut impl Read) -> io::Result<[u8; N]> {
     let mut bytes = [0; N];
-    match input.read_exact(&mut bytes) {
-        Err(error) if error.kind() == io::ErrorKind::UnexpectedEof => Err(cut_short()),
-        read => read.map(|()| bytes),
-    }
+    input.read_exact(&mut bytes).map_err(naming_the_end)?;
+    Ok(bytes)
 }
 
 /// Big-endian.

@@ -6,6 +6,7 @@
 use std::fmt::{Debug, LowerExp};
 use std::io::{self, Read, Write};
 
+pub use howdah_vlong::write as write_vlong;
 use serde::{Deserialize, Serialize};
 
 use crate::binary::{self, malformed, read_array, unsupported};
@@ -134,30 +135,9 @@ impl WritableType {
     }
 }
 
-/// Hadoop's variable-length number. The first byte is a small value itself, or else tells the sign
-/// and how many big-endian bytes follow.
+/// Hadoop's variable-length number.
 pub fn read_vlong(input: &mut impl Read) -> io::Result<i64> {
-    let first = i8::from_be_bytes(read_array(input)?);
-    let (length, is_negative) = match first {
-        -112.. => return Ok(first.into()),
-        -120..=-113 => (-112 - first, false),
-        ..=-121 => (-120 - first, true),
-    };
-    let mut value = 0;
-    for _ in 0..length {
-        value = value << 8 | i64::from(u8::from_be_bytes(read_array(input)?));
-    }
-    Ok(if is_negative { !value } else { value })
-}
-
-pub fn write_vlong(number: i64, output: &mut Vec<u8>) {
-    if (-112..=127).contains(&number) {
-        return output.push(number as u8);
-    }
-    let (magnitude, base) = if number < 0 { (!number, -120) } else { (number, -112) };
-    let bytes = &magnitude.to_be_bytes()[magnitude.leading_zeros() as usize / 8..];
-    output.push((base - bytes.len() as i8).cast_unsigned());
-    output.extend_from_slice(bytes);
+    howdah_vlong::read(input).map_err(binary::naming_the_end)
 }
 
 pub fn write_sized(bytes: &[u8], output: &mut Vec<u8>) {
