@@ -15,6 +15,8 @@ mod copy;
 mod destination;
 mod error;
 mod format;
+#[cfg(fuzzing)]
+pub mod fuzzing;
 mod item;
 mod location;
 mod mode;

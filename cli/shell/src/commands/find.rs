@@ -22,7 +22,7 @@ Expressions apply in turn until one is false. If none prints, -print follows the
     run: |shell, args| Box::pin(run(shell, args)),
 };
 
-enum Step {
+pub enum Step {
     Name(NameGlob),
     LowerCaseName(NameGlob),
     Print(char),
@@ -46,7 +46,7 @@ async fn run(shell: &Shell, mut args: Arguments) -> Result<()> {
     walk::visit(shell, shell.expand(&args.paths_or_home()).await?, true, evaluate).await
 }
 
-fn parse(words: &[String]) -> Result<Vec<Step>> {
+pub fn parse(words: &[String]) -> Result<Vec<Step>> {
     let mut steps = Vec::new();
     let mut words = words.iter().peekable();
     while let Some(word) = words.next() {

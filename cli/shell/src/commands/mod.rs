@@ -13,7 +13,7 @@ mod df;
 mod du;
 mod ends;
 mod expunge;
-mod find;
+pub mod find;
 mod get;
 mod getmerge;
 pub mod help;
@@ -28,7 +28,7 @@ mod snapshot;
 mod stat;
 mod test;
 mod text;
-mod touch;
+pub mod touch;
 mod truncate;
 mod xattr;
 

@@ -70,7 +70,7 @@ async fn run(shell: &Shell, args: Arguments, only_empty: bool) -> Result<()> {
     Ok(())
 }
 
-fn parse_time(text: &str) -> Result<Timestamp> {
+pub fn parse_time(text: &str) -> Result<Timestamp> {
     let time = DateTime::strptime("%Y%m%d:%H%M%S", text)
         .and_then(|time| format::local_zone().to_timestamp(time));
     time.ok().filter(|time| *time >= Timestamp::UNIX_EPOCH).ok_or_else(|| {
