@@ -218,6 +218,16 @@ pub fn service_host(service: &str, namespace: &str) -> String {
     format!("{service}.{namespace}.svc")
 }
 
+pub const DEFAULT_DOMAIN: &str = "cluster.local";
+
+/// Kubernetes' DNS domain, going by a pod's `/etc/resolv.conf`.
+pub fn domain(resolv_conf: &str) -> &str {
+    let searched = resolv_conf.lines().filter_map(|line| line.strip_prefix("search"));
+    let found = searched.flat_map(str::split_whitespace).filter_map(|it| it.strip_prefix("svc."));
+    // A namespace may be named `svc` too, and its entry comes first.
+    found.min_by_key(|it| it.len()).map_or(DEFAULT_DOMAIN, |it| it.trim_end_matches('.'))
+}
+
 /// The number that ends the name of a StatefulSet's pod or claim.
 pub fn ordinal(name: &str) -> Option<u32> {
     name.rsplit_once('-')?.1.parse().ok()
@@ -254,6 +264,12 @@ mod tests {
         assert_eq!(names[..2], ["lake-user-ada", "lake-user-svc-etl"]);
         assert!(names.iter().all(|name| name.chars().all(is_plain) && !name.ends_with('-')));
         assert_eq!(std::collections::BTreeSet::from(names).len(), 5);
+    }
+
+    #[test]
+    fn the_domain_is_the_one_that_pods_search() {
+        let text = "nameserver 10.0.0.1\nsearch svc.svc.k8s.example svc.k8s.example. k8s.example\n";
+        assert_eq!([domain(text), domain("")], ["k8s.example", "cluster.local"]);
     }
 
     #[test]

@@ -40,6 +40,8 @@ pub struct Site<'a> {
     pub namespace: String,
     pub image: &'a str,
     pub operator_namespace: &'a str,
+    /// Kubernetes' DNS domain.
+    pub domain: &'a str,
     /// Absent under `simple`, and until a pass has seen to the cluster's keys.
     pub trust: Option<Trust>,
 }
@@ -61,6 +63,7 @@ impl<'a> Site<'a> {
             namespace: cluster.namespace().unwrap_or_default(),
             image: cluster.spec.image.as_deref().unwrap_or(default_image),
             operator_namespace: "",
+            domain: names::DEFAULT_DOMAIN,
             trust: None,
         }
     }
@@ -106,10 +109,14 @@ impl<'a> Site<'a> {
             namenodes: self.addresses(names::voter, names::WITNESS, port::NAMENODE_RPC),
             namenodes_http: self.addresses(names::voter, names::WITNESS, port::NAMENODE_HTTP),
             // Their shared Service leads to an active whose node is off until Kubernetes notices.
-            resourcemanagers: self.resourcemanagers(port::RESOURCEMANAGER_RPC),
+            resourcemanagers: Vec::from_iter(
+                self.resourcemanagers(port::RESOURCEMANAGER_RPC)
+                    .into_iter()
+                    .map(|it| self.in_full(it)),
+            ),
             resourcemanagers_control: self.resourcemanagers(port::RESOURCEMANAGER_CONTROL),
             resourcemanagers_http: self.resourcemanagers(port::RESOURCEMANAGER_HTTP),
-            job_history: self.address(&active, port::JOB_HISTORY),
+            job_history: self.in_full(self.address(&active, port::JOB_HISTORY)),
             security: self.client_security(),
         }
         .configuration();
@@ -129,6 +136,12 @@ impl<'a> Site<'a> {
 
     fn address(&self, service: &str, port: u16) -> HostPort {
         HostPort::new(names::service_host(service, &self.namespace), port)
+    }
+
+    /// Java completes a host name before it looks for a token that names it. Only the NameNodes'
+    /// tokens go by a logical name instead.
+    fn in_full(&self, address: HostPort) -> HostPort {
+        HostPort::new(format!("{}.{}", address.host, self.domain), address.port)
     }
 
     fn addresses(

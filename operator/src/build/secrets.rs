@@ -108,7 +108,7 @@ pub fn hosts(
     };
     let spellings = services.into_iter().flat_map(|service| {
         let host = names::service_host(&service, &site.namespace);
-        [format!("{host}.cluster.local"), host, format!("{service}.{}", site.namespace), service]
+        [format!("{host}.{}", site.domain), host, format!("{service}.{}", site.namespace), service]
     });
     spellings.chain(pods).chain(outside.iter().chain(&site.security().hosts).cloned()).collect()
 }

@@ -21,6 +21,7 @@ use crate::names::{self, port};
 use crate::plan::Snapshot;
 use crate::plan::accounts::{Care, Ledger, SECRET_NOTE, declaration};
 use crate::plan::events::Event;
+use crate::plan::rollout::Step;
 use crate::resources::{ADMINISTRATOR, User};
 
 /// What is left undone is left to the next pass.
@@ -28,10 +29,15 @@ const PATIENCE: Duration = Duration::from_secs(5);
 const CONCURRENT_USERS: usize = 16;
 
 /// Gives the users who are ready. One stays so through a pass that cannot tell.
-pub async fn keep(pass: &mut Pass<'_>, snapshot: &Snapshot) -> BTreeSet<String> {
+pub async fn keep(
+    pass: &mut Pass<'_>,
+    snapshot: &Snapshot,
+    rollout: &Step<'_>,
+) -> BTreeSet<String> {
     let listed = pass.site.cluster.status.iter().flat_map(|status| &status.users);
     let mut ready = BTreeSet::from_iter(listed.map(|user| user.name.clone()));
-    let Some((active, _)) = snapshot.active() else { return ready };
+    let is_handing_over = matches!(rollout, Step::HandOver { .. });
+    let Some((active, _)) = snapshot.active().filter(|_| !is_handing_over) else { return ready };
     let work = async { Keeper::new(pass, snapshot, active)?.keep_all(&mut ready).await };
     if let Err(error) = timeout(PATIENCE, work).await.context("the NameNode is slow").flatten() {
         pass.warnings.push(format!("users are not as declared: {error:#}"));

@@ -42,6 +42,7 @@ pub async fn pass(context: &Context, object: &DynamicObject) -> anyhow::Result<A
     let cluster: HadoopCluster = parse(object)?;
     let site = Site {
         operator_namespace: &context.namespace,
+        domain: &context.domain,
         ..Site::new(&cluster, &context.default_image)
     };
     let mut pass = Pass {
@@ -83,7 +84,7 @@ pub async fn pass(context: &Context, object: &DynamicObject) -> anyhow::Result<A
     act::take(&mut pass, &snapshot, &plan.actions).await;
     act::grow_claims(&mut pass, &snapshot, &pools).await;
     autoscale::resize_pools(&pass, &snapshot, &pools).await?;
-    let users = accounts::keep(&mut pass, &snapshot).await;
+    let users = accounts::keep(&mut pass, &snapshot, &plan.rollout).await;
     let last_backup = backup::schedule(&mut pass, &snapshot).await?;
 
     pass.report_pairs(&pair, &snapshot).await?;

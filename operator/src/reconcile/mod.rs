@@ -32,7 +32,7 @@ use k8s_openapi::api::core::v1::{ConfigMap, PersistentVolumeClaim, Pod, Service}
 use self::api::{Kubernetes, kind_of};
 use self::controller::{Loop, Trigger};
 use self::lease::Lease;
-use crate::names::label;
+use crate::names::{self, label};
 use crate::resources::{DataNodePool, HadoopCluster, HadoopJob, NameNodePair, kind};
 
 struct Context {
@@ -40,6 +40,8 @@ struct Context {
     default_image: String,
     /// The operator's own.
     namespace: String,
+    /// Kubernetes' DNS domain.
+    domain: String,
     autoscalers: autoscale::Autoscalers,
 }
 
@@ -54,10 +56,17 @@ pub async fn run(
     tracing::info!(kubernetes = version.git_version, default_image, "the operator has started");
     let stop = howdah_telemetry::shutdown_signal();
     let namespace = client.default_namespace().to_owned();
+    let resolver = std::fs::read_to_string("/etc/resolv.conf").unwrap_or_default();
+    let domain = names::domain(&resolver).to_owned();
     let kubernetes = Kubernetes::new(client);
     let mut lease = Lease::new(kubernetes.own_namespace(), identity);
-    let context =
-        Arc::new(Context { kubernetes, default_image, namespace, autoscalers: Default::default() });
+    let context = Arc::new(Context {
+        kubernetes,
+        default_image,
+        namespace,
+        domain,
+        autoscalers: Default::default(),
+    });
     let lead = async {
         loop {
             lease.acquire(&readiness).await;

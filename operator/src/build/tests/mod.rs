@@ -171,7 +171,8 @@ fn every_address_in_the_configuration_is_a_port_of_a_cluster_ip_service() {
     assert_eq!(conf.get("fs.defaultFS").unwrap(), "hdfs://lake");
     let addresses =
         Vec::from_iter(conf.iter().flat_map(|(_, value)| value.split(',')).filter_map(|value| {
-            let (service, port) = value.split_once(".data.svc:")?;
+            let (service, port) = value.split_once(".data.svc")?;
+            let (_, port) = port.split_once(':')?;
             Some((service, port.parse::<u16>().unwrap()))
         }));
     for id in conf.list("yarn.resourcemanager.ha.rm-ids") {

@@ -94,7 +94,9 @@ fn a_users_secret_has_one_token_for_clients_inside_and_outside() {
     let url = str::from_utf8(secret.file(secrets::USER_TOKEN_URL).unwrap()).unwrap();
     assert_eq!(Token::from_url(url).unwrap(), token);
     let file = TokenFile::decode(secret.file(secrets::USER_TOKEN).unwrap()).unwrap();
-    for service in ["ha-hdfs:lake", "lake-resourcemanager.data.svc:10020", "192.0.2.1:30002"] {
+    for service in
+        ["ha-hdfs:lake", "lake-resourcemanager.data.svc.cluster.local:10020", "192.0.2.1:30002"]
+    {
         let alias = file.tokens.values().find(|it| it.service == service).unwrap();
         assert_eq!(alias.password, token.password);
     }
