@@ -92,8 +92,17 @@ impl<'a> Launcher<'a> {
                 .with_context(|| format!("cannot link {} into the working folder", file.name))?;
         }
         let mut environment = conventions.environment(properties);
-        environment.insert("TMPDIR".into(), temporary.into());
+        environment.insert("TMPDIR".into(), short_name(temporary).into());
         environment.insert("PWD".into(), work.clone().into());
         Ok(Self { conventions, progress, folder, work, environment, stderr_copy: Mutex::new(None) })
+    }
+}
+
+/// Python's multiprocessing makes sockets in `TMPDIR`, and a socket's path has at most 107 bytes. That
+/// of the container's folder alone is longer.
+fn short_name(path: PathBuf) -> PathBuf {
+    match std::env::current_dir().ok().and_then(|container| path.strip_prefix(container).ok()) {
+        Some(rest) => Path::new(&format!("/proc/{}/cwd", std::process::id())).join(rest),
+        None => path,
     }
 }
