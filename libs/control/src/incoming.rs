@@ -54,7 +54,7 @@ struct Door {
 
 impl Door {
     async fn greet(self, stream: net::Stream, address: SocketAddr) -> Option<Connection> {
-        let (ticket, evicted) = self.lobby.enter();
+        let (ticket, evicted) = self.lobby.enter(address.ip());
         let mut evicted = evicted.boxed();
         let (stream, role) = match self.security.server_tls() {
             None => (Either::Left(stream), None),

@@ -20,13 +20,15 @@ pub struct Credential {
     user: Arc<str>,
     token: Option<Arc<Reloading<Option<Token>>>>,
     kerberos: bool,
+    kerberos_server: Option<Arc<str>>,
     needs_privacy: bool,
 }
 
 impl Credential {
     /// Only `simple` believes it.
     pub fn named(user: impl Into<Arc<str>>) -> Self {
-        Self { user: user.into(), token: None, kerberos: false, needs_privacy: false }
+        let user = user.into();
+        Self { user, token: None, kerberos: false, kerberos_server: None, needs_privacy: false }
     }
 
     pub fn of(token: Token) -> Result<Self> {
@@ -42,7 +44,8 @@ impl Credential {
 
     /// This process's credential for `hdfs://authority`. A token for another cluster is never shown.
     pub fn for_cluster(conf: &Configuration, authority: &str) -> Result<Self> {
-        let ClientSecurity { authentication, encryption, .. } = ClientSecurity::from_conf(conf)?;
+        let ClientSecurity { authentication, encryption, principal, .. } =
+            ClientSecurity::from_conf(conf)?;
         let held = if let Some(dir) = conf.trimmed(keys::KEYS_DIR) {
             let dir = PathBuf::from(dir);
             Reloading::new(move || crate::keys::read_system_token(&dir))?
@@ -55,7 +58,8 @@ impl Credential {
             Reloading::fixed(None)
         };
         let kerberos = authentication == Authentication::Kerberos;
-        Ok(Self { kerberos, ..Self::holding(held)?.with_privacy(encryption) })
+        let kerberos_server = principal.map(Into::into);
+        Ok(Self { kerberos, kerberos_server, ..Self::holding(held)?.with_privacy(encryption) })
     }
 
     pub fn with_privacy(self, needs_privacy: bool) -> Self {
@@ -77,6 +81,11 @@ impl Credential {
         self.kerberos
     }
 
+    /// The only principal to which a ticket may be shown.
+    pub fn kerberos_server(&self) -> Option<&str> {
+        self.kerberos_server.as_deref()
+    }
+
     /// Whether to refuse a connection that is not encrypted.
     pub fn needs_privacy(&self) -> bool {
         self.needs_privacy
@@ -89,7 +98,8 @@ impl Credential {
     }
 }
 
-fn token_path(conf: &Configuration) -> Option<PathBuf> {
+/// The file that [`Credential::for_cluster`] reads, unless this is a daemon.
+pub fn token_path(conf: &Configuration) -> Option<PathBuf> {
     let named = std::env::var_os(TOKEN_FILE_VARIABLE).filter(|path| !path.is_empty());
     // Those who cannot see the cluster owner's file simply have no token.
     let default = || conf.trimmed(keys::DEFAULT_TOKEN_FILE).map(PathBuf::from);

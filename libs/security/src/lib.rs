@@ -26,7 +26,7 @@ mod user;
 mod writable;
 
 pub use audit::{Event, audit};
-pub use credential::{Credential, TOKEN_FILE_VARIABLE};
+pub use credential::{Credential, TOKEN_FILE_VARIABLE, token_path};
 pub use error::{Error, Result};
 pub use howdah_config::Authentication;
 pub use keyring::{Keyring, Order};

@@ -11,7 +11,7 @@ use crate::writable::{Reader, write_field};
 use crate::{Error, Result};
 
 /// The fields are numbered as in Hadoop's `TokenProto`. `Debug` shows neither of the first two.
-#[derive(Clone, PartialEq, Eq, Message)]
+#[derive(Clone, PartialEq, Eq, Hash, Message)]
 #[prost(skip_debug)]
 pub struct Token {
     #[prost(bytes = "bytes", required, tag = "1")]
