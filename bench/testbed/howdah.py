@@ -83,7 +83,7 @@ class Howdah(Cluster):
     def token(self, user: str | None = None) -> str:
         """A new token, in the form that URLs and headers take."""
         owner = ["--user", user] if user else []
-        return self.run(self.tool("token", "issue", *owner, "--print")).stdout.strip()
+        return self.run(self.tool("token", "issue", *owner)).stdout.strip()
 
     def pid(self, daemon: str) -> int:
         """The process of a daemon such as `datanode-0`."""

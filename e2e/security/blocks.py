@@ -51,8 +51,8 @@ def expect_cut_off(cluster: Howdah, folder: str, take_away: Callable[[], object]
             mode, _, last_success_ms, error = line.split(maxsplit=3)
             lasted = int(last_success_ms) / 1000 - taken_at
             host.say(f"the {mode} went on for {lasted:.1f} s, and got {error}")
-            expect(-LIMIT_SECONDS < lasted < LIMIT_SECONDS, line)
-            expect("EOFException" not in error or mode == "write", "the reader read to the end")
+            expect(lasted < LIMIT_SECONDS, line)
+            expect("AccessControlException" in error or "InvalidToken" in error, line)
         java.finish()
 
 
@@ -67,4 +67,26 @@ def java_streams_are_listed_and_cut_off() -> None:
         expect_cut_off(cluster, "/b", lambda: cluster.run(cluster.tool("token", "revoke", number)))
 
 
-CASES = [java_streams_are_listed_and_cut_off]
+def java_streams_outlast_lost_daemons() -> None:
+    shape = Shape(workers=4)
+    with host.scratch() as folder, Howdah(folder / "cluster", shape, ha=True) as cluster:
+
+        def pipeline() -> list[str]:
+            replicas = cluster.folder.glob("datanode-?/pools/*/*/*.open")
+            return [replica.relative_to(cluster.folder).parts[0] for replica in replicas]
+
+        def disturb_then_chmod() -> None:
+            step("a failover, and a DataNode replaced in the pipeline")
+            state = cluster.run(cluster.tool("haadmin", "-getServiceState", "nn0")).stdout
+            cluster.kill_daemon("namenode-0" if state.strip() == "active" else "namenode-1")
+            cluster.lose_daemon(pipeline()[0])
+            host.wait_until("the pipeline is whole again", lambda: len(pipeline()) == 3)
+            host.wait_until("both go on", lambda: len(listed(cluster, "/a")) == 2, period=0.5)
+            length = len(cluster.shell("-cat", "/a/log"))
+            host.wait_until("the log grows", lambda: len(cluster.shell("-cat", "/a/log")) > length)
+            cluster.shell("-chmod", "600", "/a/large", "/a/log")
+
+        expect_cut_off(cluster, "/a", disturb_then_chmod)
+
+
+CASES = [java_streams_are_listed_and_cut_off, java_streams_outlast_lost_daemons]

@@ -52,7 +52,7 @@ check_users() {
   kubectl delete --filename "$examples/exchange.yaml"
 
   step "replacing a token by deleting its Secret, and removing a user"
-  local url
+  local url public
   url=$(secret lake-user-ada token.url)
   as ada howdah dfs -ls /staff >/dev/null
   kubectl delete secret lake-user-ada
@@ -63,9 +63,11 @@ check_users() {
   set_users null howdah
   denied '[Tt]oken' as ada howdah dfs -ls /staff
   denied NotFound kubectl get secret lake-user-ada
-  ! { kubectl get howdah,events,configmaps,pods --output yaml && kubectl logs --selector howdah.dev/cluster=lake \
-    --all-containers --tail -1 && kubectl logs --selector app.kubernetes.io/name=howdah-operator --tail -1; } |
-    grep -cF -e "$url" -e "$(secret lake-user-howdah token.url)" -e 'PRIVATE KEY' >/dev/null || fail "a secret is in a status or a log"
+
+  public=$(kubectl get howdah,events,configmaps,pods --output yaml && kubectl logs --selector app.kubernetes.io/name --tail -1 &&
+    kubectl logs --selector howdah.dev/cluster=lake --all-containers --tail -1)
+  [[ $public == *exchangeToken* ]] || fail "the exchanges are not in the operator's audit log"
+  ! grep -qF -e "$url" -e "$(secret lake-user-howdah token.url)" -e 'PRIVATE KEY' <<<"$public" || fail "a secret is in a status or a log"
 }
 
 # solo USER CMD...

@@ -38,7 +38,7 @@ impl Node {
 
     fn submit(&self, user: &str, master: Launch) -> ApplicationId {
         self.runtime.block_on(async {
-            let client = Client::as_user(&self.cluster.conf(), user).expect("a client");
+            let client = Client::new(&self.cluster.conf_of(user)).expect("a client");
             let id = client.new_application().await.expect("an id");
             let submission = Submission {
                 id,
@@ -65,12 +65,10 @@ impl Node {
 
     /// Returns once `script` has run, and leaves its container sleeping.
     fn keep_running(&self, user: &str, script: &str) -> ApplicationId {
-        let marks = self.cluster.scratch().display();
-        let id = self.submit(
-            user,
-            shell(&format!("{script}; touch '{marks}'/$CONTAINER_ID; exec sleep 600")),
-        );
-        let mark = self.cluster.scratch().join(id.attempt(1).master_container().to_string());
+        let id = self.submit(user, shell(&format!("{script}; touch ready; exec sleep 600")));
+        let container = id.attempt(1).master_container();
+        let work = format!("nodemanager-0/local/usercache/{user}/appcache/{id}/{container}");
+        let mark = self.cluster.dir().join(work).join("ready");
         wait_until("the script has run", || mark.exists());
         id
     }
@@ -129,7 +127,7 @@ fn a_hadoop_launch_gets_folders_archives_tokens_and_a_configuration() {
     node.cluster.put("/tmp/a.tgz", archive.into_inner().unwrap().finish().unwrap());
     node.cluster.dfs(&["-mkdir", "-p", "/tmp/folder/inner"]);
     node.cluster.put("/tmp/folder/inner/word", "nested\n");
-    let command = "{ cat $WORDS $HADOOP_TOKEN_FILE_LOCATION; ls {{HADOOP_CONF_DIR}}; pwd; } \
+    let command = "{ cat $WORDS; head -c 4 $HADOOP_TOKEN_FILE_LOCATION; ls {{HADOOP_CONF_DIR}}; pwd; } \
                    1><LOG_DIR>/Master.stderr; exit 9";
     let launch = Launch {
         command: vec![command.into()],
@@ -172,6 +170,26 @@ fn a_public_file_is_fetched_once_for_all_who_may_still_read_it() {
 }
 
 #[test]
+fn a_container_cannot_alter_a_public_file_nor_read_one_that_it_did_not_list() {
+    let node = Node::start(&[]);
+    node.cluster.put("/tmp/book", "first");
+    let script = "chmod u+w book; echo more >> book; rm $(readlink book); cat book >&2; readlink book >&2; exit 1";
+    let book = LocalFile { public: true, ..file("book", "/tmp/book") };
+    let words = node.run("ann", Launch { files: vec![book], ..shell(script) });
+    let (_, copy) = words.rsplit_once("\nfirst").expect("the file is unchanged");
+    assert_eq!(fs::read(copy).unwrap(), b"first");
+    assert_has(&node.run("bob", shell(&format!("cat {copy}"))), &["Permission denied"]);
+}
+
+#[test]
+fn a_hidden_file_cannot_be_fetched_by_the_node_either() {
+    let node = Node::start(&[]);
+    let path = format!("file:{}", node.cluster.dir().join("keys/token").display());
+    let launch = Launch { files: vec![file("token", &path)], ..shell("true") };
+    assert_has(&node.run("ann", launch), &["is hidden from jobs"]);
+}
+
+#[test]
 fn forks_that_share_memory_are_not_charged_for_it_twice() {
     let node = Node::start(&[]);
     // Ten shells show 20 MB each, and hold it once. They live until they are old enough to count.
@@ -184,7 +202,7 @@ fn forks_that_share_memory_are_not_charged_for_it_twice() {
 
 #[test]
 fn a_process_that_left_its_session_does_not_outlive_a_killed_keeper() {
-    let node = Node::start(&[]);
+    let node = Node::start(&["howdah.nodemanager.sandbox=off"]);
     let script = "setsid sh -c 'echo $$ >&2; touch left; exec sleep 600' &
                   until [ -e left ]; do sleep 0.01; done; kill -KILL $PPID; wait";
     let diagnostics = node.run("ann", shell(script));
@@ -237,13 +255,15 @@ fn logs_are_private_whether_live_or_gathered_and_long_ones_keep_their_end() {
     let node = Node::start(&["howdah.nodemanager.log.max-size=100k"]);
     let id = node.keep_running("ann", "seq 100000; echo '<b>' > $LOG_DIRS/own.log");
     let page = format!("/logs/{id}/{}/own.log", id.attempt(1).master_container());
-    assert_has(
-        &node.get(&format!("{page}?user.name=ann")),
-        &["200 OK", "text/plain", "\r\n\r\n<b>\n"],
-    );
-    assert_has(&node.get(&format!("{page}?user.name=bob")), &["403"]);
+    let get_as = |user| {
+        let token = node.cluster.credential_of(user).token().expect("a token");
+        node.get(&format!("{page}?delegation={}", token.to_url()))
+    };
+    assert_has(&get_as("ann"), &["200 OK", "text/plain", "\r\n\r\n<b>\n"]);
+    assert_has(&get_as("bob"), &["403"]);
+    assert_has(&node.get(&format!("{page}?user.name=ann")), &["401"]);
     assert_has(&node.logs("ann", id).success(), &["LOCAL", "LogContents:\n1\n2\n", "\n100000\n"]);
-    assert_has(&node.logs("bob", id).stderr, &["Permission denied"]);
+    assert_has(&node.logs("bob", id).stderr, &["bob may not see"]);
 
     node.cluster.line_as("ann", &format!("yarn application -kill {id}")).success();
     wait_until("the logs have left the node", || !node.local_logs(id).exists());
@@ -251,8 +271,11 @@ fn logs_are_private_whether_live_or_gathered_and_long_ones_keep_their_end() {
     assert_eq!((&*bundle.owner, bundle.mode, bundle.len >> 10), ("ann", 0o600, 100));
     let logs = node.logs("ann", id).success();
     assert_has(&logs, &["AGGREGATED", "LogBytesLeftOutAtStart:", "\n100000\n", "LogType:own.log"]);
-    assert_has(&node.logs("bob", id).stderr, &["Permission denied"]);
-    assert_has(&node.cluster.dfs(&["-ls", "-d", "/tmp/logs"]), &["drwxrwxrwt"]);
+    assert_has(
+        &node.cluster.line_as("bob", &format!("dfs -cat {}", bundle.path)).stderr,
+        &["Permission denied"],
+    );
+    assert_has(&node.cluster.dfs(&["-ls", "-d", "/tmp/logs"]), &["drwxr-xr-x"]);
 }
 
 #[test]

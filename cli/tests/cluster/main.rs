@@ -15,6 +15,7 @@ mod mapreduce;
 mod namenode;
 mod open_files;
 mod repair;
+mod security;
 mod steps;
 mod streaming;
 mod up;
