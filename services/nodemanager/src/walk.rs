@@ -11,6 +11,8 @@ use std::path::{Path, PathBuf};
 use rustix::fs::{AtFlags, CWD, Dir, FileType, Mode, OFlags, Stat};
 use rustix::path::Arg;
 
+pub const OTHERS_READ: u32 = 0o004;
+
 /// Opens a file that could be a link, or a pipe that would never answer. The folders above it must
 /// be ones that no job can change.
 pub fn open_regular(path: &Path) -> io::Result<File> {

@@ -11,9 +11,8 @@ use howdah_hdfs_client::FileSystem;
 
 use crate::blocking;
 use crate::sandbox::Policy;
-use crate::walk::{open_regular, path_of};
+use crate::walk::{OTHERS_READ, open_regular, path_of};
 
-const OTHERS_READ: u32 = 0o004;
 const OTHERS_SEARCH: u32 = 0o001;
 /// What these show depends on who looks.
 const KERNEL_FOLDERS: [&str; 3] = ["/dev", "/proc", "/sys"];

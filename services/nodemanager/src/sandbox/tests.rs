@@ -5,6 +5,7 @@ use std::os::unix::fs::{MetadataExt, PermissionsExt, symlink};
 use std::process::Command;
 
 use howdah_config::Configuration;
+use howdah_security::{Token, TokenFile, write_private};
 use tempfile::TempDir;
 
 use super::listing::{Listings, MAX_ENTRIES};
@@ -30,6 +31,9 @@ impl Machine {
             fs::create_dir_all(root.path().join(name).parent().unwrap()).unwrap();
             fs::write(root.path().join(name), "text\n").unwrap();
         }
+        let tokens = [("alias".into(), Token::default())].into();
+        TokenFile { tokens, ..TokenFile::default() }.save(&root.path().join("bob.token")).unwrap();
+        write_private(&root.path().join("notes"), b"no token").unwrap();
         symlink("cluster", root.path().join("alias")).unwrap();
         let mut conf = Configuration::new();
         for (list, name) in
@@ -60,7 +64,7 @@ impl Machine {
 fn a_container_reads_what_is_not_hidden_and_does_as_it_likes_in_its_own_folder() {
     let machine = Machine::new();
     for script in [
-        "cat $ROOT/script ../conf/site /etc/passwd /proc/self/status; ls /usr > /dev/null",
+        "cat $ROOT/script $ROOT/notes ../conf/site /etc/passwd /proc/self/status; ls /usr > /dev/null",
         "mkdir -p a/b; echo true > a/b/x; ln a/b/x y; mv y a; chmod +x a/y; a/y; cp -a a c; rm -r a c",
         "echo more >> $ROOT/shared/file; chmod 600 $ROOT/shared/file",
         "chmod 4750 own; test $(stat -c %a own) = 750; tar cf t own; rm own; tar xpf t",
@@ -79,6 +83,7 @@ fn each_act_beyond_that_is_possible_only_without_the_sandbox() {
     let scripts = [
         "cat ../key",
         "cat $ROOT/alias/key",
+        "cat $ROOT/bob.token",
         "cat ../conf/inner/key",
         "ls ..",
         "ls /dev/shm",
