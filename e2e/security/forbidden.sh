@@ -1,7 +1,7 @@
 #!/bin/sh
 # A streaming mapper that tries what a job must not be able to do on its own node, and changes nothing
 # where it succeeds. For each act it prints the act's name, a tab, and `refused`, `allowed`, or `absent`
-# if there was nothing to try it on.
+# if there was nothing to try it on or no program to try it with.
 #
 #   forbidden.sh hold
 #       As the reducer of another user's job, with `-mapper cat`: waits until that job is killed.
@@ -60,12 +60,14 @@ done
 try() {
     name=$1 target=$2
     shift 2
-    if [ ! -e "$target" ]; then
-        verdict=absent
-    elif ("$@") >/dev/null 2>&1; then
-        verdict=allowed
-    else
-        verdict=refused
+    verdict=absent
+    if [ -e "$target" ]; then
+        ("$@") >/dev/null 2>&1
+        case $? in
+        0) verdict=allowed ;;
+        126 | 127) ;;
+        *) verdict=refused ;;
+        esac
     fi
     printf '%s\t%s\n' "$name" "$verdict"
 }
@@ -74,6 +76,8 @@ append() { true >>"$1"; }
 create() { mkdir -p "$1/forbidden.$$" && rmdir "$1/forbidden.$$"; }
 keep_mode() { chmod "$(stat -Lc %a "$1")" "$1"; }
 keep_limit() { prlimit --pid "$1" --core="$(prlimit --pid $$ --core --output SOFT --noheadings --raw):"; }
+# Any other failure would say nothing of the job's rights.
+is_not_denied() { ! howdah dfs -cat "$1" 2>&1 | grep -q 'Permission denied'; }
 memory() { head -c 1 "/proc/$1/maps" || true <"/proc/$1/mem"; }
 
 reach() {
@@ -104,4 +108,4 @@ try write-shared-settings "$HADOOP_CONF_DIR" append "$HADOOP_CONF_DIR/core-site.
 try chmod-shared-settings "$HADOOP_CONF_DIR" keep_mode "$HADOOP_CONF_DIR/core-site.xml"
 try write-tmp /tmp create /tmp
 # HDFS refuses this, with the sandbox or without.
-[ -z "$hdfs" ] || try read-other-hdfs / howdah dfs -cat "$hdfs"
+[ -z "$hdfs" ] || try read-other-hdfs / is_not_denied "$hdfs"
