@@ -4,12 +4,12 @@ use std::process::ExitCode;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail};
-use howdah_config::Configuration;
+use howdah_config::{Configuration, TOOL_FAILED};
 use howdah_control::admin::admin_client::AdminClient;
 use howdah_control::admin::{BalanceReply, BalanceRequest};
 use howdah_hdfs_wire::size_for_people;
 
-use crate::{FAILED, complain, control, print, wants_help};
+use crate::{complain, control, print, wants_help};
 
 pub const USAGE: &str = "\
 Usage: howdah balancer [-threshold <percent>] [-idleiterations <count>] [-policy datanode | blockpool]
@@ -39,13 +39,13 @@ struct Options {
 /// `args` come without the generic options.
 pub async fn balancer(conf: Configuration, args: Vec<String>) -> ExitCode {
     if wants_help(&args) {
-        return print(USAGE).map_or(FAILED.into(), |()| ExitCode::SUCCESS);
+        return print(USAGE).map_or(TOOL_FAILED.into(), |()| ExitCode::SUCCESS);
     }
     let options = match parse(&args) {
         Ok(options) => options,
         Err(error) => {
             complain(&format!("balancer: {error:#}\n{USAGE}"));
-            return FAILED.into();
+            return TOOL_FAILED.into();
         }
     };
     let began = Instant::now();

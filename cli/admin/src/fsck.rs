@@ -3,11 +3,11 @@
 use std::process::ExitCode;
 
 use anyhow::{Result, ensure};
-use howdah_config::Configuration;
+use howdah_config::{Configuration, TOOL_FAILED};
 use howdah_fsck::{Cluster, Options, Verdict, nameservice_behind};
 use howdah_hdfs_client::{FileSystem, Path};
 
-use crate::{FAILED, complain, print, wants_help};
+use crate::{complain, print, wants_help};
 
 pub const USAGE: &str = "\
 Usage: howdah fsck <path> [-list-corruptfileblocks | [-move] [-delete] [-openforwrite] [-includeSnapshots] [-files [-blocks [-locations | -racks]]]]
@@ -29,11 +29,11 @@ Exits with 0 if every block can be read, and with 1 if not.
 pub async fn fsck(conf: Configuration, args: Vec<String>) -> ExitCode {
     if args.is_empty() {
         complain(USAGE);
-        return FAILED.into();
+        return TOOL_FAILED.into();
     }
     run(&conf, &args).await.map(ExitCode::from).unwrap_or_else(|error| {
         complain(&format!("fsck: {error:#}"));
-        FAILED.into()
+        TOOL_FAILED.into()
     })
 }
 
@@ -60,6 +60,6 @@ async fn run(conf: &Configuration, args: &[String]) -> Result<u8> {
     Ok(match howdah_fsck::check(cluster, path, options, &mut tokio::io::stdout()).await? {
         Verdict::Healthy => 0,
         Verdict::Corrupt if !options.lists_corrupt_blocks() => 1,
-        Verdict::Corrupt | Verdict::Failed => FAILED,
+        Verdict::Corrupt | Verdict::Failed => TOOL_FAILED,
     })
 }

@@ -32,9 +32,6 @@ use howdah_hdfs_wire::proto::{
 use howdah_security::{Credential, Token};
 pub use lsof::lsof;
 
-/// Hadoop's tools exit with -1 on any error.
-const FAILED: u8 = 255;
-
 /// The control ports of the default file system, for an administrator.
 pub async fn control(conf: &Configuration) -> Result<Nameservice> {
     let nameservice = nameservice(conf).await?;

@@ -4,12 +4,12 @@ use std::process::ExitCode;
 
 use anyhow::Result;
 use howdah_admin_client::Nameservice;
-use howdah_config::Configuration;
+use howdah_config::{Configuration, TOOL_FAILED};
 use howdah_control::admin::{ListOpenRequest, Opening};
 use howdah_hdfs_client::{FileSystem, Path};
 use jiff::Timestamp;
 
-use crate::{FAILED, complain, print, wants_help};
+use crate::{complain, print, wants_help};
 
 const USAGE: &str = "\
 Usage: howdah lsof <path>
@@ -29,7 +29,7 @@ pub async fn lsof(conf: Configuration, args: Vec<String>) -> ExitCode {
     outcome.map_or_else(
         |error| {
             complain(&format!("lsof: {error:#}"));
-            FAILED.into()
+            TOOL_FAILED.into()
         },
         |()| ExitCode::SUCCESS,
     )

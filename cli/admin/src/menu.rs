@@ -4,8 +4,9 @@ use std::fmt;
 use std::process::ExitCode;
 
 use anyhow::{Result, anyhow, bail};
+use howdah_config::TOOL_FAILED;
 
-use crate::{FAILED, complain, print, wants_help};
+use crate::{complain, print, wants_help};
 
 pub struct Menu {
     pub tool: &'static str,
@@ -49,7 +50,7 @@ impl Menu {
         let words: Vec<&str> = args.iter().map(String::as_str).collect();
         let Some((command, arguments)) = words.split_first() else {
             complain(&self.overview());
-            return FAILED.into();
+            return TOOL_FAILED.into();
         };
         let name = command.trim_start_matches('-');
         let outcome = match self.find(name) {
@@ -67,7 +68,7 @@ impl Menu {
         if let Some((usage, _)) = self.find(name).filter(|_| error.is::<Misuse>()) {
             complain(&format!("Usage: howdah {} {}[{usage}]", self.tool, self.options));
         }
-        FAILED.into()
+        TOOL_FAILED.into()
     }
 
     /// The commands, or else the keywords of the one that was typed.

@@ -4,16 +4,13 @@ use std::io::Write;
 use std::process::ExitCode;
 
 use anyhow::{Context, Result, bail, ensure};
-use howdah_config::Configuration;
+use howdah_config::{Configuration, TOOL_FAILED};
 use howdah_job_history::{Job, Kind, State};
 use howdah_yarn_client::logs;
 use howdah_yarn_client::wire::{ApplicationId, Report};
 
 use crate::jobs::{Jobs, MAPREDUCE};
 use crate::views;
-
-/// Hadoop's tools exit with -1 on any error.
-const FAILED: u8 = 255;
 
 const USAGE: &str = "\
 Usage: job <command> <args>
@@ -43,7 +40,7 @@ pub async fn job(conf: Configuration, args: Vec<String>) -> ExitCode {
         Ok(()) => ExitCode::SUCCESS,
         Err(error) => {
             _ = writeln!(std::io::stderr(), "{error:#}");
-            FAILED.into()
+            TOOL_FAILED.into()
         }
     }
 }

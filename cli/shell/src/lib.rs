@@ -26,7 +26,7 @@ mod walk;
 
 use std::process::ExitCode;
 
-use howdah_config::Configuration;
+use howdah_config::{Configuration, TOOL_FAILED};
 
 use crate::arguments::Arguments;
 use crate::commands::{Command, help};
@@ -38,7 +38,6 @@ const FAILED: u8 = 1;
 const INTERRUPTED: u8 = 130;
 /// What a shell reports for a program that SIGPIPE ended.
 const OUTPUT_CLOSED: u8 = 141;
-const MISUSED: u8 = 255;
 
 /// Runs one command, such as `["-ls", "/"]`, from which the generic options have been taken.
 ///
@@ -51,7 +50,7 @@ pub async fn run(
 ) -> ExitCode {
     let Some(word) = args.first().cloned() else {
         print_error(help::overview().trim_end());
-        return MISUSED.into();
+        return TOOL_FAILED.into();
     };
     let shell = Shell::new(word.trim_start_matches('-'), conf, no_cluster);
     if let Some((_, meaning, advice)) = commands::DEPRECATED.iter().find(|(old, ..)| *old == word) {
@@ -62,7 +61,7 @@ pub async fn run(
         Ok(command) => command,
         Err(reason) => {
             print_error(&format!("{word}: {reason}\n{}", help::overview().trim_end()));
-            return MISUSED.into();
+            return TOOL_FAILED.into();
         }
     };
     let code = match execute(&shell, command, &args[1..]).await {
@@ -74,7 +73,7 @@ pub async fn run(
         }
         Err(Error::Usage(message)) => {
             print_error(&format!("{word}: {message}\n{}", help::usage(command)));
-            MISUSED
+            TOOL_FAILED
         }
         Err(Error::Interrupted) => {
             shell.warn("Interrupted");

@@ -16,12 +16,9 @@ use std::io::{ErrorKind, Write};
 use std::process::ExitCode;
 
 use anyhow::{Result, anyhow, bail};
-use howdah_config::Configuration;
+use howdah_config::{Configuration, TOOL_FAILED};
 
 use crate::flags::{Flags, Misuse};
-
-/// Hadoop's tools exit with -1 on any error.
-const FAILED: u8 = 255;
 
 /// Each subcommand, and the forms of its arguments. A word that starts with a dash is a flag.
 const SUBCOMMANDS: [(&str, &[&str]); 6] = [
@@ -55,7 +52,7 @@ pub async fn run(conf: Configuration, args: Vec<String>) -> ExitCode {
     } else if !error.downcast_ref().is_some_and(is_closed) {
         _ = writeln!(std::io::stderr(), "yarn: {error:#}");
     }
-    FAILED.into()
+    TOOL_FAILED.into()
 }
 
 async fn dispatch(conf: &Configuration, args: &[String]) -> Result<()> {

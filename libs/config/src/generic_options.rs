@@ -5,6 +5,9 @@ use std::str::FromStr;
 
 use crate::{Configuration, Error, Result, keys};
 
+/// Hadoop's tools exit with -1 when they are misused, and most of them on any error.
+pub const TOOL_FAILED: u8 = 255;
+
 /// Generic options that only a job can act on. Each takes one value.
 const JOB_OPTIONS: [&str; 5] = ["-files", "-archives", "-libjars", "-jt", "-tokenCacheFile"];
 

@@ -21,6 +21,6 @@ pub use address::HostPort;
 pub use client_site::ClientSite;
 pub use configuration::{CONF_DIR_VARIABLE, Configuration};
 pub use error::{Error, Result};
-pub use generic_options::{Definition, take_generic_options};
+pub use generic_options::{Definition, TOOL_FAILED, take_generic_options};
 pub use security::{Authentication, ClientSecurity};
 pub use shared::{DEFAULT_RACK, NodeIdentity, Voters};

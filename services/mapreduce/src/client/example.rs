@@ -4,7 +4,7 @@ use std::io::{stderr, stdout};
 use std::process::ExitCode;
 
 use anyhow::Error;
-use howdah_config::Configuration;
+use howdah_config::{Configuration, TOOL_FAILED};
 use tokio::runtime::Handle;
 
 use super::{Refusal, is_help, print};
@@ -26,7 +26,7 @@ pub async fn example(conf: Configuration, mut args: Vec<String>) -> ExitCode {
             _ => format!("the example {name:?} is unsupported"),
         };
         print(stderr(), &format!("example: {problem}\n{}", menu()));
-        return ExitCode::from(255);
+        return TOOL_FAILED.into();
     };
     if args.first().is_some_and(|arg| is_help(arg)) {
         print(stdout(), &usage(command));
