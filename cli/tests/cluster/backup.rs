@@ -93,7 +93,7 @@ fn a_bad_backup_changes_nothing_and_a_good_one_is_not_overwritten() {
     cluster.line("backup own").success();
     assert_has(&cluster.line("backup notes").failure(1), &["--force"]);
     assert_has(&cluster.line("backup other").failure(1), &["another cluster's backup"]);
-    assert_has(&cluster.line_as("guest", "backup theirs").failure(1), &["Access denied"]);
+    assert_has(&cluster.line_as("guest", "backup theirs").failure(1), &["needs an administrator"]);
     assert_eq!(fs::read(file("other")).unwrap(), fs::read(SAMPLE).unwrap());
     cluster.line("backup notes --force").success();
     let mut names =

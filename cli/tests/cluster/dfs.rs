@@ -89,16 +89,15 @@ fn nothing_is_replaced_without_force() {
 #[test]
 fn an_unfinished_put_shows_only_a_draft_and_an_interrupted_one_leaves_nothing() {
     let cluster = start();
-    let mut put = cluster.command(&["dfs", "-put", "-", "/tmp/f"]);
+    cluster.dfs(&["-mkdir", "/d"]);
+    let mut put = cluster.command(&["dfs", "-put", "-", "/d/f"]);
     let mut put = put.stdin(Stdio::piped()).stderr(Stdio::null()).spawn().unwrap();
     let mut input = put.stdin.take().unwrap();
     input.write_all(b"half").unwrap();
-    wait_until("the draft appears", || {
-        dfs(&cluster, "-ls -C /tmp").success() == "/tmp/f._COPYING_\n"
-    });
+    wait_until("the draft appears", || dfs(&cluster, "-ls -C /d").success() == "/d/f._COPYING_\n");
     kill_process(Pid::from_child(&put), Signal::INT).unwrap();
     assert_eq!(put.wait().unwrap().code(), Some(130));
-    assert_eq!(dfs(&cluster, "-ls /tmp").success(), "");
+    assert_eq!(dfs(&cluster, "-ls /d").success(), "");
 }
 
 #[test]
@@ -124,7 +123,7 @@ fn listings_are_laid_out_as_in_hadoop() {
     let cluster = start();
     let as_ann = |line: &str| {
         let mut command = cluster.command(&["dfs"]);
-        command.args(line.split(' ')).env("HADOOP_USER_NAME", "ann").env("TZ", "UTC");
+        cluster.act_as("ann", &mut command).args(line.split(' ')).env("TZ", "UTC");
         Outcome::of(&mut command, &[0; 1536]).success()
     };
     as_ann("-mkdir -p a/sub");

@@ -207,17 +207,15 @@ fn expunge_makes_checkpoints_and_deletes_only_those() {
 #[test]
 fn the_namenode_empties_every_users_trash() {
     let cluster = Cluster::start(&["--datanodes", "1", "-Dfs.trash.interval=1s"]);
-    let as_ann =
-        |args: &[&str]| Outcome::of(cluster.command(args).env("HADOOP_USER_NAME", "ann"), b"");
-    as_ann(&["dfs", "-touchz", "/tmp/f"]).success();
-    assert!(as_ann(&["dfs", "-rm", "/tmp/f"]).stderr.starts_with("Moved: "));
+    cluster.line_as("ann", "dfs -touchz /tmp/f").success();
+    assert!(cluster.line_as("ann", "dfs -rm /tmp/f").stderr.starts_with("Moved: "));
     wait_until("the trash is empty", || dfs(&cluster, "-ls /user/ann/.Trash").success().is_empty());
 }
 
 #[test]
 fn tab_completes_commands_flags_and_paths() {
     let cluster = start();
-    cluster.dfs(&["-mkdir", "/tmp/a dir"]);
+    cluster.dfs(&["-mkdir", "-p", "/d/a dir"]);
     let complete = |line: &str| {
         let words: Vec<_> =
             ["complete", "--", "howdah"].into_iter().chain(line.split(' ')).collect();
@@ -227,6 +225,6 @@ fn tab_completes_commands_flags_and_paths() {
     assert_eq!(complete("up --da"), "--datanodes\n");
     assert_eq!(complete("dfs -Dk=v -mk"), "-mkdir\n");
     assert_eq!(complete("dfs -rm -sk"), "-skipTrash\n");
-    assert_eq!(complete("dfs -put local /tmp/"), "/tmp/a dir/\n");
-    assert_eq!(complete("dfs -put /tmp/"), "");
+    assert_eq!(complete("dfs -put local /d/"), "/d/a dir/\n");
+    assert_eq!(complete("dfs -put /d/"), "");
 }

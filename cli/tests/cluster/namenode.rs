@@ -3,13 +3,13 @@
 use std::collections::BTreeSet;
 use std::fs;
 
-use howdah_config::Voters;
-use howdah_control::admin::admin_client::AdminClient;
-use howdah_control::admin::{Role, StatusReply, StatusRequest};
+use howdah_admin_client::Nameservice;
+use howdah_control::admin::{Role, StatusReply};
 use howdah_hdfs_client::proto::{DeleteRequestProto, DeleteResponseProto};
 use howdah_hdfs_client::{CreateOptions, FileSystem, Path};
 use howdah_hdfs_wire::CLIENT_PROTOCOL;
 use howdah_rpc::{CallError, Client};
+use howdah_security::Credential;
 use rustix::process::{Signal, kill_process};
 use tokio::runtime::Runtime;
 
@@ -27,11 +27,9 @@ impl Lab {
     }
 
     pub fn status(&self, voter: usize) -> Option<StatusReply> {
-        let voters = Voters::from_conf(&self.cluster.conf()).expect("the voters");
         self.runtime.block_on(async {
-            let mut client =
-                AdminClient::connect(format!("http://{}", voters.all()[voter])).await.ok()?;
-            Some(client.status(StatusRequest {}).await.ok()?.into_inner())
+            let nameservice = Nameservice::new(&self.cluster.conf()).expect("the voters");
+            nameservice.voters()[voter].status().await.ok()
         })
     }
 
@@ -83,7 +81,9 @@ fn a_retried_delete_takes_effect_once_across_a_failover_and_a_frozen_active_serv
     let lab = Lab::start(&["--ha", "--datanodes", "1"]);
     let (old, _inside) = (lab.active(), lab.runtime.enter());
     lab.cluster.put("/file", "first");
-    let client = Client::new(lab.rpc_address(old), CLIENT_PROTOCOL, howdah_security::current_user());
+    let owner = Credential::from_conf(&lab.cluster.conf()).unwrap();
+    let client = Client::new(lab.rpc_address(old), CLIENT_PROTOCOL, owner.user());
+    let client = client.with_credential(owner);
     let mut delete =
         client.request("delete", &DeleteRequestProto { src: "/file".into(), recursive: false });
     let mut send = |voter| {

@@ -114,7 +114,6 @@ fn runs_that_could_do_harm_are_refused() {
     cluster.stop();
     assert!(refusal(&cluster, ONE_WORKER).contains("could lose files"));
     assert!(refusal(&cluster, &["--ha"]).contains("created without --ha"));
-    assert!(refusal(&cluster, &["--auth", "token"]).contains("unsupported"));
     assert!(refusal(&cluster, &["-D", "howdah.bind.host=127.0.0.2"]).contains("unsupported"));
     fs::remove_file(cluster.dir().join("cluster.state")).unwrap();
     assert!(refusal(&cluster, &[]).contains("not a cluster's folder"));

@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
 
 use howdah_admin_client::Nameservice;
+use howdah_config::keys;
 use howdah_control::admin::DataNodeStatus;
 use rustix::process::{Pid, Signal, kill_process};
 
@@ -21,6 +22,7 @@ impl ExtraNode {
         let mut command =
             cluster.command(&["datanode", "-D", &format!("dfs.datanode.data.dir={volumes}")]);
         command.args(["-D", &format!("howdah.node.host={HOST}")]);
+        command.args(["-D", &format!("{}=cluster/keys/datanode", keys::KEYS_DIR)]);
         for port in ["datanode.transfer", "datanode.ipc", "http"] {
             command.args(["-D", &format!("howdah.{port}.port=0")]);
         }

@@ -123,6 +123,7 @@ async fn a_full_metadata_disk_refuses_growth_allows_deletes_and_heals() {
         ("howdah.namenode.voters", format!("{host}:19851")),
         ("howdah.namenode.index", "0".into()),
         ("howdah.namenode.reserve", "1m".into()),
+        ("howdah.security.authentication", "simple".into()),
     ]);
     let (disk, fs) = (MemoryDisk::new(), FileSystem::new(&conf).unwrap());
     let mkdir_until = async |is_wanted: fn(&Result<(), String>) -> bool| {

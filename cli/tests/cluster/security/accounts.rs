@@ -228,7 +228,7 @@ fn the_audit_log_has_changes_opens_and_refusals_and_no_secret() {
     assert_eq!(
         bobs.join("\n").replace('"', ""),
         format!(
-            "mkdirs /tmp/a true\nrename /tmp/a -> /tmp/b true\ngetBlockLocations /open true\n\
+            "mkdirs /tmp/a true\nrename2 /tmp/a -> /tmp/b true\ngetBlockLocations /open true\n\
              setPermission /open false\nrevokeToken token {id} true"
         )
     );

@@ -147,7 +147,10 @@ impl Masters {
         let Some(master) = seat.as_mut() else { return Err(self.not_registered(attempt).await) };
         master.last_call = Instant::now();
         master.catch_up();
-        if let Some(repeated) = master.exchange.request(request)? {
+        // The last reply has container tokens, which an attempt that is over must not get again.
+        if master.session.dismissal().is_none()
+            && let Some(repeated) = master.exchange.request(request)?
+        {
             return Ok(repeated);
         }
         if let Err(Closed) = master.hold().await {

@@ -89,7 +89,7 @@ fn keeps_bob_out(endpoint: &Endpoint, answer: &Answer) -> bool {
 
 /// With arguments that are valid for every call, so that only the caller can be at fault.
 async fn endpoints(scene: &Scene, path: &str, file: &OpenFile) -> Vec<Endpoint> {
-    let token = scene.token("alice").await;
+    let token = scene.delegation_token("alice").await;
     let id = scene.running.id;
     let master = Launch { command: vec!["true".into()], ..Launch::default() };
     let (master_resources, queue) = (Resources::new(128, 1), "default".into());

@@ -2,7 +2,7 @@
 
 use std::net::SocketAddr;
 
-use howdah_admin_client::accounts::IssueRequest;
+use howdah_admin_client::accounts::{IssueRequest, Purpose};
 use howdah_admin_client::{Accounts, Nameservice};
 use howdah_hdfs_wire::CLIENT_PROTOCOL;
 use howdah_hdfs_wire::proto::{
@@ -66,8 +66,17 @@ impl Scene {
 
     /// An empty `owner` is the cluster's, who is its administrator.
     pub async fn token(&self, owner: &str) -> Token {
-        let request =
-            IssueRequest { owner: owner.into(), renewer: owner.into(), ..Default::default() };
+        self.issue(owner, Purpose::User).await
+    }
+
+    /// The kind of token that every port may be asked to renew and cancel.
+    pub async fn delegation_token(&self, owner: &str) -> Token {
+        self.issue(owner, Purpose::Delegation).await
+    }
+
+    async fn issue(&self, owner: &str, purpose: Purpose) -> Token {
+        let (owner, renewer) = (owner.into(), owner.into());
+        let request = IssueRequest { owner, renewer, purpose, ..Default::default() };
         self.accounts.issue(request).await.unwrap()
     }
 

@@ -53,8 +53,7 @@ async fn every_method_and_route_refuses_a_missing_expired_revoked_or_altered_tok
     let scene = Scene::new();
     let mut endpoints = Vec::new();
     for port in &scene.ports {
-        // For the port to renew and cancel.
-        let spare = scene.token(&howdah_security::current_user()).await;
+        let spare = scene.delegation_token(&howdah_security::current_user()).await;
         let facts = Facts::default().message("TokenProto", &spare);
         endpoints.extend(endpoints::of(*port, &scene.subject("/tmp/walked", facts)));
     }
