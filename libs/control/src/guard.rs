@@ -2,8 +2,8 @@
 
 use std::net::SocketAddr;
 use std::pin::Pin;
-use std::sync::Arc;
-use std::task::{Context, Poll};
+use std::sync::{Arc, Weak};
+use std::task::{Context, Poll, ready};
 use std::time::Duration;
 
 use bytes::Bytes;
@@ -12,16 +12,21 @@ use futures::future::BoxFuture;
 use howdah_security::{Event, Principal, Refusal, Role, Security, Token, Verifier, audit};
 use http::{HeaderMap, Request, Response};
 use http_body::Frame;
+use parking_lot::Mutex;
 use tonic::Status;
 use tonic::body::Body;
 use tonic::transport::Server;
 use tower::layer::util::{Identity, Stack};
 use tower::{Layer, Service};
 
-use crate::incoming::Peer;
+use crate::incoming::{OpenCall, Peer};
+use crate::quota::{Held, Quota};
 use crate::transport::Bearer;
 
 const MAX_CALLS_PER_CONNECTION: u32 = 1024;
+/// These two count a call until its reply begins.
+const CALLS_PER_USER: usize = 1024;
+const REQUEST_BYTES_PER_USER: usize = 64 << 20;
 /// A peer that answers no ping for this long is gone.
 const PING_AFTER: Duration = Duration::from_secs(60);
 
@@ -96,11 +101,19 @@ pub struct Guard {
     is_enforced: bool,
     verifier: Arc<dyn Verifier>,
     rules: Rules,
+    calls: Quota,
+    request_bytes: Quota,
 }
 
 impl Guard {
     pub fn new(security: Security, verifier: Arc<dyn Verifier>, rules: Rules) -> Self {
-        Self { is_enforced: security.is_enforced(), verifier, rules }
+        let [calls, request_bytes] = [CALLS_PER_USER, REQUEST_BYTES_PER_USER].map(Quota::new);
+        Self { is_enforced: security.is_enforced(), verifier, rules, calls, request_bytes }
+    }
+
+    /// How many calls an ordinary user may have running. Further ones are told to try again.
+    pub fn with_calls_per_user(self, calls: usize) -> Self {
+        Self { calls: Quota::new(calls), ..self }
     }
 
     /// Fills in who a user is, and gives the token that proved it.
@@ -155,7 +168,7 @@ impl Guard {
     where
         S: Service<Request<Body>, Response = Response<Body>>,
     {
-        let Some(Peer { address, role, ticket }) = request.extensions_mut().remove() else {
+        let Some(Peer { address, role, visit }) = request.extensions_mut().remove() else {
             return Ok(Status::internal("the connection's peer is unknown").into_http());
         };
         let mut caller = Caller { peer: address, role, principal: None };
@@ -170,14 +183,61 @@ impl Guard {
                 return Ok(status_of(refusal).into_http());
             }
         };
-        ticket.admit();
-        let withdrawal = token.map(|token| self.withdrawal(caller.clone(), token, method.into()));
+        let Some((token, principal)) = token.zip(caller.principal.clone()) else {
+            visit.ticket.admit();
+            request.extensions_mut().insert(caller);
+            return inner.call(request).await;
+        };
+        // A proxy gets no further share by naming others.
+        let payer = principal.real_user.as_ref().unwrap_or(&principal.user);
+        let Some(call) = visit.begin_call(payer) else {
+            return Ok(too_many("connections").into_http());
+        };
+        let running = self.calls.take_one(payer);
+        if running.is_none() && !principal.is_admin {
+            return Ok(too_many("calls running").into_http());
+        }
+        let bytes = Arc::new(Mutex::new(self.request_bytes.none_yet(payer)));
+        let mut withdrawal = self.withdrawal(caller.clone(), token, method.into()).boxed();
         request.extensions_mut().insert(caller);
-        let response = inner.call(request).await?;
-        Ok(match withdrawal {
-            Some(refusal) => response.map(|body| Body::new(Watched(Some((body, refusal.boxed()))))),
-            None => response,
-        })
+        let request = request.map(|body| Body::new(Metered(body, Arc::downgrade(&bytes))));
+        // A caller can hold its request back for as long as it likes, so it is watched from the start.
+        let response = tokio::select! {
+            biased;
+            refusal = &mut withdrawal => return Ok(status_of(refusal).into_http()),
+            response = inner.call(request) => response?,
+        };
+        Ok(response.map(|body| Body::new(Watched(Some((body, withdrawal, call))))))
+    }
+}
+
+fn too_many(what: &str) -> Status {
+    Status::unavailable(format!("this user has too many {what}"))
+}
+
+/// A request that counts towards its user's quota for as long as the guard keeps the count.
+struct Metered(Body, Weak<Mutex<Held>>);
+
+impl http_body::Body for Metered {
+    type Data = Bytes;
+    type Error = Status;
+
+    fn poll_frame(
+        mut self: Pin<&mut Self>,
+        context: &mut Context,
+    ) -> Poll<Option<Result<Frame<Bytes>, Status>>> {
+        let frame = ready!(Pin::new(&mut self.0).poll_frame(context));
+        if let Some(Ok(frame)) = &frame
+            && let Some((data, held)) = frame.data_ref().zip(self.1.upgrade())
+            && !held.lock().grow(data.len())
+        {
+            return Poll::Ready(Some(Err(too_many("bytes of requests in flight"))));
+        }
+        Poll::Ready(frame)
+    }
+
+    fn is_end_stream(&self) -> bool {
+        self.0.is_end_stream()
     }
 }
 
@@ -216,7 +276,7 @@ where
 }
 
 /// A reply that ends with a refusal if that comes first.
-struct Watched(Option<(Body, BoxFuture<'static, Refusal>)>);
+struct Watched(Option<(Body, BoxFuture<'static, Refusal>, OpenCall)>);
 
 impl http_body::Body for Watched {
     type Data = Bytes;
@@ -226,7 +286,7 @@ impl http_body::Body for Watched {
         mut self: Pin<&mut Self>,
         context: &mut Context,
     ) -> Poll<Option<Result<Frame<Bytes>, Status>>> {
-        let Some((body, withdrawal)) = &mut self.0 else { return Poll::Ready(None) };
+        let Some((body, withdrawal, _)) = &mut self.0 else { return Poll::Ready(None) };
         let Poll::Ready(refusal) = withdrawal.poll_unpin(context) else {
             return Pin::new(body).poll_frame(context);
         };
@@ -237,6 +297,6 @@ impl http_body::Body for Watched {
     }
 
     fn is_end_stream(&self) -> bool {
-        self.0.as_ref().is_none_or(|(body, _)| body.is_end_stream())
+        self.0.as_ref().is_none_or(|(body, ..)| body.is_end_stream())
     }
 }

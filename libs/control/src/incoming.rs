@@ -4,11 +4,12 @@ use std::convert::Infallible;
 use std::io::{self, IoSlice};
 use std::net::SocketAddr;
 use std::pin::Pin;
-use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::{Arc, OnceLock};
 use std::task::{Context, Poll};
 use std::time::Duration;
 
-use futures::future::BoxFuture;
+use futures::future::{BoxFuture, select};
 use futures::{FutureExt, Stream, StreamExt};
 use howdah_host::net::{self, Listener};
 use howdah_host::{Lobby, Ticket};
@@ -19,11 +20,15 @@ use tokio_rustls::TlsAcceptor;
 use tokio_rustls::server::TlsStream;
 use tokio_util::either::Either;
 
+use crate::quota::{Held, Quota};
+
 /// Connections that have shown neither a certificate nor a good token yet.
 const MAX_STRANGERS: usize = 1024;
 const STRANGER_PATIENCE: Duration = Duration::from_secs(30);
 /// Connections with no certificate. Users can thus never keep a daemon out.
 const MAX_USER_CONNECTIONS: usize = 16_384;
+/// A user's connection ends after one to two such periods in which no call was let in or open.
+pub(crate) const IDLE_PERIOD: Duration = Duration::from_mins(5);
 
 /// The connections for a server's `serve_with_incoming`.
 pub fn incoming(
@@ -34,6 +39,7 @@ pub fn incoming(
         security: security.clone(),
         lobby: Lobby::new(MAX_STRANGERS, STRANGER_PATIENCE),
         user_room: Arc::new(Semaphore::new(MAX_USER_CONNECTIONS)),
+        seats: Quota::new(MAX_USER_CONNECTIONS / 2),
     };
     let accepted = futures::stream::unfold(listener, |listener| async {
         Some((listener.next().await, listener))
@@ -50,6 +56,7 @@ struct Door {
     security: Security,
     lobby: Lobby,
     user_room: Arc<Semaphore>,
+    seats: Quota,
 }
 
 impl Door {
@@ -76,7 +83,11 @@ impl Door {
         if role.is_some() {
             ticket.admit();
         }
-        let peer = Peer { address, role, ticket: ticket.into() };
+        let visit = Arc::new(Visit::new(ticket, self.seats));
+        if role.is_none() && self.security.is_enforced() {
+            evicted = select(evicted, visit.clone().idleness().boxed()).map(drop).boxed();
+        }
+        let peer = Peer { address, role, visit };
         Some(Connection { stream, peer, evicted: Some(evicted), _room })
     }
 }
@@ -94,7 +105,47 @@ pub struct Connection {
 pub struct Peer {
     pub(crate) address: SocketAddr,
     pub(crate) role: Option<Role>,
-    pub(crate) ticket: Arc<Ticket>,
+    pub(crate) visit: Arc<Visit>,
+}
+
+/// What the guard has made of one connection's calls.
+pub(crate) struct Visit {
+    pub ticket: Ticket,
+    seats: Quota,
+    /// Of the first user who was let in.
+    seat: OnceLock<Held>,
+    /// Each open call has a clone.
+    calls: OpenCall,
+    has_called: AtomicBool,
+}
+
+/// Keeps its connection from counting as idle.
+pub(crate) type OpenCall = Arc<()>;
+
+impl Visit {
+    pub fn new(ticket: Ticket, seats: Quota) -> Self {
+        let (seat, calls, has_called) = Default::default();
+        Self { ticket, seats, seat, calls, has_called }
+    }
+
+    /// `None` if the user has all the connections that one may, and this is not among them.
+    pub fn begin_call(&self, user: &Arc<str>) -> Option<OpenCall> {
+        if self.seat.get().is_none() {
+            _ = self.seat.set(self.seats.take_one(user)?);
+        }
+        self.ticket.admit();
+        self.has_called.store(true, Relaxed);
+        Some(self.calls.clone())
+    }
+
+    pub async fn idleness(self: Arc<Self>) {
+        loop {
+            tokio::time::sleep(IDLE_PERIOD).await;
+            if !self.has_called.swap(false, Relaxed) && Arc::strong_count(&self.calls) == 1 {
+                return;
+            }
+        }
+    }
 }
 
 impl Connection {
@@ -105,7 +156,7 @@ impl Connection {
         self.evicted.take_if(|evicted| evicted.poll_unpin(context).is_ready());
         match self.evicted {
             Some(_) => Ok(Pin::new(&mut self.stream)),
-            None => Err(io::Error::new(io::ErrorKind::TimedOut, "no credential came")),
+            None => Err(io::Error::new(io::ErrorKind::TimedOut, "no call was let in")),
         }
     }
 }

@@ -4,6 +4,9 @@
 
 mod guard;
 mod incoming;
+mod quota;
+#[cfg(test)]
+mod tests;
 mod transport;
 
 pub use guard::{Access, Caller, Guard, Rules, server, status_of};

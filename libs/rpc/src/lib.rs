@@ -20,7 +20,7 @@ mod wire;
 pub use client::{CallError, Client, Request};
 pub use error::RemoteError;
 pub use futures::future::BoxFuture;
-pub use message::{MalformedMessage, decode, encode};
+pub use message::{MalformedMessage, check_parts, decode, encode};
 pub use server::{Call, Caller, Limits, Service, TokenOwner, Tokens, serve};
 
 /// The envelopes around calls and replies.

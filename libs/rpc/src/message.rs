@@ -17,6 +17,27 @@ pub enum MalformedMessage {
     Truncated,
     #[error("required field {number} is missing from {message} or a message inside it")]
     MissingField { message: &'static str, number: u32 },
+    #[error("it has over {0} strings and nested messages")]
+    TooManyParts(usize),
+}
+
+/// An empty message takes two bytes on the wire and hundreds once parsed, so a limit on size alone
+/// does not bound a server's memory. A string that reads as a message is counted as one.
+pub fn check_parts(message: &[u8], limit: usize) -> Result<(), MalformedMessage> {
+    if message.len() / 2 <= limit {
+        return Ok(());
+    }
+    let (mut unread, mut parts) = (vec![message], 0);
+    while let Some(mut message) = unread.pop() {
+        for part in std::iter::from_fn(|| next_field(&mut message)).filter_map(|it| it.contents) {
+            parts += 1;
+            if parts > limit {
+                return Err(MalformedMessage::TooManyParts(limit));
+            }
+            unread.push(part);
+        }
+    }
+    Ok(())
 }
 
 pub fn encode(message: &impl Message) -> Bytes {
@@ -108,6 +129,13 @@ mod tests {
         assert_eq!(missing::<RequestHeaderProto>(b"\x0a\x01m\x12\x01p"), Some(3));
         // An unknown field of the same size does not hide the gap.
         assert_eq!(missing::<RequestHeaderProto>(b"\x0a\x01m\x12\x01p\x78\x00"), Some(3));
+    }
+
+    #[test]
+    fn parts_are_counted_at_any_depth() {
+        let nested = b"\x08\x01\x0a\x06\x12\x04\x0a\x00\x0a\x00";
+        assert!(check_parts(nested, 4).is_ok() && check_parts(nested, 3).is_err());
+        assert!(check_parts(b"\x0a\x08long/one", 2).is_ok());
     }
 
     #[test]

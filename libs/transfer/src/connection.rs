@@ -18,6 +18,7 @@ use crate::{Ack, ChunkChecksum, Error, Op, Packet, PacketHeader, Result, encode_
 
 /// Room for a write request that names several hundred DataNodes.
 const MAX_MESSAGE_BYTES: usize = 1 << 20;
+const MAX_MESSAGE_PARTS: usize = 8192;
 const MAX_VARINT_BYTES: usize = 10;
 const MIN_BUFFER_BYTES: usize = 8 << 10;
 /// A buffer holds several frames, so that a busy receiver takes them in one system call...
@@ -218,6 +219,8 @@ impl FrameReader {
             return Err(Error::Protocol(why));
         }
         let Some(body) = rest.get(..length) else { return Ok(None) };
+        howdah_rpc::check_parts(body, MAX_MESSAGE_PARTS)
+            .map_err(|error| Error::Protocol(format!("a message is too large: {error}")))?;
         let message = M::decode(body)?;
         self.buffer.advance(self.buffer.len() - rest.len() + length);
         Ok(Some(message))

@@ -19,6 +19,9 @@ use crate::namenode::NameNode;
 use crate::settings::Settings;
 use crate::{RULES, accounts, backup, consensus, grants, status};
 
+/// A user's calls on the control port commit or scan, and take no turns as those on the RPC port do.
+const CONTROL_CALLS_PER_USER: usize = 8;
+
 type Tasks = JoinSet<Result<()>>;
 
 pub async fn run(conf: Configuration) -> Result<()> {
@@ -93,16 +96,16 @@ impl Voter {
 
         let control = Listener::bind(namenode.settings.control_address)?;
         let security = namenode.settings.security.clone();
-        let server =
-            howdah_control::server(Guard::new(security.clone(), namenode.accounts.clone(), RULES))
-                .add_service(namenode.consensus.raft_service())
-                .add_service(namenode.consensus.voters_service())
-                .add_service(status::service(namenode.clone()))
-                .add_service(backup::service(namenode.clone()))
-                .add_optional_service((!is_witness).then(|| namenode.blocks.service()))
-                .add_optional_service((!is_witness).then(|| accounts::service(namenode.clone())))
-                .add_optional_service((!is_witness).then(|| grants::service(namenode.clone())))
-                .serve_with_incoming(howdah_control::incoming(control, &security));
+        let guard = Guard::new(security.clone(), namenode.accounts.clone(), RULES);
+        let server = howdah_control::server(guard.with_calls_per_user(CONTROL_CALLS_PER_USER))
+            .add_service(namenode.consensus.raft_service())
+            .add_service(namenode.consensus.voters_service())
+            .add_service(status::service(namenode.clone()))
+            .add_service(backup::service(namenode.clone()))
+            .add_optional_service((!is_witness).then(|| namenode.blocks.service()))
+            .add_optional_service((!is_witness).then(|| accounts::service(namenode.clone())))
+            .add_optional_service((!is_witness).then(|| grants::service(namenode.clone())))
+            .serve_with_incoming(howdah_control::incoming(control, &security));
         tasks.spawn(async move { Ok(server.await?) });
         let this = namenode.clone();
         tasks.spawn_on(async move { this.consensus.run().await }, &raft_thread);

@@ -25,6 +25,9 @@ use self::policy::Policy;
 use self::shares::Shares;
 use crate::RemoteError;
 
+/// Room for a master that asks for containers on each node of the largest cluster.
+const MAX_ARGUMENT_PARTS: usize = 200_000;
+
 /// The protocols behind one port.
 pub trait Service: Send + Sync + 'static {
     /// Answers one call with its encoded result.
@@ -90,7 +93,8 @@ pub struct Caller {
 impl Call {
     /// The argument, with all its required fields.
     pub fn decode<M: Message + Default>(&self) -> Result<M, RemoteError> {
-        crate::decode(&self.argument).map_err(|error| {
+        let checked = crate::check_parts(&self.argument, MAX_ARGUMENT_PARTS);
+        checked.and_then(|()| crate::decode(&self.argument)).map_err(|error| {
             let message = format!("Malformed argument to {}: {error}", self.method);
             RemoteError::new(RemoteError::BAD_REQUEST, message)
         })

@@ -141,3 +141,12 @@ async fn calls_that_are_woken_together_do_not_all_go_first() {
         call.await.unwrap().unwrap();
     }
 }
+
+#[tokio::test]
+async fn an_argument_of_countless_empty_parts_is_not_parsed() {
+    let server = TestServer::start(Limits::default()).await;
+    #[derive(Message)]
+    struct Parts(#[prost(message, repeated, tag = "9")] Vec<()>);
+    let outcome = server.client().call::<_, ()>("strict", &Parts(vec![(); 1 << 18])).await;
+    assert!(outcome.unwrap_err().to_string().contains("nested messages"));
+}

@@ -80,6 +80,7 @@ async fn a_name_alone_is_refused_with_advice() {
     };
     assert_eq!(offer.message::<RpcSaslProto>().unwrap().auths.len(), 1);
     assert_eq!((header.call_id, header.error_detail()), (7, Code::FatalUnauthorized));
+    assert_eq!(header.status(), crate::proto::rpc_response_header_proto::RpcStatusProto::Error);
     assert_eq!(server.probe.count.load(Relaxed), 0);
 }
 

@@ -117,6 +117,21 @@ impl Ledger {
         }
     }
 
+    /// Records the answer that a new transfer waited for. An older one that came meanwhile, such as
+    /// about a block that was closed and is now reopened, must not end that transfer.
+    pub fn settle(
+        &mut self,
+        holder: &Holder,
+        holds: bool,
+        asked_at: Instant,
+        own: &mut Withdrawal,
+    ) {
+        self.record(holder, holds, asked_at);
+        if self.0.get(holder).is_some_and(|entry| matches!(entry.verdict, Some((true, _)))) {
+            own.mark_unchanged();
+        }
+    }
+
     /// Those to review in this round, each with the time since when it is in use. Forgets the idle.
     pub fn due(&mut self, now: Instant) -> Vec<(Holder, u64)> {
         let mut due = Vec::new();
@@ -157,6 +172,17 @@ mod tests {
         assert_eq!(due, [(holder("open"), 1), (holder("twice"), 3)]);
         assert_eq!(ledger.due(at(6)), [(holder("open"), 1)]);
         assert_eq!(ledger.0.len(), 1);
+    }
+
+    #[test]
+    fn a_new_transfer_is_ended_only_by_an_answer_newer_than_its_own() {
+        for (withdrawn_at, is_ended) in [(1, false), (3, true)] {
+            let (mut ledger, at, holder) = (Ledger::default(), clock(), holder("grant"));
+            let (_, mut transfer) = ledger.begin(&holder, 0, at(2));
+            ledger.record(&holder, false, at(withdrawn_at));
+            ledger.settle(&holder, true, at(2), &mut transfer);
+            assert_eq!(transfer.has_changed().unwrap(), is_ended);
+        }
     }
 
     #[test]

@@ -146,7 +146,7 @@ impl Access {
         };
         let Some(holder) = Holder::of(permit, request) else { return Ok(None) };
         let (now, since_ms) = (Instant::now(), permit.issued_ms());
-        let (standing, withdrawal) = self.ledger.lock().begin(&holder, since_ms, now);
+        let (standing, mut withdrawal) = self.ledger.lock().begin(&holder, since_ms, now);
         if !self.is_enforced {
             return Ok(Some(withdrawal));
         }
@@ -165,7 +165,7 @@ impl Access {
         let strangers = match self.namenodes.ask(question, ADMISSION_PATIENCE).await {
             Some(answer) => {
                 let holds = answer.holds == [true];
-                self.ledger.lock().record(&holder, holds, now);
+                self.ledger.lock().settle(&holder, holds, now, &mut withdrawal);
                 holds.then_some(answer.strangers).ok_or(Denial::Withdrawn)?
             }
             // Without a NameNode, readers go on, and so do writers that it has only just let in.

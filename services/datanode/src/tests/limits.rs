@@ -56,3 +56,15 @@ async fn a_packet_for_which_no_memory_is_left_fails_its_write_alone() {
     assert_eq!(stream.ack().await.replies, [Status::Error]);
     assert_holds(&nodes[0], 1, 64 << 10).await;
 }
+
+#[tokio::test]
+async fn a_small_request_that_would_be_huge_once_parsed_is_refused() {
+    let node = TestNode::on(&MemoryDisk::new(), &[]).await;
+    let mut client = connect(&node).await;
+    // A write whose message of 32 KiB is nothing but empty targets.
+    let request = [&[0, 28, 80, 0x80, 0x80, 2][..], &[0x12, 0].repeat(16 << 10)].concat();
+    client.writer.send(&request).await.unwrap();
+    let refusal: howdah_hdfs_wire::proto::BlockOpResponseProto =
+        client.reader.message().await.unwrap();
+    assert!(refusal.message().contains("nested messages"), "{refusal:?}");
+}

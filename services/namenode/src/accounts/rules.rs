@@ -15,6 +15,8 @@ use crate::namespace::{Edit, Purpose, TokenRecord, Tree};
 
 pub const TOKENS_PER_USER: &str = "howdah.namenode.tokens-per-user";
 const MAX_TEXT_BYTES: usize = 256;
+/// How many tokens a renewal looks at, from its caller's upwards.
+const MAX_LINEAGE: usize = 64;
 /// The max date of a token that is renewed on the server while its file stays the same.
 const CENTURY_MS: u64 = 100 * 365 * 24 * 60 * 60 * 1000;
 
@@ -124,7 +126,8 @@ impl Rules {
         {
             let by_kerberos = now_ms.saturating_add(self.limits.max_lifetime_ms);
             let own = recorded(tree, principal.token, now_ms)?;
-            expires_ms = expires_ms.min(own.map_or(by_kerberos, |own| own.expires_ms));
+            let ceiling_ms = own.map(|own| renewal_ceiling(tree, own, &token)).transpose()?;
+            expires_ms = expires_ms.min(ceiling_ms.unwrap_or(by_kerberos));
         }
         if expires_ms <= token.expires_ms {
             return Ok(token.expires_ms);
@@ -244,6 +247,21 @@ fn complete_for_user(principal: &Principal, order: Order, stands_alone: bool) ->
 fn can_derive(parent: &TokenRecord, order: &Order) -> bool {
     (&parent.owner, &parent.real_user) == (&order.owner, &order.real_user)
         || (parent.owner == order.real_user && parent.real_user.is_empty())
+}
+
+/// How far the holder of `own` may put off the expiry of `token`. An application's token outlasts its
+/// submitter's, and lends that time only to the tokens that end with the application.
+fn renewal_ceiling(tree: Tree, mut own: TokenRecord, token: &TokenRecord) -> Result<u64> {
+    let mut ceiling_ms = u64::MAX;
+    for _ in 0..MAX_LINEAGE {
+        ceiling_ms = ceiling_ms.min(own.expires_ms);
+        let above = own.parent.filter(|_| token.parent != Some(own.id));
+        match above.map(|id| tree.token(id)).transpose()?.flatten() {
+            Some(parent) => own = parent,
+            None => return Ok(ceiling_ms),
+        }
+    }
+    refuse!(ACCESS_CONTROL, "A token that was derived {MAX_LINEAGE} times over renews no other")
 }
 
 /// The record of a token that must be live, unless there is no token or it is a daemon's.

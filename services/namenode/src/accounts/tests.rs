@@ -137,6 +137,30 @@ fn a_short_token_cannot_be_made_into_a_long_one() {
 }
 
 #[test]
+fn a_job_renews_what_ends_with_it_and_not_its_submitters_tokens() {
+    let mut world = World::new();
+    let (short, long) = (world.grant("ada", 1), world.grant("ada", 100));
+    let lent = world.mint(&long, order("", 1)).unwrap();
+    for submitter in [&short, &lent] {
+        let job = world.issue(YARN, derived(submitter, Purpose::Application)).unwrap();
+        let copy = world.mint(&job, order("", 2)).unwrap();
+        for (by, token) in [(&job, &short), (&job, &lent), (&copy, &short), (&copy, &lent)] {
+            assert_eq!(world.renew(world.holder(by), token, 50), Ok(token.expires_ms));
+        }
+        assert_eq!(world.renew(world.holder(&job), &copy, 50), Ok(job.expires_ms));
+    }
+}
+
+#[test]
+fn one_sweep_removes_a_whole_line_of_expired_tokens() {
+    let mut world = World::new();
+    let first = world.grant("ada", 1);
+    (0..3).fold(first, |parent, _| world.mint(&parent, order("", 1)).unwrap());
+    world.pass(1);
+    assert_eq!(world.sweep(), 0);
+}
+
+#[test]
 fn a_kerberos_caller_gets_hadoops_lifetimes() {
     let mut world = World::new();
     let ada = Asker::User(world.roll.principal("ada", None).unwrap());

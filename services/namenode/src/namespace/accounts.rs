@@ -141,11 +141,17 @@ impl Edit {
         self.count_change(|changes| changes.revocations += 1).map(|()| revoked)
     }
 
+    /// Also removes the expired tokens that were kept only for this one.
     pub fn sweep_token(&mut self, id: u32) -> io::Result<()> {
-        match self.tree().token(id)? {
-            Some(token) if self.tree().is_spent(&token, self.now_ms)? => self.remove_token(&token),
-            _ => Ok(()),
+        let mut next = Some(id);
+        while let Some(id) = next
+            && let Some(token) = self.tree().token(id)?
+            && self.tree().is_spent(&token, self.now_ms)?
+        {
+            self.remove_token(&token)?;
+            next = token.parent;
         }
+        Ok(())
     }
 
     /// Replaces the declared users, and revokes the tokens of those who are gone. Says whether
