@@ -203,9 +203,11 @@ pub enum TokenCommand {
     },
 }
 
-fn lifetime(text: &str) -> Result<Duration, howdah_config::Error> {
+fn lifetime(text: &str) -> anyhow::Result<Duration> {
     let conf = howdah_config::Configuration::from_iter([("the lifetime", text)]);
-    conf.duration_or("the lifetime", Duration::ZERO, Duration::from_secs(1))
+    let lifetime = conf.duration_or("the lifetime", Duration::ZERO, Duration::from_secs(1))?;
+    anyhow::ensure!(!lifetime.is_zero(), "a token that lasts no time is of no use");
+    Ok(lifetime)
 }
 
 #[derive(Debug, Args)]

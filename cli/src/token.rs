@@ -94,16 +94,7 @@ fn table(tokens: &[TokenInfo]) -> String {
         ]
         .map(|cell| if cell.is_empty() { "-".into() } else { cell })
     };
-    let rows: Vec<_> =
-        [heading.map(String::from)].into_iter().chain(tokens.iter().map(row)).collect();
-    let width = |column: usize| rows.iter().map(|row| row[column].chars().count()).max();
-    let widths: Vec<_> = (0..heading.len()).filter_map(width).collect();
-    let line = |row: &[String; 8]| {
-        let cells: Vec<_> =
-            row.iter().zip(&widths).map(|(cell, &w)| format!("{cell:w$}")).collect();
-        format!("{}\n", cells.join("  ").trim_end())
-    };
-    rows.iter().map(line).collect()
+    howdah_admin::table(heading, tokens.iter().map(row))
 }
 
 fn time(millis: u64) -> String {

@@ -14,6 +14,7 @@ mod lsof;
 mod menu;
 mod quota;
 mod report;
+mod table;
 
 use std::io::Write;
 use std::time::Duration;
@@ -31,6 +32,7 @@ use howdah_hdfs_wire::proto::{
 };
 use howdah_security::{Credential, Token};
 pub use lsof::lsof;
+pub use table::table;
 
 /// The control ports of the default file system, for an administrator.
 pub async fn control(conf: &Configuration) -> Result<Nameservice> {

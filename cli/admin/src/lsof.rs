@@ -50,16 +50,7 @@ async fn list(conf: &Configuration, path: &str) -> Result<()> {
 }
 
 fn table(openings: &[Opening]) -> String {
-    let rows: Vec<_> =
-        [HEADER.map(String::from)].into_iter().chain(openings.iter().map(row)).collect();
-    let width = |column: usize| rows.iter().map(|row| row[column].chars().count()).max();
-    let widths: [usize; 5] = std::array::from_fn(|column| width(column).unwrap_or(0));
-    let mut text = String::new();
-    for [padded @ .., path] in &rows {
-        text.extend(padded.iter().zip(widths).map(|(cell, width)| format!("{cell:width$}  ")));
-        text.extend([path, "\n"]);
-    }
-    text
+    crate::table(HEADER, openings.iter().map(row))
 }
 
 fn row(opening: &Opening) -> [String; 6] {
@@ -68,15 +59,10 @@ fn row(opening: &Opening) -> [String; 6] {
     let since = since.map(|time| time.to_string()).unwrap_or_default();
     let word = |text: &str| match text {
         "" => "-".to_owned(),
-        _ => printable(text).replace(char::is_whitespace, "_"),
+        _ => text.replace(|it: char| it.is_whitespace() && !it.is_control(), "_"),
     };
     let Opening { user, client_ip, client_name, path, .. } = opening;
-    [word(mode), word(user), word(client_ip), word(&since), word(client_name), printable(path)]
-}
-
-/// Other users chose these names, and must not forge a line or steer the terminal with them.
-fn printable(text: &str) -> String {
-    text.replace(char::is_control, "?")
+    [word(mode), word(user), word(client_ip), word(&since), word(client_name), path.clone()]
 }
 
 #[cfg(test)]

@@ -164,9 +164,10 @@ impl From<WireError> for Ending {
 
 pub fn put_fatal(call_id: i32, code: Code, error: RemoteError, wire: &mut Wire) {
     // hdfs-native keeps a fatal reason from its caller, and tries again for minutes.
-    let is_for_a_call = call_id != frame::INVALID_CALL_ID;
-    let status = if is_for_a_call { RpcStatusProto::Error } else { RpcStatusProto::Fatal };
-    put_failure(reply_header(call_id, status), code, error, wire);
+    if call_id != frame::INVALID_CALL_ID {
+        put_failure(reply_header(call_id, RpcStatusProto::Error), code, error.clone(), wire);
+    }
+    put_failure(reply_header(frame::INVALID_CALL_ID, RpcStatusProto::Fatal), code, error, wire);
 }
 
 fn put_failure(

@@ -75,12 +75,12 @@ async fn a_name_alone_is_refused_with_advice() {
     let mut bytes = sasl_greeting("SIMPLE");
     put_context(&mut bytes, "ada");
     put_call(&mut bytes, 7, "echo");
-    let [(_, offer), (header, _)] = &mut server.replies_to(&bytes).await[..] else {
-        panic!("expected two replies");
+    let [(_, offer), (header, _), (last, _)] = &mut server.replies_to(&bytes).await[..] else {
+        panic!("expected three replies");
     };
     assert_eq!(offer.message::<RpcSaslProto>().unwrap().auths.len(), 1);
     assert_eq!((header.call_id, header.error_detail()), (7, Code::FatalUnauthorized));
-    assert_eq!(header.status(), crate::proto::rpc_response_header_proto::RpcStatusProto::Error);
+    assert_eq!((header.status(), last.status()), (RpcStatusProto::Error, RpcStatusProto::Fatal));
     assert_eq!(server.probe.count.load(Relaxed), 0);
 }
 
