@@ -49,7 +49,10 @@ impl Kind {
     }
 
     pub fn sign(self, key: &[u8], identifier: &impl Message, service: String) -> TokenProto {
-        let identifier = Bytes::from(identifier.encode_to_vec());
+        self.sign_encoded(key, identifier.encode_to_vec().into(), service)
+    }
+
+    fn sign_encoded(self, key: &[u8], identifier: Bytes, service: String) -> TokenProto {
         let password = self.password(key, &identifier);
         TokenProto { identifier, password, kind: self.name().into(), service }
     }
@@ -63,13 +66,17 @@ impl Kind {
         if self.mac(key, &token.identifier).verify_slice(&token.password).is_err() {
             return Err(Invalid::new(format!("this cluster did not issue the {}", self.name())));
         }
-        self.parse(&token.identifier)
+        M::decode(&*token.identifier).map_err(|_| self.mismatch())
     }
 
     /// Protobuf skips unknown fields, so another kind's identifier could otherwise pass for this one.
     fn parse<M: Message + Default>(self, identifier: &[u8]) -> Result<M, Invalid> {
         let parsed = M::decode(identifier).ok().filter(|found| found.encode_to_vec() == identifier);
-        parsed.ok_or_else(|| Invalid::new(format!("the token is no {}", self.name())))
+        parsed.ok_or_else(|| self.mismatch())
+    }
+
+    fn mismatch(self) -> Invalid {
+        Invalid::new(format!("the token is no {}", self.name()))
     }
 
     fn mac(self, key: &[u8], identifier: &[u8]) -> Hmac<Sha1> {
@@ -177,6 +184,13 @@ pub struct ContainerPass {
     pub mandate: Mandate,
 }
 
+/// Our own field after Hadoop's in a container token. Java skips it, and passes it on untouched.
+#[derive(Message)]
+struct Rider {
+    #[prost(message, required, tag = "1000")]
+    mandate: Mandate,
+}
+
 impl ContainerPass {
     pub fn sign(&self, key: &[u8], node: &NodeId) -> TokenProto {
         let identifier = ContainerTokenIdentifierProto {
@@ -185,9 +199,10 @@ impl ContainerPass {
             app_submitter: Some(self.user.clone()),
             resource: Some(self.resources.into()),
             expiry_time_stamp: Some(self.expires_ms.cast_signed()),
-            mandate: Some(self.mandate.encode_to_vec().into()),
         };
-        Kind::Container.sign(key, &identifier, node.to_string())
+        let rider = Rider { mandate: self.mandate.clone() };
+        let both = [identifier.encode_to_vec(), rider.encode_to_vec()].concat();
+        Kind::Container.sign_encoded(key, both.into(), node.to_string())
     }
 
     /// Reads a token, if it is good on `node` at that time.
@@ -210,8 +225,7 @@ impl ContainerPass {
                 (now_ms - expires_ms) / 1000
             )));
         }
-        let mandate = Mandate::decode(identifier.mandate())
-            .map_err(|_| Invalid::new(format!("the token for {container} is malformed")))?;
+        let Rider { mandate } = Kind::Container.verify(key, token)?;
         Ok(Self {
             container,
             mandate,
