@@ -1,9 +1,24 @@
 //! Reading the parts that binary formats share, without trusting any length that they state.
 
+use std::cell::Cell;
 use std::io::{self, BufRead, Read};
 
+thread_local! {
+    static MAX_BLOCK_BYTES: Cell<u64> = const { Cell::new(256 << 20) };
+}
+
 /// The most that one record or one block may take, stored or decompressed.
-pub const MAX_BLOCK_BYTES: u64 = 256 << 20;
+pub fn max_block_bytes() -> u64 {
+    MAX_BLOCK_BYTES.get()
+}
+
+/// Runs `read` with a lower limit on records and blocks, for a daemon that looks into a user's file.
+pub fn with_max_block_bytes<T>(limit: u64, read: impl FnOnce() -> T) -> T {
+    let usual = MAX_BLOCK_BYTES.replace(limit.min(max_block_bytes()));
+    let outcome = read();
+    MAX_BLOCK_BYTES.set(usual);
+    outcome
+}
 
 pub fn malformed(reason: impl ToString) -> io::Error {
     io::Error::new(io::ErrorKind::InvalidData, reason.to_string())
@@ -18,7 +33,7 @@ pub fn cut_short() -> io::Error {
 }
 
 pub fn too_large() -> io::Error {
-    malformed(format!("a record or block is over the limit of {MAX_BLOCK_BYTES} bytes"))
+    malformed(format!("a record or block is over the limit of {} bytes", max_block_bytes()))
 }
 
 /// The standard library's words for an early end speak of a buffer.
@@ -46,7 +61,7 @@ pub fn read_bytes(input: &mut impl Read, length: i64) -> io::Result<Vec<u8>> {
 
 pub fn read_all(input: impl Read) -> io::Result<Vec<u8>> {
     let mut bytes = Vec::new();
-    if input.take(MAX_BLOCK_BYTES + 1).read_to_end(&mut bytes)? as u64 > MAX_BLOCK_BYTES {
+    if input.take(max_block_bytes() + 1).read_to_end(&mut bytes)? as u64 > max_block_bytes() {
         return Err(too_large());
     }
     Ok(bytes)
@@ -60,7 +75,7 @@ pub fn split_off<'a>(bytes: &mut &'a [u8], length: i64) -> io::Result<&'a [u8]> 
 /// Appends `length` bytes to `output`, which may not grow beyond the limit.
 pub fn copy_bytes(input: &mut impl BufRead, length: u32, output: &mut Vec<u8>) -> io::Result<()> {
     let end = output.len() + length as usize;
-    if end as u64 > MAX_BLOCK_BYTES {
+    if end as u64 > max_block_bytes() {
         return Err(too_large());
     }
     while output.len() < end {
@@ -83,7 +98,7 @@ pub fn read_counted(input: &mut impl BufRead, output: &mut Vec<u8>) -> io::Resul
 
 /// A length as it is written. Nothing is written that could not be read back.
 pub fn checked_length(length: usize) -> io::Result<u32> {
-    if length as u64 > MAX_BLOCK_BYTES { Err(too_large()) } else { Ok(length as u32) }
+    if length as u64 > max_block_bytes() { Err(too_large()) } else { Ok(length as u32) }
 }
 
 /// Both container formats repeat these bytes from their header between blocks, which is how a split

@@ -27,14 +27,14 @@ mod writable;
 mod xml;
 
 pub use avro::{AvroCodec, AvroReader, AvroSchema, AvroWriter, JsonStyle};
-pub use binary::{SyncMarker, read_counted};
+pub use binary::{SyncMarker, read_counted, with_max_block_bytes};
 pub use codec::{Bzip2Split, Codec, Encoder, UnsupportedCodec};
 pub use delimiter::Delimiter;
 pub use fixed::FixedRecords;
 pub use lines::{LineReader, MAX_LINE_BYTES};
 pub use sequence_file::{Packing, SequenceReader, SequenceWriter, is_sequence_file};
 pub use split::{Extent, SplitLines};
-pub use text::copy_as_text;
+pub use text::{Layout, copy_as_text};
 pub use writable::{WritableType, java_float, read_vlong, write_vlong};
 pub use xml::XmlRecords;
 

@@ -9,6 +9,26 @@ use crate::{
 const GZIP_MAGIC: &[u8] = b"\x1f\x8b";
 const BUFFER_BYTES: usize = 128 << 10;
 
+/// How a file holds what it says.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Layout {
+    SequenceFile,
+    Avro,
+    Stream(Codec),
+}
+
+impl Layout {
+    /// `start` is the file's first four bytes.
+    pub fn of(name: &str, start: &[u8]) -> io::Result<Self> {
+        Ok(match start {
+            _ if is_sequence_file(start) => Self::SequenceFile,
+            avro::MAGIC => Self::Avro,
+            _ if start.starts_with(GZIP_MAGIC) => Self::Stream(Codec::Gzip),
+            _ => Self::Stream(Codec::for_path(name)?),
+        })
+    }
+}
+
 /// Gzip, SequenceFiles and Avro are known by their first bytes, and other compression by the suffix
 /// of `name`. Anything else is copied as it is.
 pub fn copy_as_text(name: &str, mut input: impl Read, output: &mut impl Write) -> io::Result<()> {
@@ -16,14 +36,10 @@ pub fn copy_as_text(name: &str, mut input: impl Read, output: &mut impl Write) -
     input.by_ref().take(4).read_to_end(&mut start)?;
     let input = BufReader::with_capacity(BUFFER_BYTES, start.as_slice().chain(input));
     let mut output = BufWriter::with_capacity(BUFFER_BYTES, output);
-    if is_sequence_file(&start) {
-        print_sequence_file(input, &mut output)?;
-    } else if start == avro::MAGIC {
-        print_avro(input, &mut output)?;
-    } else {
-        let codec =
-            if start.starts_with(GZIP_MAGIC) { Codec::Gzip } else { Codec::for_path(name)? };
-        io::copy(&mut codec.decode_buffered(input)?, &mut output)?;
+    match Layout::of(name, &start)? {
+        Layout::SequenceFile => print_sequence_file(input, &mut output)?,
+        Layout::Avro => print_avro(input, &mut output)?,
+        Layout::Stream(codec) => _ = io::copy(&mut codec.decode_buffered(input)?, &mut output)?,
     }
     output.flush()
 }

@@ -6,7 +6,7 @@ use std::ops::Range;
 
 use memchr::memmem::Finder;
 
-use crate::binary::{MAX_BLOCK_BYTES, cut_short, too_large};
+use crate::binary::{cut_short, max_block_bytes, too_large};
 
 const READ_BYTES: usize = 128 << 10;
 
@@ -87,7 +87,7 @@ impl<R: Read> Window<R> {
     /// Reads and passes a record of a stated length.
     #[inline]
     pub fn pass_exact(&mut self, length: usize) -> io::Result<Range<usize>> {
-        if length as u64 > MAX_BLOCK_BYTES {
+        if length as u64 > max_block_bytes() {
             return Err(too_large());
         }
         if self.has(length)? { Ok(self.pass(length)) } else { Err(cut_short()) }
@@ -102,7 +102,7 @@ impl<R: Read> Window<R> {
                 return Ok(Some(from + offset));
             }
             from = from.max(unread.len().saturating_sub(pattern.needle().len()));
-            if from as u64 > MAX_BLOCK_BYTES {
+            if from as u64 > max_block_bytes() {
                 return Err(too_large());
             }
             if !self.fill()? {

@@ -46,7 +46,9 @@ fn could_be_a_race(error: &Error) -> bool {
 }
 
 async fn try_move(fs: &FileSystem, path: &Path, current: Path) -> Result<Path, Error> {
-    let mut names = path.as_str().split('/').filter(|name| !name.is_empty()).peekable();
+    // Collected, since a closure that is held across an await would keep the future from being Send.
+    let names = Vec::from_iter(path.as_str().split('/').filter(|name| !name.is_empty()));
+    let mut names = names.into_iter().peekable();
     let mut target = current;
     while let Some(name) = names.next() {
         // What was removed earlier stays: a name that is in the way gets the time appended.

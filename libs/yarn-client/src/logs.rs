@@ -9,7 +9,7 @@ mod query;
 use std::collections::BTreeSet;
 use std::io::{self, ErrorKind};
 use std::net::SocketAddr;
-use std::pin::pin;
+use std::pin::Pin;
 use std::time::Duration;
 
 use bytes::Bytes;
@@ -22,12 +22,13 @@ use howdah_yarn_wire::{ContainerStatus, Node, Report};
 use http::StatusCode;
 use http_body_util::BodyExt;
 use hyper::body::Incoming;
-use tokio::io::AsyncWrite;
+use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::time::timeout;
 use tokio_util::io::StreamReader;
 
 pub use self::caretaker::Caretaker;
-use self::print::{Failure, Printer};
+pub use self::print::Failure;
+use self::print::Printer;
 pub use self::query::Filter;
 use crate::Fleet;
 use crate::error::with_causes;
@@ -53,18 +54,17 @@ pub async fn read(
     report: &Report,
     live: &[ContainerStatus],
     filter: Filter,
-    out: &mut (impl AsyncWrite + Unpin),
+    out: &mut (impl AsyncWrite + Unpin + Send),
 ) -> io::Result<()> {
-    let mut reading = Reading { report, printer: Printer::new(&filter, out), faults: Vec::new() };
-    // Nodes first: they drop a log only once HDFS has it, so in this order none slips between the two.
-    let nodes = reading.nodes(conf, live).await;
-    reading.print_from_nodes(conf, nodes, &filter).await?;
-    reading.print_from_hdfs(conf).await?;
-    let Reading { printer, faults, .. } = reading;
+    let security = Security::for_client(conf).map_err(io::Error::other)?;
+    let hdfs = FileSystem::for_path(conf, &root(conf).map_err(io::Error::other)?)?;
+    let mut printer = Printer::new(&filter, out);
+    let source = Source { conf, security: &security, hdfs: &hdfs, report };
+    let faults = source.read(live, &filter, &mut printer).await?;
     let id = report.attempt.application;
     if !faults.is_empty() {
         Err(io::Error::other(format!("cannot read all logs of {id}: {}", faults.join("; "))))
-    } else if printer.has_printed() {
+    } else if printer.has_any() {
         Ok(())
     } else {
         let reason = format!("{id} has no such logs: none was written, or they have expired");
@@ -72,20 +72,63 @@ pub async fn read(
     }
 }
 
-struct Reading<'a, W> {
+/// The bytes of a [`bundle`].
+pub type Bundle = Pin<Box<dyn AsyncRead + Send>>;
+
+/// Where bundles go. The same log may come in two of them, and those from HDFS are not filtered.
+pub trait Sink: Send {
+    /// `origin` is Hadoop's word for where the logs are: `LOCAL` or `AGGREGATED`.
+    fn take(
+        &mut self,
+        bundle: Bundle,
+        origin: &str,
+    ) -> impl Future<Output = Result<(), Failure>> + Send;
+
+    fn has_any(&self) -> bool;
+}
+
+/// One application's logs, as the user whose credential `security` and `hdfs` hold may see them.
+pub struct Source<'a> {
+    pub conf: &'a Configuration,
+    pub security: &'a Security,
+    pub hdfs: &'a FileSystem,
+    pub report: &'a Report,
+}
+
+impl Source<'_> {
+    /// Returns what could not be read.
+    pub async fn read(
+        &self,
+        live: &[ContainerStatus],
+        filter: &Filter,
+        sink: &mut impl Sink,
+    ) -> io::Result<Vec<String>> {
+        let Self { conf, security, hdfs, report } = *self;
+        let mut reading = Reading { report, security, sink, faults: Vec::new() };
+        // Nodes first: they drop a log only once HDFS has it, so in this order none slips between the two.
+        let nodes = reading.nodes(conf, live).await;
+        reading.read_from_nodes(nodes, filter).await?;
+        reading.read_from_hdfs(conf, hdfs).await?;
+        Ok(reading.faults)
+    }
+}
+
+struct Reading<'a, S> {
     report: &'a Report,
-    printer: Printer<'a, W>,
+    security: &'a Security,
+    sink: &'a mut S,
     faults: Vec<String>,
 }
 
-impl<W: AsyncWrite + Unpin> Reading<'_, W> {
+impl<S: Sink> Reading<'_, S> {
     /// Those that may have some. For an application that has ended, only a node itself knows.
     async fn nodes(
         &mut self,
         conf: &Configuration,
         live: &[ContainerStatus],
     ) -> BTreeSet<SocketAddr> {
-        let survey = async { Fleet::new(conf)?.survey().await }.await;
+        let fleet = Fleet::with_security(conf, self.security.clone());
+        let survey = async { fleet?.survey().await }.await;
         let fleet = survey.map(|fleet| fleet.nodes).unwrap_or_else(|error| {
             self.faults.push(error.to_string());
             Vec::new()
@@ -99,26 +142,25 @@ impl<W: AsyncWrite + Unpin> Reading<'_, W> {
         nodes.filter_map(address).collect()
     }
 
-    async fn print_from_nodes(
+    async fn read_from_nodes(
         &mut self,
-        conf: &Configuration,
         nodes: BTreeSet<SocketAddr>,
         filter: &Filter,
     ) -> io::Result<()> {
-        let security = Security::for_client(conf).map_err(io::Error::other)?;
-        let client = Client::new(&security, Role::NodeManager);
+        let client = Client::new(self.security, Role::NodeManager);
         let target = format!("/logs/{}?{filter}", self.report.attempt.application);
         // In tasks of their own, so that a slow reader of the output does not make them time out.
         let ask = |node| (node, tokio::spawn(get(client.clone(), node, target.clone())));
         let answers =
             nodes.into_iter().map(ask).map(|(node, answer)| async move { (node, answer.await) });
-        let mut answers = pin!(stream::iter(answers).buffered(NODES_AT_ONCE));
+        let mut answers = stream::iter(answers).buffered(NODES_AT_ONCE).boxed();
         while let Some((node, answer)) = answers.next().await {
             let outcome = match answer? {
                 Ok(None) => Ok(()),
                 Ok(Some(body)) => {
-                    let chunks = pin!(stream::try_unfold(body, next_chunk));
-                    self.printer.print(StreamReader::new(chunks), "LOCAL").await
+                    let chunks = stream::try_unfold(body, next_chunk);
+                    let bundle: Bundle = Box::pin(StreamReader::new(chunks));
+                    self.sink.take(bundle, "LOCAL").await
                 }
                 Err(error) => Err(Failure::Source(error)),
             };
@@ -127,29 +169,30 @@ impl<W: AsyncWrite + Unpin> Reading<'_, W> {
         Ok(())
     }
 
-    async fn print_from_hdfs(&mut self, conf: &Configuration) -> io::Result<()> {
+    async fn read_from_hdfs(&mut self, conf: &Configuration, hdfs: &FileSystem) -> io::Result<()> {
         let root = root(conf).map_err(io::Error::other)?;
-        let hdfs = FileSystem::for_path(conf, &root)?;
         let folder =
             root.join(&self.report.user).join(&self.report.attempt.application.to_string());
-        let files = match hdfs.list(&folder).await {
+        let mut files = match hdfs.list(&folder).await {
             Err(error) if error.kind() == howdah_hdfs_client::ErrorKind::NotFound => Vec::new(),
             // Viewers see only the logs that are still on the nodes.
             Err(error)
                 if error.kind() == howdah_hdfs_client::ErrorKind::PermissionDenied
-                    && self.printer.has_printed() =>
+                    && self.sink.has_any() =>
             {
                 Vec::new()
             }
             listed => listed?,
         };
-        for file in files.iter().filter(|file| !file.path.name().starts_with('.')) {
+        files.retain(|file| !file.path.name().starts_with('.'));
+        for file in files {
             let outcome = match hdfs.open(&file.path).await {
                 Ok(reader) => {
-                    let chunks = pin!(stream::try_unfold(reader, |mut reader| async move {
+                    let chunks = stream::try_unfold(reader, |mut reader| async move {
                         io::Result::Ok(reader.next_chunk().await?.map(|chunk| (chunk, reader)))
-                    }));
-                    self.printer.print(StreamReader::new(chunks), "AGGREGATED").await
+                    });
+                    let bundle: Bundle = Box::pin(StreamReader::new(chunks));
+                    self.sink.take(bundle, "AGGREGATED").await
                 }
                 Err(error) => Err(Failure::Source(error.into())),
             };

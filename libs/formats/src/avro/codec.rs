@@ -7,7 +7,7 @@ use flate2::bufread::{DeflateDecoder, DeflateEncoder};
 use serde::{Deserialize, Serialize};
 
 use crate::Codec;
-use crate::binary::{self, MAX_BLOCK_BYTES, malformed, unsupported};
+use crate::binary::{self, malformed, max_block_bytes, unsupported};
 use crate::codec::expand_snappy;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -65,7 +65,7 @@ impl AvroCodec {
             Self::Snappy => {
                 let damaged = || malformed("an Avro block fails its checksum");
                 let (compressed, expected) = stored.split_last_chunk().ok_or_else(damaged)?;
-                let block = expand_snappy(compressed, MAX_BLOCK_BYTES as usize)?;
+                let block = expand_snappy(compressed, max_block_bytes() as usize)?;
                 if checksum(&block) == *expected { Ok(block) } else { Err(damaged()) }
             }
         }

@@ -5,7 +5,7 @@ use std::io::{self, Write};
 
 use super::schema::{AvroSchema, Kind, TypeId};
 use super::{MAX_DEPTH, read_item_count, read_long};
-use crate::binary::{self, MAX_BLOCK_BYTES, malformed, read_array};
+use crate::binary::{self, malformed, max_block_bytes, read_array};
 use crate::writable::java_float;
 
 #[derive(Clone, Copy, PartialEq)]
@@ -41,7 +41,9 @@ impl<'a> Printer<'a> {
     }
 
     fn value(&mut self, id: TypeId, depth: u32) -> io::Result<()> {
-        if depth > MAX_DEPTH || *self.values_left == 0 || self.output.len() as u64 > MAX_BLOCK_BYTES
+        if depth > MAX_DEPTH
+            || *self.values_left == 0
+            || self.output.len() as u64 > max_block_bytes()
         {
             return Err(malformed("an Avro block is nested too deeply or holds too many values"));
         }

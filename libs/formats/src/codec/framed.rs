@@ -51,7 +51,8 @@ impl<R: BufRead> Framed<R> {
             return Err(malformed("it is damaged, or not in Hadoop's framing for this codec"));
         }
         let stored = binary::read_bytes(&mut self.stored, length.into())?;
-        let chunk = (self.expand)(&stored, self.block_left.min(MAX_CHUNK_BYTES))?;
+        let limit = MAX_CHUNK_BYTES.min(binary::max_block_bytes() as usize);
+        let chunk = (self.expand)(&stored, self.block_left.min(limit))?;
         self.block_left -= chunk.len();
         self.chunk = Cursor::new(chunk);
         Ok(true)

@@ -4,12 +4,12 @@ use std::collections::HashSet;
 use std::io;
 
 use howdah_yarn_wire::ContainerId;
-use tokio::io::{AsyncRead, AsyncWrite, AsyncWriteExt};
+use tokio::io::{AsyncWrite, AsyncWriteExt};
 
-use super::Filter;
 use super::bundle::{Entry, Frame, Reader};
+use super::{Bundle, Filter, Sink};
 
-/// Why a bundle was not printed to its end.
+/// Why a bundle was not read to its end.
 #[derive(Debug)]
 pub enum Failure {
     Source(io::Error),
@@ -28,16 +28,17 @@ impl<'a, W: AsyncWrite + Unpin> Printer<'a, W> {
         Self { filter, out, printed: HashSet::new() }
     }
 
-    pub fn has_printed(&self) -> bool {
+    async fn write(&mut self, bytes: &[u8]) -> Result<(), Failure> {
+        self.out.write_all(bytes).await.map_err(Failure::Output)
+    }
+}
+
+impl<W: AsyncWrite + Unpin + Send> Sink for Printer<'_, W> {
+    fn has_any(&self) -> bool {
         !self.printed.is_empty()
     }
 
-    /// `origin` is Hadoop's word for where the logs are: `LOCAL` or `AGGREGATED`.
-    pub async fn print(
-        &mut self,
-        bundle: impl AsyncRead + Unpin,
-        origin: &str,
-    ) -> Result<(), Failure> {
+    async fn take(&mut self, bundle: Bundle, origin: &str) -> Result<(), Failure> {
         let mut reader = Reader::open(bundle).await.map_err(Failure::Source)?;
         // The log that is being printed, and how much more of it to pass over.
         let mut current: Option<(Entry, u64)> = None;
@@ -68,10 +69,6 @@ impl<'a, W: AsyncWrite + Unpin> Printer<'a, W> {
                 current = Some((entry, unwanted));
             }
         }
-    }
-
-    async fn write(&mut self, bytes: &[u8]) -> Result<(), Failure> {
-        self.out.write_all(bytes).await.map_err(Failure::Output)
     }
 }
 
@@ -117,8 +114,8 @@ mod tests {
         let filter = Filter { files: vec!["stdout".into()], last_bytes: Some(3), container: None };
         let mut out = Vec::new();
         let mut printer = Printer::new(&filter, &mut out);
-        printer.print(&bytes[..], "LOCAL").await.unwrap();
-        printer.print(&bytes[..], "AGGREGATED").await.unwrap();
+        printer.take(Box::pin(io::Cursor::new(bytes.clone())), "LOCAL").await.unwrap();
+        printer.take(Box::pin(io::Cursor::new(bytes.clone())), "AGGREGATED").await.unwrap();
         let expected = format!(
             "Container: container_17_0001_01_000002 on host_1\nLogAggregationType: LOCAL\n{}\nLogType:stdout\n\
              LogLastModifiedTime:Thu Jan 01 00:00:00 +0000 1970\nLogLength:16\nLogBytesLeftOutAtStart:13\n\
