@@ -6,6 +6,7 @@
 //! - [`net`] is TCP, and [`spawn_blocking`] is another thread, until a
 //!   [`simulator`] takes their place.
 //! - [`SealedFormat`] keeps a small piece of state in a file that is replaced atomically.
+//! - [`Throttle`] limits bytes per second.
 
 mod clock;
 mod disk;
@@ -18,6 +19,7 @@ pub mod simulator;
 #[cfg(test)]
 mod tests;
 mod threads;
+mod throttle;
 
 pub use clock::{Clock, ManualClock, SystemClock};
 pub use disk::{Disk, DiskFile, FolderLock, Space, errno};
@@ -27,6 +29,7 @@ pub use real_disk::RealDisk;
 pub use sealed::SealedFormat;
 pub use simulator::is_simulated;
 pub use threads::spawn_blocking;
+pub use throttle::Throttle;
 
 /// The CRC-32C (Castagnoli) of `bytes`.
 pub fn crc32c(bytes: &[u8]) -> u32 {

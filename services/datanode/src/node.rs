@@ -5,7 +5,8 @@ use std::sync::atomic::{AtomicU32, Ordering};
 
 use howdah_hdfs_wire::proto::ExtendedBlockProto;
 use howdah_host::net::Listener;
-use howdah_host::{Disk, Lobby};
+use howdah_host::{Disk, Lobby, Throttle};
+use howdah_jmx::Jmx;
 use howdah_rpc::Limits;
 use howdah_telemetry::Readiness;
 use howdah_transfer::{Budget, Dialer};
@@ -16,7 +17,6 @@ use crate::access::Access;
 use crate::metrics::METRICS;
 use crate::settings::{NO_LIMIT, Settings};
 use crate::store::{self, BlockId, Pool, ReplicaReader, Stamp, Store};
-use crate::throttle::Throttle;
 use crate::transfer::Pulses;
 use crate::waiting::on_disk;
 use crate::{control, ipc, transfer, upkeep};
@@ -86,6 +86,7 @@ pub async fn serve(
     mut settings: Settings,
     disk: Arc<dyn Disk>,
     readiness: Readiness,
+    jmx: Jmx,
 ) -> anyhow::Result<()> {
     let transfer_listener = Listener::bind(settings.transfer_address)?;
     let ipc_listener = Listener::bind(settings.ipc_address)?;
@@ -117,6 +118,7 @@ pub async fn serve(
         transfers: AtomicU32::new(0),
         settings,
     });
+    crate::jmx::publish(&node, &jmx);
     let _stop_on_drop = node.stop.clone().drop_guard();
     let mut sessions = JoinSet::new();
     for place in 0..node.settings.namenodes.len() {

@@ -1,7 +1,8 @@
+use howdah_attributes::whole_acl;
 use howdah_hdfs_client::AclEntry;
 
 use super::Command;
-use crate::acl::{restricted_rights, whole_acl};
+use crate::acl::restricted_rights;
 use crate::arguments::{Arguments, Syntax};
 use crate::error::{Error, Result};
 use crate::item::Item;
@@ -49,7 +50,7 @@ async fn show(item: &Item, output: &mut Output) -> Result<()> {
     if let Some(sticky @ ('t' | 'T')) = mode::letters(status.mode).pop() {
         output.line(format!("# flags: --{sticky}"));
     }
-    let acl = whole_acl(&item.fs, status).await?;
+    let acl = whole_acl(&item.fs, &status.path, status.mode, status.has_acl).await?;
     for entry in &acl {
         let remark = restricted_rights(entry, &acl).map(|rights| format!("\t#effective:{rights}"));
         output.line(format!("{entry}{}", remark.unwrap_or_default()));

@@ -9,6 +9,7 @@ use howdah_hdfs_wire::proto::{
     BlockOpResponseProto, CachingStrategyProto, DatanodeInfoProto, ExtendedBlockProto,
     OpTransferBlockProto, OpWriteBlockProto,
 };
+use howdah_host::Throttle;
 use howdah_transfer::{Error, FrameReader, FrameWriter, PacketHeader, client_header};
 
 use super::patience::Position;
@@ -16,7 +17,6 @@ use super::vigil::{Downstream, Vigil};
 use super::{Failure, success};
 use crate::node::Node;
 use crate::store::{self, ReplicaReader};
-use crate::throttle::Throttle;
 use crate::waiting::on_disk;
 
 pub async fn answer(

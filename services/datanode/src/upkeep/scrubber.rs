@@ -6,11 +6,11 @@ use std::num::NonZeroU64;
 use std::sync::Arc;
 use std::time::Duration;
 
+use howdah_host::Throttle;
 use tokio::time::{Instant, sleep};
 
 use crate::node::Node;
 use crate::store::{self, BlockId, Error, Place, Pool, Stamp, Verification, Volume, VolumeId};
-use crate::throttle::Throttle;
 use crate::waiting::on_disk;
 
 /// What finding and opening a file costs of the rate, so that small ones do not flood a disk.
