@@ -17,6 +17,11 @@ pub fn dfs(conf_dir: Option<&Path>, mut args: Vec<String>) -> Result<ExitCode> {
     run(howdah_shell::run(site.conf, no_cluster, args))
 }
 
+/// Paths that are whole URIs need no default cluster.
+pub fn distcp(conf_dir: Option<&Path>, mut args: Vec<String>) -> Result<ExitCode> {
+    run(howdah_distcp::run(Site::find(conf_dir, &mut args)?.conf, args))
+}
+
 pub fn complete_dfs(
     conf_dir: Option<&Path>,
     mut before: Vec<String>,

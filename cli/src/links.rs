@@ -3,12 +3,13 @@
 use std::ffi::{OsStr, OsString};
 use std::path::Path;
 
-use anyhow::{Result, bail, ensure};
+use anyhow::{Result, bail};
 
 /// A tool's name, one of its subcommands, and ours that does the same.
-const LINKED: [(&str, &str, &str); 21] = [
+const LINKED: [(&str, &str, &str); 23] = [
     ("hadoop", "fs", "dfs"),
     ("hadoop", "dfs", "dfs"),
+    ("hadoop", "distcp", "distcp"),
     ("hadoop", "jar", "jar"),
     ("hadoop", "job", "job"),
     ("hadoop", "classpath", "classpath"),
@@ -27,11 +28,9 @@ const LINKED: [(&str, &str, &str); 21] = [
     ("yarn", "nodemanager", "nodemanager"),
     ("mapred", "job", "job"),
     ("mapred", "streaming", "streaming"),
+    ("mapred", "distcp", "distcp"),
     ("mapred", "classpath", "classpath"),
 ];
-
-/// Hadoop users will try these, and should not be told that they mistyped.
-const UNSUPPORTED: [&str; 1] = ["distcp"];
 
 pub fn translate(args: Vec<OsString>) -> Result<Vec<OsString>> {
     let mut args = follow_link(args)?;
@@ -56,13 +55,7 @@ fn follow_link(mut args: Vec<OsString>) -> Result<Vec<OsString>> {
     let subcommand = args.get(position).and_then(|arg| arg.to_str()).unwrap_or_default();
 
     let links: Vec<_> = LINKED.iter().filter(|(name, ..)| Some(*name) == tool).collect();
-    let Some((tool, ..)) = links.first() else {
-        ensure!(
-            !UNSUPPORTED.contains(&subcommand),
-            "`{subcommand}` is unsupported in this version"
-        );
-        return Ok(args);
-    };
+    let Some((tool, ..)) = links.first() else { return Ok(args) };
     let ours = match links.iter().find(|(_, theirs, _)| *theirs == subcommand) {
         Some((.., ours)) => ours,
         None if subcommand == "version" => "version",
@@ -101,6 +94,7 @@ mod tests {
         assert_eq!(translated("/bin/hadoop fs -ls fs"), "howdah dfs -ls fs");
         assert_eq!(translated("hdfs --config c dfs -ls"), "howdah --config c dfs -ls");
         assert_eq!(translated("hdfs backup -conf c f"), "howdah backup --conf c f");
+        assert_eq!(translated("hadoop distcp a b"), "howdah distcp a b");
         assert_eq!(translated("yarn version"), "howdah version");
         assert_eq!(translated("yarn node -list"), "howdah yarn node -list");
         assert_eq!(translated("./renamed up"), "./renamed up");
@@ -109,7 +103,6 @@ mod tests {
     #[test]
     fn missing_commands_are_called_unsupported() {
         assert!(translated("hdfs mover").starts_with("`hdfs mover` is unsupported"));
-        assert!(translated("howdah distcp").starts_with("`distcp` is unsupported"));
         assert!(translated("mapred").starts_with("usage: mapred [--config DIR] job|streaming|"));
     }
 }

@@ -8,6 +8,7 @@ mod backup;
 mod containers;
 mod dfs;
 mod dfs_commands;
+mod distcp;
 mod examples;
 mod hadoop_masters;
 mod hdfs_client;

@@ -1,12 +1,13 @@
 //! The handle on one cluster, and how paths resolve on it.
 
 use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::time::Duration;
 
 use howdah_config::{Configuration, keys};
 use howdah_hdfs_wire::proto::FsServerDefaultsProto;
 use howdah_security::Credential;
-use howdah_transfer::Dialer;
+use howdah_transfer::{ChunkChecksum, Dialer};
 use prost::Message;
 use tokio::sync::OnceCell;
 
@@ -39,6 +40,8 @@ pub(crate) struct Shared {
     pub patient_dialer: Dialer,
     pub suspects: Arc<Suspects>,
     pub leases: Arc<Leases>,
+    /// How many more bytes may be read into memory as whole files.
+    read_budget: Option<Arc<AtomicU64>>,
 }
 
 impl Shared {
@@ -90,6 +93,28 @@ impl FileSystem {
         }))
     }
 
+    /// The same client, whose new blocks get this kind of checksum.
+    pub fn with_chunk_checksum(&self, checksum: ChunkChecksum) -> Self {
+        let settings = Settings { checksum, ..self.0.settings.clone() };
+        Self(Arc::new(Shared { settings, ..Shared::clone(&self.0) }))
+    }
+
+    /// The same, but [`read`](Self::read) fails once it has been asked for more than `bytes` in all.
+    /// It is for a daemon that loads files which a user has written.
+    pub fn with_read_budget(&self, bytes: u64) -> Self {
+        let read_budget = Some(Arc::new(bytes.into()));
+        Self(Arc::new(Shared { read_budget, ..Shared::clone(&self.0) }))
+    }
+
+    pub(crate) fn spend_read_budget(&self, path: &Path, bytes: u64) -> Result<()> {
+        let Some(budget) = &self.0.read_budget else { return Ok(()) };
+        let spent = budget.fetch_update(Relaxed, Relaxed, |left| left.checked_sub(bytes));
+        spent.map(drop).map_err(|left| {
+            let message = format!("{path} has {bytes} bytes, and only {left} may be loaded here");
+            Error::new(ErrorKind::Other, message)
+        })
+    }
+
     fn assemble(root: Path, addresses: &[String], credential: Credential, settings: Settings) -> Self {
         let namenodes = Arc::new(NameNodes::new(addresses, &credential, &settings));
         let data_keys = DataKeys::if_needed(&credential, &namenodes);
@@ -106,6 +131,7 @@ impl FileSystem {
             data_keys,
             suspects: Arc::default(),
             leases: Arc::default(),
+            read_budget: None,
             settings,
         }))
     }

@@ -9,6 +9,7 @@ use crate::Path;
 
 /// The permission bits and the sticky bit. Older servers put flags above them.
 const MODE_BITS: u32 = 0o1777;
+const OLD_ACL_BIT: u32 = 1 << 12;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum FileKind {
@@ -53,7 +54,8 @@ impl FileStatus {
             modified_ms: status.modification_time,
             accessed_ms: status.access_time,
             mode: mode_of(status.permission),
-            has_acl: status.flags() & Flags::HasAcl as u32 != 0,
+            has_acl: status.flags() & Flags::HasAcl as u32 != 0
+                || status.permission.perm & OLD_ACL_BIT != 0,
             id: status.file_id(),
             blocks: status.locations.iter().flat_map(|all| &all.blocks).map(Into::into).collect(),
             owner: status.owner,

@@ -22,6 +22,7 @@ pub struct BlockMap {
     pub fs: FileSystem,
     pub src: String,
     pub len: u64,
+    pub is_being_written: bool,
     /// The last block at opening, as long as was visible then. It also tells this file from another
     /// that takes its name later.
     last: Option<LocatedBlockProto>,
@@ -54,7 +55,8 @@ impl BlockMap {
                 }
             }
         };
-        let map = Self { fs, src, len, last, known: Mutex::default() };
+        let is_being_written = located.under_construction;
+        let map = Self { fs, src, len, is_being_written, last, known: Mutex::default() };
         map.remember(located);
         Ok(map)
     }

@@ -7,7 +7,7 @@ use md5::{Digest, Md5};
 
 use super::block_map::BlockMap;
 use super::replicas::Failover;
-use crate::{Error, ErrorKind, FileSystem, Path, Result};
+use crate::{Error, ErrorKind, FileSystem, Path, Reader, Result};
 
 const PARALLEL_BLOCKS: usize = 8;
 /// Java hashes its whole buffer of digests, which starts at this size and doubles.
@@ -47,7 +47,14 @@ impl FileSystem {
     }
 
     pub async fn checksum_as(&self, path: &Path, kind: ChecksumKind) -> Result<FileChecksum> {
-        let file = BlockMap::open(self.clone(), self.src(path)?).await?;
+        self.open(path).await?.checksum(kind).await
+    }
+}
+
+impl Reader {
+    /// Of the whole file, wherever this reader is.
+    pub async fn checksum(&self, kind: ChecksumKind) -> Result<FileChecksum> {
+        let file = &*self.file;
         let mut offsets = Vec::new();
         let mut offset = 0;
         while offset < file.len {
@@ -55,7 +62,7 @@ impl FileSystem {
             let block = file.block_at(offset).await?;
             offset = block.offset + block.b.num_bytes();
         }
-        let asking = stream::iter(offsets).map(|offset| of_block(&file, offset, kind));
+        let asking = stream::iter(offsets).map(|offset| of_block(file, offset, kind));
         let blocks: Vec<_> = asking.buffered(PARALLEL_BLOCKS).try_collect().await?;
         combine(&blocks, kind).map_err(|why| {
             Error::new(ErrorKind::Other, format!("{} has no checksum: {why}", file.src))

@@ -8,7 +8,7 @@ use std::sync::Arc;
 
 use bytes::{Buf, Bytes, BytesMut};
 use howdah_hdfs_wire::proto::{LocatedBlockProto, OpReadBlockProto};
-use howdah_transfer::{BlockReader, client_header, transfer_address};
+use howdah_transfer::{BlockReader, ChunkChecksum, client_header, transfer_address};
 use tokio::runtime::Handle;
 
 use self::block_map::BlockMap;
@@ -51,7 +51,9 @@ impl FileSystem {
 
     /// The whole file, in memory.
     pub async fn read(&self, path: &Path) -> Result<Bytes> {
-        self.open(path).await?.read_at(0, usize::MAX).await
+        let reader = self.open(path).await?;
+        self.spend_read_budget(path, reader.len())?;
+        reader.read_at(0, usize::MAX).await
     }
 }
 
@@ -73,6 +75,16 @@ impl Reader {
 
     pub fn is_empty(&self) -> bool {
         self.len() == 0
+    }
+
+    /// Whether a writer held the file when it was opened.
+    pub fn is_being_written(&self) -> bool {
+        self.file.is_being_written
+    }
+
+    /// How the replica that gave the last bytes is checksummed.
+    pub fn chunk_checksum(&self) -> Option<ChunkChecksum> {
+        self.stream.as_ref().map(|stream| stream.reader.checksum())
     }
 
     pub fn position(&self) -> u64 {

@@ -6,6 +6,7 @@ use std::panic::{self, AssertUnwindSafe};
 use std::sync::OnceLock;
 
 use anyhow::{Context, Result, anyhow, ensure};
+use parking_lot::Mutex;
 use serde::{Deserialize, Serialize};
 
 use super::data::Form;
@@ -22,6 +23,9 @@ pub(super) const EXECUTABLE: &str = "howdah-job";
 
 /// The plans of a user's program. `howdah` itself has none.
 static PLANS: OnceLock<Vec<Plan>> = OnceLock::new();
+
+/// Plans that are part of `howdah`, and not of this crate.
+static BUILT_IN: Mutex<Vec<Plan>> = Mutex::new(Vec::new());
 
 thread_local! {
     /// The last panic with its place in the source, which only a panic hook is told.
@@ -43,12 +47,18 @@ pub(super) fn register(plans: Vec<Plan>) -> Result<()> {
     Ok(())
 }
 
+/// Both the client and the containers must call this before they need the plan.
+pub fn add_built_in(plan: Plan) {
+    BUILT_IN.lock().push(plan);
+}
+
 pub(super) fn is_users_program() -> bool {
     PLANS.get().is_some()
 }
 
 pub(super) fn find(name: &str) -> Result<Plan> {
-    let mut plans = PLANS.get().cloned().unwrap_or_else(examples::plans).into_iter();
+    let built_in = || [examples::plans(), BUILT_IN.lock().clone()].concat();
+    let mut plans = PLANS.get().cloned().unwrap_or_else(built_in).into_iter();
     let found = plans.find(|plan| plan.name == name);
     found.with_context(|| format!("the plan {name:?} is not among those that `main` was given"))
 }

@@ -53,6 +53,11 @@ impl<'a> Task<'a> {
         self.conf.get(key)
     }
 
+    /// Every property.
+    pub fn configuration(&self) -> &Configuration {
+        &self.conf
+    }
+
     /// A property that must be set and must parse.
     pub fn parse<T: FromStr<Err: Display>>(&self, key: &str) -> Result<T> {
         Ok(self.conf.parse_required(key)?)
@@ -74,6 +79,11 @@ impl<'a> Task<'a> {
     pub fn set_status(&self, status: &str) {
         self.keep_alive();
         self.progress.set_status(status);
+    }
+
+    /// For a map whose input says nothing of how far it is, as with [`super::Source::numbers`].
+    pub fn set_progress(&self, done: u64, total: u64) {
+        self.progress.set(0.0..1.0, done, total);
     }
 
     /// Holds off `mapreduce.task.timeout` during long work on one record.

@@ -101,7 +101,7 @@ pub(crate) fn print(mut stream: impl Write, text: &str) {
 }
 
 /// One line in the layout of Hadoop's console log, which scripts parse.
-pub(crate) fn log(level_and_source: &str, message: impl Display) {
+pub fn log(level_and_source: &str, message: impl Display) {
     let time = jiff::Zoned::now().strftime("%Y-%m-%d %H:%M:%S,%3f");
     print(std::io::stderr(), &format!("{time} {level_and_source}: {message}"));
 }

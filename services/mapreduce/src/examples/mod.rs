@@ -6,7 +6,7 @@
 mod arguments;
 mod dfsio;
 mod grep;
-mod java_regex;
+pub mod java_regex;
 mod nnbench;
 mod pi;
 mod sort;
