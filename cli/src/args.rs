@@ -36,6 +36,10 @@ pub enum Command {
     Up(UpArgs),
     /// Work with files, as `hdfs dfs` does
     Dfs(ToolArgs),
+    /// Print a link that signs you in to the web console
+    Console(ConsoleArgs),
+    /// Copy trees between clusters, S3 and local files, as `hadoop distcp` does
+    Distcp(ToolArgs),
     /// Show HDFS in a local folder, until Ctrl-C
     Mount(MountArgs),
     /// Report on the cluster, retire DataNodes, and set safe mode and quotas, as `hdfs dfsadmin` does
@@ -209,6 +213,21 @@ fn lifetime(text: &str) -> Result<Duration, howdah_config::Error> {
 }
 
 #[derive(Debug, Args)]
+pub struct ConsoleArgs {
+    /// Whom the link signs in; only an administrator or a proxy user may name another [default: you]
+    #[arg(long, value_name = "NAME")]
+    pub user: Option<String>,
+    /// Until the link and its session end
+    #[arg(long, value_name = "TIME", value_parser = lifetime, default_value = "2h")]
+    pub lifetime: Duration,
+    /// Where your browser reaches the console, such as an Ingress or a forwarded port [default: a NameNode]
+    #[arg(long, value_name = "URL")]
+    pub url: Option<String>,
+    #[command(flatten)]
+    pub settings: Settings,
+}
+
+#[derive(Debug, Args)]
 pub struct MountArgs {
     /// An empty local folder
     pub dir: PathBuf,
@@ -224,7 +243,7 @@ pub struct MountArgs {
 
 #[derive(Debug, Args)]
 pub struct BackupArgs {
-    /// The backup, or - for standard output or input. An earlier backup of the same cluster is replaced
+    /// The backup: a file, an s3a:// URL, or - for standard output or input. An earlier backup of the same cluster is replaced
     pub file: PathBuf,
     /// Check that FILE is whole and undamaged, and say what it holds. Needs no cluster
     #[arg(long)]
@@ -232,13 +251,16 @@ pub struct BackupArgs {
     /// Replace FILE whatever it holds
     #[arg(long, conflicts_with = "verify")]
     pub force: bool,
+    /// Take FILE as an s3a:// folder: add a backup named by the time, and keep this cluster's newest COUNT
+    #[arg(long, value_name = "COUNT", conflicts_with = "verify")]
+    pub keep: Option<std::num::NonZeroUsize>,
     #[command(flatten)]
     pub settings: Settings,
 }
 
 #[derive(Debug, Args)]
 pub struct RestoreArgs {
-    /// The backup, or - for standard input
+    /// The backup: a file, an s3a:// URL, or - for standard input. Of an s3a:// folder, the newest
     pub file: PathBuf,
     #[command(flatten)]
     pub folders: Folders,

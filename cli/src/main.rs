@@ -3,12 +3,13 @@
 //! - `args` is the command line, and `links` maps those of Hadoop's tools onto it.
 //! - `client` runs the commands that use a cluster, and `daemon` those that make one up.
 //! - `backup` saves the namespace, and `recovery` mends the folders of stopped NameNodes.
-//! - `token` handles tokens, and `completion` answers the Tab key.
+//! - `token` handles tokens, `console` signs in to the web console, and `completion` answers the Tab key.
 
 mod args;
 mod backup;
 mod client;
 mod completion;
+mod console;
 mod daemon;
 mod links;
 mod mount;
@@ -48,12 +49,14 @@ fn run(cli: Cli) -> Result<ExitCode> {
             up(args)
         }
         Command::Dfs(tool) => client::dfs(conf_dir, tool.args),
+        Command::Distcp(tool) => client::distcp(conf_dir, tool.args),
         Command::Dfsadmin(tool) => client::tool(conf_dir, tool.args, 0, howdah_admin::dfsadmin),
         Command::Fsck(tool) => client::tool(conf_dir, tool.args, 0, howdah_admin::fsck),
         Command::Haadmin(tool) => client::tool(conf_dir, tool.args, 0, howdah_admin::haadmin),
         Command::Balancer(tool) => client::balancer(conf_dir, tool.args),
         Command::Lsof(tool) => client::tool(conf_dir, tool.args, 0, howdah_admin::lsof),
         Command::Token(args) => token::run(conf_dir, args),
+        Command::Console(args) => console::run(conf_dir, args),
         Command::Mount(args) => mount::run(conf_dir, args),
         Command::Backup(args) => backup::run(conf_dir, args),
         Command::Restore(args) => recovery::restore(conf_dir, args),
@@ -70,7 +73,7 @@ fn run(cli: Cli) -> Result<ExitCode> {
             block_on(Some(1), howdah_job::step(load_site(conf_dir)?, &orders))?
         }
         Command::Namenode { command: None, daemon } => {
-            daemon::run(conf_dir, daemon, howdah_namenode::run)
+            daemon::run(conf_dir, daemon, |conf| howdah_namenode::run(conf, howdah_console::routes))
         }
         Command::Namenode { command: Some(NamenodeCommand::Recover(args)), .. } => {
             recovery::recover(conf_dir, args)
@@ -84,6 +87,7 @@ fn run(cli: Cli) -> Result<ExitCode> {
         Command::Complete { words } => completion::print_candidates(words),
         Command::MapreduceContainer(tool) => {
             howdah_telemetry::init_logging();
+            howdah_distcp::register();
             block_on(None, howdah_mapreduce::container(tool.args))
         }
         Command::ContainerKeeper(_) => Ok(howdah_nodemanager::keep_container()),

@@ -187,6 +187,10 @@ pub fn addresses(cluster: &str) -> String {
     format!("{cluster}-addresses")
 }
 
+pub fn console(cluster: &str) -> String {
+    format!("{cluster}-console")
+}
+
 pub fn webhdfs_gateway(cluster: &str) -> String {
     format!("{cluster}-webhdfs")
 }

@@ -4,6 +4,7 @@ use anyhow::{Context, Result};
 use howdah_config::Configuration;
 use howdah_hdfs_client::{Error, ErrorKind, FileSystem};
 use howdah_job_history::{History, Job, State, ask_java_master};
+use howdah_security::Security;
 use howdah_yarn_client::wire::{self, ApplicationId, Report};
 use howdah_yarn_client::{Client, Fleet};
 
@@ -21,6 +22,13 @@ impl Jobs {
     pub fn new(conf: Configuration) -> Result<Self> {
         let fs = FileSystem::new(&conf)?;
         let (client, fleet) = (Client::new(&conf)?, Fleet::new(&conf)?);
+        Ok(Self { history: History::new(fs.clone(), &conf), fs, client, fleet, conf })
+    }
+
+    /// For the user of `fs`, whose credential `security` holds too.
+    pub fn as_caller(conf: Configuration, fs: FileSystem, security: Security) -> Result<Self> {
+        let client = Client::as_caller(&conf, security.credential().clone())?;
+        let fleet = Fleet::with_security(&conf, security)?;
         Ok(Self { history: History::new(fs.clone(), &conf), fs, client, fleet, conf })
     }
 
@@ -88,7 +96,8 @@ impl Jobs {
 
     /// After a kill, removes what a native job's master is given no time to.
     pub async fn wind_up(&self, id: ApplicationId) -> Result<()> {
-        howdah_mapreduce::wind_up(&self.conf, &self.client.watch(id).end().await?).await
+        let report = self.client.watch(id).end().await?;
+        howdah_mapreduce::wind_up(&self.conf, &self.fs, &report).await
     }
 }
 

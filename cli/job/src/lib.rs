@@ -2,7 +2,7 @@
 //!
 //! - `command` is `howdah job`, with the flags of `mapred job`, and `views` is what it prints.
 //! - `step` is what the pod of a `HadoopJob` runs.
-//! - `jobs` finds out about a job for both.
+//! - `jobs` finds out about a job for both, and for the console.
 
 mod command;
 mod jobs;
@@ -10,4 +10,5 @@ mod step;
 mod views;
 
 pub use command::job;
+pub use jobs::{Jobs, MAPREDUCE};
 pub use step::step;

@@ -12,7 +12,7 @@ const API_VERSION: &str = "howdah.dev/v1alpha1";
 /// What must be there before any pod starts, so that none starts on older settings.
 pub fn objects(site: &Site) -> Vec<Manifest> {
     let client_config = site_files(site, &names::client_config(&site.name), &site.configuration());
-    vec![client_config, webhdfs_gateway(site)]
+    vec![client_config, webhdfs_gateway(site), console(site)]
 }
 
 pub fn pair(site: &Site) -> Manifest {
@@ -55,6 +55,15 @@ pub(super) fn gateway_ports(site: &Site) -> Vec<Port> {
         ports.insert(0, ("http", port::DATANODE_HTTP));
     }
     ports
+}
+
+/// Any ready voter serves the console, and finds the active itself.
+fn console(site: &Site) -> Manifest {
+    let voters = site.voter_labels();
+    let metadata = owned_by(site.cluster, &names::console(&site.name), &site.labels());
+    let mut console = service(metadata, &voters, &[("http", port::NAMENODE_HTTP)]);
+    console["spec"]["publishNotReadyAddresses"] = json!(false);
+    console
 }
 
 /// Any ready DataNode answers all of WebHDFS, so this one address is enough for an Ingress.

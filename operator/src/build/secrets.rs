@@ -97,7 +97,10 @@ pub fn hosts(
         Role::NodeManager => {
             return pods_of(Component::Worker).chain(pods_of(Component::Compute)).collect();
         }
-        Role::NameNode => (Vec::from_iter((0..VOTERS).map(|it| names::voter(name, it))), vec![]),
+        Role::NameNode => {
+            let each = (0..VOTERS).map(|index| names::voter(name, index));
+            (each.chain([names::console(name)]).collect(), vec![])
+        }
         Role::ResourceManager => {
             let each = (0..RESOURCEMANAGERS).map(|index| names::resourcemanager(name, index));
             (each.chain([Component::ResourceManager.name(name)]).collect(), vec![])

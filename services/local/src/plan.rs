@@ -108,6 +108,13 @@ impl Plan {
         hide_from_jobs(dir.as_ref(), &mut site);
         Ok(Self { shape, daemons: planner.daemons, site })
     }
+
+    /// At the first NameNode, which serves it as a standby too.
+    pub fn console_url(&self) -> String {
+        let encrypts = self.site.bool_or(keys::ENCRYPTION, false).unwrap_or_default();
+        let Daemon { ip, http_port, .. } = &self.daemons[0];
+        format!("http{}://{ip}:{http_port}/console/", if encrypts { "s" } else { "" })
+    }
 }
 
 /// Jobs run as the cluster's owner, and get to see only its settings and its program.

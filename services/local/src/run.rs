@@ -124,6 +124,10 @@ impl Cluster<'_> {
                 )
                 .await;
             }
+            tell(format_args!(
+                "the console is at {}; `howdah console` prints a link that signs you in",
+                self.plan.console_url()
+            ));
             tell("try `howdah dfs -ls /` in another terminal; Ctrl-C stops the cluster");
             let token = token_file.map(|path| format!(" {TOKEN_FILE_VARIABLE}={}", path.display()));
             tell(format_args!(

@@ -19,13 +19,20 @@ pub fn live_job(report: &Report) -> Option<Job> {
     encoding::decode(&report.status).ok().as_ref().map(outline)
 }
 
+/// The tasks that the masters of a running job have noted so far. Only the job's user may read them.
+pub async fn live_tasks(fs: &FileSystem, report: &Report) -> Result<Vec<Task>> {
+    let Ok(status) = encoding::decode::<Status>(&report.status) else { return Ok(Vec::new()) };
+    let staging = Staging::new(fs.clone(), report.attempt.application, &status.output)?;
+    Ok(tasks(&staging.read_journals().await?, State::Running))
+}
+
 /// Does what a master leaves undone when its job is killed: keeps the job's record and deletes its
 /// temporary folder. For any other `report` it does nothing.
-pub async fn wind_up(conf: &Configuration, report: &Report) -> Result<()> {
+pub async fn wind_up(conf: &Configuration, fs: &FileSystem, report: &Report) -> Result<()> {
     let is_orphan = report.state().is_final() && !report.ended_by_master;
     let status = encoding::decode::<Status>(&report.status).ok().filter(|_| is_orphan);
     let Some(status) = status else { return Ok(()) };
-    let staging = Staging::new(FileSystem::new(conf)?, report.attempt.application, &status.output)?;
+    let staging = Staging::new(fs.clone(), report.attempt.application, &status.output)?;
     // If the job had committed, the folder is how its client finds that out.
     if settle(conf, &staging, report).await?.is_none() {
         staging.remove().await?;
@@ -40,6 +47,9 @@ pub(crate) async fn settle(
     report: &Report,
 ) -> Result<Option<Status>> {
     let committed = staging.settle().await?;
+    if committed.is_some() {
+        staging.publish().await?;
+    }
     let keeping = async {
         let file = staging.read_job().await?;
         let record = match &committed {
@@ -73,7 +83,6 @@ pub(crate) async fn save(fs: &FileSystem, conf: &Configuration, id: ApplicationI
 pub(crate) fn record(file: &JobFile, account: &Account, state: State, diagnostics: &str) -> Job {
     let property = |key: &str| file.job.properties.get(key).cloned().unwrap_or_default();
     let first_start = account.attempts.iter().map(|attempt| attempt.started_ms).min();
-    let by_task = account.attempts.chunk_by(|left, right| left.id.task == right.id.task);
     Job {
         name: property(JOB_NAME),
         user: property(USER),
@@ -83,7 +92,7 @@ pub(crate) fn record(file: &JobFile, account: &Account, state: State, diagnostic
         submitted_ms: file.submitted_ms,
         started_ms: first_start.unwrap_or_default(),
         ended_ms: now().as_millis() as u64,
-        tasks: by_task.map(task).collect(),
+        tasks: tasks(&account.attempts, State::Killed),
         ..outline(&account.status)
     }
 }
@@ -97,11 +106,17 @@ fn outline(status: &Status) -> Job {
     }
 }
 
+/// An attempt that nobody saw end gets the state `unfinished`.
+fn tasks(records: &[AttemptRecord], unfinished: State) -> Vec<Task> {
+    let by_task = records.chunk_by(|left, right| left.id.task == right.id.task);
+    by_task.map(|records| task(records, unfinished)).collect()
+}
+
 /// There is at least one attempt.
-fn task(records: &[AttemptRecord]) -> Task {
+fn task(records: &[AttemptRecord], unfinished: State) -> Task {
     let attempt = |record: &AttemptRecord| Attempt {
         number: record.id.number,
-        state: if record.state == State::Running { State::Killed } else { record.state },
+        state: if record.state == State::Running { unfinished } else { record.state },
         host: record.node.host.clone(),
         started_ms: record.started_ms,
         ended_ms: record.ended_ms,

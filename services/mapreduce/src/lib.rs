@@ -10,6 +10,7 @@
 //! They share `job` (what to do), `protocol` and `link` (between master and workers) and `staging` (the job's
 //! folder in HDFS, and the one rename that publishes its output). `programs` holds what jobs
 //! compute, `io` reads and writes their records, `engine` sorts and merges them, and `keys` says how.
+//! `storage` makes HDFS and S3 look alike.
 //!
 //! [`api`] is for writing jobs in Rust, and `examples` are the jobs that come built in.
 
@@ -36,9 +37,11 @@ mod samples;
 mod settings;
 mod staging;
 mod status;
+mod storage;
 mod task;
 #[cfg(test)]
 mod testing;
+pub mod tool;
 
 use std::process::ExitCode;
 
@@ -47,7 +50,7 @@ use howdah_config::Configuration;
 use howdah_yarn_client::Container;
 
 pub use client::{example, streaming};
-pub use history::{live_job, wind_up};
+pub use history::{live_job, live_tasks, wind_up};
 
 /// Runs `howdah mapreduce-container ARGS...`, the command of a job's master and workers.
 pub async fn container(args: Vec<String>) -> ExitCode {

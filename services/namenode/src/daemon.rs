@@ -9,6 +9,7 @@ use howdah_control::Guard;
 use howdah_host::net::Listener;
 use howdah_host::{Disk, FolderLock, RealDisk, SystemClock, spawn_blocking};
 use howdah_http::{Gate, Ports};
+use howdah_jmx::Jmx;
 use howdah_telemetry::Readiness;
 use tokio::runtime::Handle;
 use tokio::sync::oneshot;
@@ -21,7 +22,7 @@ use crate::{RULES, accounts, backup, consensus, grants, status};
 
 type Tasks = JoinSet<Result<()>>;
 
-pub async fn run(conf: Configuration) -> Result<()> {
+pub async fn run(conf: Configuration, guest: crate::Guest) -> Result<()> {
     let mut stop = Box::pin(howdah_telemetry::shutdown_signal());
     let settings = Settings::from_conf(&conf)?;
     let disk: Arc<dyn Disk> = Arc::new(RealDisk);
@@ -31,13 +32,16 @@ pub async fn run(conf: Configuration) -> Result<()> {
     let http = Ports::bind(&conf, 9870)?;
     let accounts = Accounts::from_conf(&conf, &security)?;
     let gate = Gate::new(&conf, security.clone(), Arc::new(accounts.clone()))?;
+    let jmx = Jmx::default();
     let routes = howdah_telemetry::router(readiness.clone())
+        .merge(jmx.router(&gate))
         .merge(howdah_webhdfs::namenode_routes(
             &conf,
             settings.rpc_address,
             &gate,
             accounts.clone(),
         ))
+        .merge(guest(&conf, &gate, accounts.clone())?)
         .merge(howdah_fsck::router(&conf, settings.rpc_address, &gate, accounts)?);
     let mut tasks = Tasks::new();
     tasks.spawn(async move { Ok(http.serve(routes, security).await?) });
@@ -47,6 +51,7 @@ pub async fn run(conf: Configuration) -> Result<()> {
         started = Voter::start(settings, disk, tasks) => started?,
         () = &mut stop => return Ok(()),
     };
+    voter.namenode.publish_beans(&jmx);
     let this = voter.namenode.clone();
     voter.tasks.spawn(async move { this.publish_status(readiness).await });
     let this = voter.namenode.clone();

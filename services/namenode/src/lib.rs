@@ -27,6 +27,7 @@ mod ha_protocol;
 mod ids;
 mod journal;
 mod leases;
+mod metrics;
 mod namenode;
 mod namespace;
 mod settings;
@@ -36,8 +37,10 @@ mod store;
 use std::sync::Arc;
 
 use anyhow::Context;
+use howdah_admin_client::Accounts;
 use howdah_config::Configuration;
 use howdah_host::{Disk, RealDisk};
+use howdah_http::Gate;
 use howdah_telemetry::Daemon;
 
 pub use crate::backup::{Summary, describe_backup, holds_namespace, restore, verify_backup};
@@ -46,9 +49,12 @@ pub use crate::consensus::Recovered;
 pub use crate::control::RULES;
 use crate::settings::Settings;
 
+/// Makes further routes for the HTTP port, such as the console's, which needs other services too.
+pub type Guest = fn(&Configuration, &Gate, Accounts) -> anyhow::Result<axum::Router>;
+
 /// Runs a NameNode or a witness until it is told to stop or its disk fails.
-pub fn run(conf: Configuration) -> Daemon<anyhow::Result<()>> {
-    Box::pin(daemon::run(conf))
+pub fn run(conf: Configuration, guest: Guest) -> Daemon<anyhow::Result<()>> {
+    Box::pin(daemon::run(conf, guest))
 }
 
 /// The same without HTTP, signals or the trash emptier, until it is dropped or its disk fails.

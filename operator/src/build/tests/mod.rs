@@ -1,3 +1,4 @@
+mod monitoring;
 mod security;
 
 use std::collections::BTreeSet;
@@ -189,6 +190,15 @@ fn every_address_in_the_configuration_is_a_port_of_a_cluster_ip_service() {
         assert!(spec["clusterIP"].is_null());
         assert_eq!(spec["publishNotReadyAddresses"], service != "lake-resourcemanager");
     }
+}
+
+#[test]
+fn the_console_leads_to_any_ready_voter() {
+    let objects = everything(json!({}));
+    let spec = &find(&objects, "Service", "lake-console")["spec"];
+    let voters = &find(&objects, "StatefulSet", "lake-namenode")["spec"]["selector"];
+    assert_eq!(spec["selector"], voters["matchLabels"]);
+    assert!(spec["ports"][0]["port"] == 9870 && spec["publishNotReadyAddresses"] == false);
 }
 
 #[test]

@@ -90,16 +90,28 @@ fn routes(role: Role, subject: &Subject) -> Vec<(&'static str, String, String)> 
             .replace("{file}", "stderr");
         (method, format!("{method} {pattern}"), target)
     };
-    match role {
+    let mut routes: Vec<_> = match role {
         Role::NameNode => {
             let (method, name, target) = route(&("GET", howdah_fsck::PATH));
-            webhdfs.chain([(method, name, format!("{target}?path={path}&files=1"))]).collect()
+            let fsck = (method, name, format!("{target}?path={path}&files=1"));
+            let (files, download) = (howdah_console::FILES, howdah_console::DOWNLOAD);
+            let open = format!("{files}{}{path}?op=OPEN", howdah_webhdfs::PREFIX);
+            let transfers = [
+                ("GET", format!("GET {files}"), open),
+                ("POST", format!("POST {download}"), format!("{download}{path}")),
+            ];
+            let console = howdah_console::ROUTES.iter().map(route);
+            let console =
+                console.map(|(method, name, at)| (method, name, format!("{at}?path={path}")));
+            transfers.into_iter().chain(webhdfs).chain([fsck]).chain(console).collect()
         }
         Role::DataNode => webhdfs.collect(),
         Role::ResourceManager => howdah_resourcemanager::ROUTES.iter().map(route).collect(),
         Role::NodeManager => howdah_nodemanager::LOG_ROUTES.iter().map(route).collect(),
         Role::Operator => unreachable!("a local cluster has no operator"),
-    }
+    };
+    routes.push(route(&("GET", howdah_jmx::PATH)));
+    routes
 }
 
 impl fmt::Display for Endpoint {

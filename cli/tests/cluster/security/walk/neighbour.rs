@@ -38,12 +38,14 @@ const DISCREET: &str = "
     getEnclosingRoot Admin/ListOpen getNewApplication getClusterMetrics getClusterNodes getQueueInfo
     getQueueUserAcls getResourceTypeInfo getNodeToLabels getLabelsToNodes getClusterNodeLabels
     getClusterNodeAttributes getAttributesToNodes getNodesToAttributes Fleet/Survey
-    /ws/v1/cluster /ws/v1/cluster/ /info /metrics /scheduler /nodes /nodes/{id}
+    /ws/v1/cluster /ws/v1/cluster/ /info /metrics /scheduler /nodes /nodes/{id} /jmx
+    api/session api/health api/open-files api/trash api/queues
     getJobReport getCounters getTaskReports getTaskAttemptCompletionEvents getDiagnostics";
 
 /// As in Hadoop, any user may know whose an application is, its name, and how it fares.
 const PUBLIC: &str = "
-    getApplicationReport getApplications Applications/Watch Fleet/ListApplications";
+    getApplicationReport getApplications Applications/Watch Fleet/ListApplications
+    api/jobs api/jobs/{id}";
 const PUBLIC_ROUTES: [&str; 5] = ["/apps", "/apps/{id}", "/state", "/queue", "/priority"];
 
 /// What a folder's listing tells of a file in it.
@@ -51,7 +53,7 @@ const STATUS: &str = "
     getFileInfo GETFILESTATUS getFileLinkInfo GETFILELINKSTATUS getListing LISTSTATUS
     getBatchedListing LISTSTATUS_BATCH getContentSummary GETCONTENTSUMMARY getQuotaUsage
     GETQUOTAUSAGE getPreferredBlockSize isFileClosed getAclStatus GETACLSTATUS getLinkTarget
-    GETLINKTARGET GETECPOLICY mkdirs MKDIRS /fsck";
+    GETLINKTARGET GETECPOLICY mkdirs MKDIRS /fsck api/exists";
 
 fn is_among(endpoint: &Endpoint, names: &str) -> bool {
     let matches = |name: &str| match name.contains('/') {

@@ -95,7 +95,8 @@ async fn every_method_and_route_refuses_a_missing_expired_revoked_or_altered_tok
     for port in scene.ports.iter().filter(|port| matches!(port.serves, Serves::Http)) {
         for path in howdah_http::OPEN_PATHS.into_iter().chain(["/", "/conf", "/jmx", "/logs/"]) {
             let answer = nobody.http(port, Request::get(path), "").await;
-            let is_open = howdah_http::OPEN_PATHS.contains(&path);
+            let leads_to_console = path == "/" && port.role == howdah_security::Role::NameNode;
+            let is_open = howdah_http::OPEN_PATHS.contains(&path) || leads_to_console;
             findings.expect(
                 (answer.verdict == Verdict::Served) == is_open,
                 "no token",
