@@ -19,9 +19,10 @@ RUN --mount=type=cache,id=howdah-registry,target=/usr/local/cargo/registry \
 
 # Each image adds the binary last, so that a new build of it reuses the other layers.
 FROM ${RUN_BASE} AS base
-# python3 is for streaming jobs, and libgssapi for Kerberos. tini reaps orphans, and passes signals on to a script's commands.
+# python3 is for streaming jobs, and libgssapi for Kerberos, and ca-certificates for S3.
+# tini reaps orphans, and passes signals on to a script's commands.
 RUN apt-get update \
-    && apt-get install --yes --no-install-recommends libgssapi-krb5-2 python3 tini \
+    && apt-get install --yes --no-install-recommends ca-certificates libgssapi-krb5-2 python3 tini \
     && rm -rf /var/lib/apt/lists/* \
     && useradd --uid 10001 --user-group --no-create-home --home-dir /tmp howdah \
     && for tool in hadoop hdfs mapred yarn; do ln -s howdah "/usr/local/bin/$tool"; done

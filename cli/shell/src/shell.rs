@@ -161,6 +161,13 @@ impl Shell {
     pub fn resolve(&self, operand: &str) -> Result<(FileSystem, Path)> {
         let path = Path::new(operand).map_err(|error| Error::Usage(error.to_string()))?;
         match (path.scheme(), path.authority(), &self.no_cluster) {
+            // The operand is not repeated, since old scripts put the secret key in it.
+            (Some("s3a" | "s3"), ..) => {
+                return Err(Error::Fatal(
+                    "s3a:// paths are unsupported here: copy to and from them with `howdah distcp`"
+                        .into(),
+                ));
+            }
             // More likely "$EMPTY/$folder" than the name of a host.
             (None, Some(_), _) => {
                 return Err(Error::at(operand, "A path that begins with // needs a scheme"));

@@ -28,7 +28,7 @@ pub(crate) fn retry_config(settings: &Settings) -> RetryConfig {
         backoff: BackoffConfig { init_backoff: FIRST_PAUSE, max_backoff: LONGEST_PAUSE, base: 3.0 },
         max_retries: settings.retries,
         // It counts from the start of a read, which may go on for hours before its connection breaks.
-        retry_timeout: Duration::MAX,
+        retry_timeout: Duration::from_hours(24),
     }
 }
 

@@ -21,6 +21,25 @@ impl NameGlob {
             .map_err(|problem| Error::invalid(format!("Illegal file pattern {pattern}: {problem}")))
     }
 
+    /// For each path that a glob's braces stand for, a glob for each of its names.
+    pub fn for_paths(pattern: &str) -> Result<Vec<Vec<Self>>> {
+        let names = |path: &String| {
+            let names = path.split('/').filter(|name| !name.is_empty());
+            names.map(|name| NamePattern::parse(name).map(|name| Self(vec![name]))).collect()
+        };
+        expand_braces(pattern)
+            .and_then(|paths| paths.iter().map(names).collect())
+            .map_err(|problem| Error::invalid(format!("Illegal file pattern {pattern}: {problem}")))
+    }
+
+    /// The one name that it matches, if it has no wildcard.
+    pub fn literal(&self) -> Option<String> {
+        match &self.0[..] {
+            [only] => only.literal(),
+            _ => None,
+        }
+    }
+
     pub fn matches(&self, name: &str) -> bool {
         self.0.iter().any(|alternative| alternative.matches(name))
     }

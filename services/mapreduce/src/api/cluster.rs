@@ -1,8 +1,9 @@
 //! Running jobs.
 
+use std::io::Read;
+
 use anyhow::{Context, Result, ensure};
 use howdah_config::Configuration;
-use howdah_hdfs_client::{FileSystem, Path};
 use tokio::runtime::Handle;
 
 use super::stages::{self, EXECUTABLE, Stages};
@@ -15,11 +16,12 @@ use crate::keys::{self, Keys, name_and_location};
 use crate::programs::{Hdfs, Program};
 use crate::progress::Progress;
 use crate::settings::{self, JOB_NAME, MAX_TASKS, REDUCERS};
+use crate::storage::{Storage, location};
 
 /// The cluster that a program runs its jobs on. Every method blocks.
 pub struct Cluster {
     conf: Configuration,
-    fs: FileSystem,
+    storage: Storage,
     runtime: Handle,
     /// From the command line, for every job.
     files: Vec<String>,
@@ -44,8 +46,8 @@ impl Cluster {
             list.extend(items.split(',').map(String::from));
             args.drain(..2);
         }
-        let fs = runtime.block_on(async { FileSystem::new(&conf) })?;
-        Ok(Self { conf, fs, runtime, files, archives })
+        let storage = runtime.block_on(async { Storage::new(&conf) })?;
+        Ok(Self { conf, storage, runtime, files, archives })
     }
 
     /// Runs a job to its end, and prints its progress on stderr. SIGINT and SIGTERM kill it.
@@ -103,7 +105,7 @@ impl Cluster {
     }
 
     pub fn hdfs(&self) -> Hdfs<'_> {
-        Hdfs { fs: &self.fs, runtime: &self.runtime }
+        Hdfs::new(&self.storage, &self.runtime)
     }
 
     pub(crate) fn conf(&self) -> &Configuration {
@@ -142,8 +144,11 @@ impl Cluster {
         };
         let mut keys = keys::Sampled::default();
         for (input, &mapper) in inputs.iter().zip(&stages.mappers) {
-            let records =
-                self.runtime.block_on(io::sample(&self.fs, input, keys::sample_size(conf)?))?;
+            let records = self.runtime.block_on(io::sample(
+                &self.storage,
+                input,
+                keys::sample_size(conf)?,
+            ))?;
             plan.run_mapper(mapper, &task, &mut records.iter(), plan.shuffle(&mut keys, 1))?;
         }
         Ok(keys.into_keys())
@@ -157,20 +162,20 @@ pub(crate) fn reducers(conf: &Configuration) -> Result<u32> {
 impl Hdfs<'_> {
     /// The files that a glob matches, one after another, in memory. No match is an error.
     pub fn read(self, pattern: &str) -> Result<Vec<u8>> {
-        self.runtime.block_on(async {
-            let files = self.fs.glob(&Path::new(pattern)?).await?;
-            ensure!(!files.is_empty(), "{pattern} matches no file");
-            let mut bytes = Vec::new();
-            for file in files {
-                bytes.extend_from_slice(&self.fs.read(&file.path).await?);
-            }
-            Ok(bytes)
-        })
+        let files = self.runtime.block_on(self.storage.glob(pattern))?;
+        ensure!(!files.is_empty(), "{pattern} matches no file");
+        let mut bytes = Vec::new();
+        for file in files {
+            self.runtime
+                .block_on(self.storage.open(&location(&file.path)))?
+                .read_to_end(&mut bytes)?;
+        }
+        Ok(bytes)
     }
 
     /// Deletes a file or a whole folder, for good. Returns whether there was one.
     pub fn delete(self, path: &str) -> Result<bool> {
-        Ok(self.runtime.block_on(self.fs.delete(&Path::new(path)?, true))?)
+        self.runtime.block_on(self.storage.delete(path))
     }
 }
 

@@ -15,7 +15,7 @@ mod job;
 mod output;
 mod plan;
 mod record;
-mod stages;
+pub(crate) mod stages;
 mod task;
 #[cfg(test)]
 mod tests;
@@ -38,6 +38,7 @@ pub use self::task::Task;
 pub use self::trial::{Outcome, Trial};
 pub use self::tuples::Tuple;
 pub use crate::programs::Hdfs;
+pub use crate::storage::Storage;
 
 /// Turns input records into keys and values. Each map attempt has one of its own.
 ///

@@ -6,7 +6,8 @@ use std::time::Duration;
 
 use anyhow::Context;
 use howdah_config::Configuration;
-use howdah_hdfs_client::{FileSystem, Path};
+use howdah_hdfs_client::FileSystem;
+use howdah_object_store::{adopt_environment, is_url};
 use howdah_telemetry::shutdown_signal;
 use howdah_yarn_client::Client;
 use howdah_yarn_client::wire::{Acl, ApplicationId, Launch, Report, Resources, State, Submission};
@@ -19,6 +20,7 @@ use crate::job::{Job, JobFile, container_command};
 use crate::link::Invitation;
 use crate::settings::{self, JOB_NAME, MAPS, QUEUE, REDUCERS, Settings, USER};
 use crate::staging::Staging;
+use crate::storage::{Storage, location};
 use crate::{encoding, history};
 
 /// The master keeps a record of each attempt.
@@ -28,7 +30,7 @@ const TASKS_PER_MASTER_MB: u64 = 128;
 /// A job that has passed every check. Nothing has been written yet.
 struct Checked {
     conf: Configuration,
-    fs: FileSystem,
+    storage: Storage,
     yarn: Client,
     job_file: JobFile,
     shipment: Shipment,
@@ -39,14 +41,14 @@ struct Checked {
 pub async fn run(request: Request) -> Result<Counters, Refusal> {
     let background = request.background;
     let mut interrupt = pin!(shutdown_signal());
-    let Checked { conf, fs, yarn, job_file, shipment, submission } = tokio::select! {
+    let Checked { conf, storage, yarn, job_file, shipment, submission } = tokio::select! {
         checked = check(request) => checked?,
         () = &mut interrupt => return Err(Refusal::Interrupted),
     };
     let id = submission.id;
-    let staging = Staging::new(fs.clone(), id, &job_file.job.output)?;
+    let staging = Staging::with_storage(&storage, id, &job_file.job.output)?;
     let submitting = async {
-        stage(&fs, &staging, job_file, shipment).await?;
+        stage(storage.fs(), &staging, job_file, shipment).await?;
         Ok(yarn.submit(submission).await?)
     };
     let submitted = tokio::select! {
@@ -96,21 +98,25 @@ async fn check(request: Request) -> Result<Checked, Refusal> {
         mut conf, program, inputs, mut keys, output_format, output, files, archives, ..
     } = request;
     let settings = Settings::read(&conf)?;
-    let fs = FileSystem::new(&conf)?;
+    let patterns: Vec<_> = inputs.iter().flat_map(|input| input.patterns()).cloned().collect();
+    if patterns.iter().chain([&output]).any(|path| is_url(path)) {
+        adopt_environment(&mut conf);
+    }
+    let storage = Storage::for_job(&conf)?;
+    let fs = storage.fs();
     let yarn = Client::new(&conf)?;
 
-    let shipment = Shipment::find(&fs, &files, &archives).await?;
-    keys.settle(&fs, &files, settings.reducers).await?;
-    let output = fs.qualify(&Path::new(&output)?)?;
-    if fs.exists(&output).await? {
+    let shipment = Shipment::find(fs, &files, &archives).await?;
+    keys.settle(fs, &files, settings.reducers).await?;
+    let output = storage.qualify(&output)?;
+    if storage.exists(&location(&output)).await? {
         return Err(Refusal::OutputExists(output.to_string()));
     }
-    let splits = splits::plan(&fs, &conf, program.api(), &inputs).await?;
+    let splits = splits::plan(&storage, &conf, program.api(), &inputs).await?;
     let tasks = splits.len() as u64 + u64::from(settings.reducers);
-    let submission = submission(&conf, yarn.new_application().await?, &output, tasks)?;
+    let submission = submission(&conf, yarn.new_application().await?, &location(&output), tasks)?;
     log("INFO mapreduce.JobSubmitter", format!("number of splits:{}", splits.len()));
 
-    let patterns: Vec<_> = inputs.iter().flat_map(|input| input.patterns()).cloned().collect();
     conf.set(MAPS, splits.len());
     conf.set(REDUCERS, settings.reducers);
     conf.set(USER, fs.user());
@@ -125,16 +131,16 @@ async fn check(request: Request) -> Result<Checked, Refusal> {
         inputs: inputs.into_iter().map(|input| input.format).collect(),
         keys,
         output_format,
-        output: output.as_str().to_owned(),
+        output: location(&output),
     };
     let job_file = JobFile { job, splits, submitted_ms: history::now().as_millis() as u64 };
-    Ok(Checked { conf, fs, yarn, job_file, shipment, submission })
+    Ok(Checked { conf, storage, yarn, job_file, shipment, submission })
 }
 
 fn submission(
     conf: &Configuration,
     id: ApplicationId,
-    output: &Path,
+    output: &str,
     tasks: u64,
 ) -> howdah_config::Result<Submission> {
     let memory_mb = settings::number(conf, "yarn.app.mapreduce.am.resource.mb", 1..=u64::MAX)?
@@ -152,10 +158,7 @@ fn submission(
         max_attempts: settings::number(conf, "mapreduce.am.max-attempts", 1..=1000)?.unwrap_or(0),
         // The master mostly waits, so it takes no core from the tasks.
         master_resources: Resources { memory_mb, vcores: 0 },
-        master: Launch {
-            command: container_command(&["master", output.as_str()]),
-            ..Launch::default()
-        },
+        master: Launch { command: container_command(&["master", output]), ..Launch::default() },
     })
 }
 

@@ -79,7 +79,7 @@ pub fn in_total_order(
         return Ok(keys);
     }
     let hdfs = cluster.hdfs();
-    let sample = hdfs.runtime.block_on(io::sample(hdfs.fs, input, sample_size))?;
+    let sample = hdfs.runtime.block_on(io::sample(hdfs.storage, input, sample_size))?;
     keys.with_ranges_from(sample.iter().map(|record| &record.key[..]), reducers)
 }
 

@@ -3,9 +3,10 @@
 use anyhow::{Result, bail, ensure};
 use futures::{StreamExt, TryStreamExt, stream};
 use howdah_config::Configuration;
-use howdah_hdfs_client::{FileStatus, FileSystem, Path};
+use howdah_hdfs_client::FileStatus;
 
 use crate::settings::MAX_TASKS;
+use crate::storage::Storage;
 
 const RECURSIVE: &str = "mapreduce.input.fileinputformat.input.dir.recursive";
 const IGNORE: &str = "mapreduce.input.fileinputformat.input.dir.nonrecursive.ignore.subdirs";
@@ -32,15 +33,14 @@ impl Subfolders {
 
 /// The files, with their blocks, in the order given. As in Hadoop, a file named twice is read twice.
 pub async fn list(
-    fs: &FileSystem,
+    storage: &Storage,
     patterns: &[String],
     subfolders: Subfolders,
 ) -> Result<Vec<FileStatus>> {
     let mut files = Vec::new();
     for pattern in patterns {
-        let pattern = Path::new(pattern)?;
-        let matches = fs.glob(&pattern).await?;
-        let pattern = fs.qualify(&pattern)?;
+        let matches = storage.glob(pattern).await?;
+        let pattern = storage.qualify(pattern)?;
         ensure!(!matches.is_empty(), "Input path does not exist: {pattern}");
         ensure!(
             matches.iter().any(is_visible),
@@ -48,7 +48,7 @@ pub async fn list(
         );
         let visible = stream::iter(matches.into_iter().filter(is_visible));
         let mut found =
-            visible.map(|status| files_under(fs, status.path, subfolders)).buffered(PARALLEL_CALLS);
+            visible.map(|status| files_under(storage, status, subfolders)).buffered(PARALLEL_CALLS);
         while let Some(more) = found.try_next().await? {
             files.extend(more);
             check_count(&files)?;
@@ -59,12 +59,12 @@ pub async fn list(
 
 /// Depth first, as in Hadoop. A file lists as itself.
 async fn files_under(
-    fs: &FileSystem,
-    root: Path,
+    storage: &Storage,
+    root: FileStatus,
     subfolders: Subfolders,
 ) -> Result<Vec<FileStatus>> {
-    let children = async |folder: &Path| {
-        let entries = fs.listing(folder)?.with_blocks().collect().await?;
+    let children = async |folder: &FileStatus| {
+        let entries = storage.children(folder).await?;
         anyhow::Ok(entries.into_iter().filter(is_visible).rev())
     };
     let mut unvisited: Vec<_> = children(&root).await?.collect();
@@ -72,7 +72,7 @@ async fn files_under(
     while let Some(entry) = unvisited.pop() {
         match subfolders {
             _ if !entry.is_dir() => files.push(entry),
-            Subfolders::Read => unvisited.extend(children(&entry.path).await?),
+            Subfolders::Read => unvisited.extend(children(&entry).await?),
             Subfolders::Ignore => {}
             Subfolders::Refuse => {
                 bail!("Not a file: {} (to read subfolders, set {RECURSIVE}=true)", entry.path)

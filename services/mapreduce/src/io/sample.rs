@@ -2,12 +2,13 @@
 
 use anyhow::Result;
 use futures::future::try_join_all;
-use howdah_hdfs_client::{FileStatus, FileSystem, Path};
+use howdah_hdfs_client::FileStatus;
 use tokio::runtime::Handle;
 
 use super::{Input, InputFormat, InputSource, InputSpec, Stored, Subfolders, Types, list};
 use crate::job::{Piece, Source};
 use crate::progress::Progress;
+use crate::storage::{Storage, location};
 
 const MAX_PLACES: usize = 10;
 
@@ -19,7 +20,7 @@ pub struct Sample {
 }
 
 /// About `count` records: the first ones at each of a few evenly spaced places.
-pub async fn sample(fs: &FileSystem, spec: &InputSpec, count: usize) -> Result<Vec<Sample>> {
+pub async fn sample(storage: &Storage, spec: &InputSpec, count: usize) -> Result<Vec<Sample>> {
     let places = count.clamp(1, MAX_PLACES);
     let format = match spec.format.single() {
         InputFormat::NLine { lines, .. } => InputFormat::Text(lines.clone()),
@@ -27,7 +28,7 @@ pub async fn sample(fs: &FileSystem, spec: &InputSpec, count: usize) -> Result<V
     };
     let sources: Vec<_> = match &spec.source {
         InputSource::Paths(patterns) => {
-            divide(&format, &list(fs, patterns, Subfolders::Read).await?, places)?
+            divide(&format, &list(storage, patterns, Subfolders::Read).await?, places)?
         }
         InputSource::Numbers(ranges) => {
             let step = ranges.len().div_ceil(places).max(1);
@@ -36,8 +37,8 @@ pub async fn sample(fs: &FileSystem, spec: &InputSpec, count: usize) -> Result<V
     };
     let each = count.div_ceil(sources.len().max(1));
     let readers = sources.into_iter().map(|source| {
-        let (fs, format) = (fs.clone(), format.clone());
-        tokio::task::spawn_blocking(move || read(&fs, &format, source, each))
+        let (storage, format) = (storage.clone(), format.clone());
+        tokio::task::spawn_blocking(move || read(&storage, &format, source, each))
     });
     let parts = try_join_all(readers).await?.into_iter().collect::<Result<Vec<_>>>()?;
     Ok(parts.into_iter().flatten().collect())
@@ -48,13 +49,13 @@ fn divide(format: &InputFormat, files: &[FileStatus], places: usize) -> Result<V
     let part_bytes = files.iter().map(|file| file.len).sum::<u64>().div_ceil(places as u64);
     let (mut parts, mut before) = (vec![Vec::new(); places], 0);
     for file in files {
-        let (path, mut start) = (file.path.as_str(), 0);
-        let can_split = format.can_split(path)?;
+        let (path, mut start) = (location(&file.path), 0);
+        let can_split = format.can_split(&path)?;
         while start < file.len {
             let part = (before + start) / part_bytes;
             let end =
                 if can_split { file.len.min((part + 1) * part_bytes - before) } else { file.len };
-            parts[part as usize].push(Piece { path: path.to_owned(), range: start..end });
+            parts[part as usize].push(Piece { path: path.clone(), range: start..end });
             start = end;
         }
         before += file.len;
@@ -63,16 +64,16 @@ fn divide(format: &InputFormat, files: &[FileStatus], places: usize) -> Result<V
 }
 
 fn read(
-    fs: &FileSystem,
+    storage: &Storage,
     format: &InputFormat,
     source: Source,
     count: usize,
 ) -> Result<Vec<Sample>> {
     let open = |piece: &Piece| {
-        let mut file = Handle::current().block_on(fs.open(&Path::new(&piece.path)?))?;
+        let mut file = Handle::current().block_on(storage.open(&piece.path))?;
         // Little is wanted, so requests start small.
         file.expect_end(piece.range.start);
-        Ok(Box::new(file.blocking()) as Box<dyn Stored>)
+        Ok(Box::new(file) as Box<dyn Stored>)
     };
     let (progress, mut samples) = (Progress::default(), Vec::new());
     let mut input = Input::new(format, 0, source, open, &progress)?;

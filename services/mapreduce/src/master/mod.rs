@@ -19,6 +19,7 @@ use crate::job::JobFile;
 use crate::link::Door;
 use crate::staging::{Journal, Staging};
 use crate::status::Account;
+use crate::storage::Storage;
 use crate::{encoding, history};
 
 /// How the job ends.
@@ -37,17 +38,21 @@ pub async fn run(container: Container, conf: Configuration, output: &str) -> Res
 
     let committed = if number > 1 { staging.settle().await? } else { None };
     let job_conf = file.job.configuration(conf.clone());
-    let Ending { failure, account } = match committed {
+    // The job's own settings decide how its output is stored, and who may read it.
+    let staging = Staging::with_storage(&Storage::for_job(&job_conf)?, application, output)?;
+    let Ending { mut failure, account } = match committed {
         Some(account) => Ending { failure: None, account },
         None => {
             let door = Door::new(ClientSecurity::from_conf(&conf)?.encryption)?;
             let workers = Workers::listen(conf.bind_host()?, door, &file.job)?;
-            // The job's own settings decide how its output is stored, and who may read it.
-            let staging = Staging::new(FileSystem::new(&job_conf)?, application, output)?;
             run_job(&container, &mut session, &registered.nodes, workers, &staging, &mut file)
                 .await?
         }
     };
+
+    if failure.is_none() {
+        failure = staging.publish().await.err().map(|error| format!("{error:#}"));
+    }
 
     let (state, yarn_state) = match failure {
         None => (State::Succeeded, wire::State::Succeeded),

@@ -17,6 +17,7 @@ use crate::ids::TaskId;
 use crate::io::{Input, Outputs};
 use crate::job::ShippedFile;
 use crate::progress::Progress;
+use crate::storage::Storage;
 
 /// A program's map, combine and reduce functions, ready for one attempt.
 pub trait Functions: Reducer {
@@ -48,7 +49,15 @@ pub struct Surroundings<'a> {
 #[derive(Clone, Copy)]
 pub struct Hdfs<'a> {
     pub fs: &'a FileSystem,
+    /// Also reaches `s3a://` paths.
+    pub storage: &'a Storage,
     pub runtime: &'a Handle,
+}
+
+impl<'a> Hdfs<'a> {
+    pub(crate) fn new(storage: &'a Storage, runtime: &'a Handle) -> Self {
+        Self { fs: storage.fs(), storage, runtime }
+    }
 }
 
 impl<'a> Surroundings<'a> {

@@ -6,7 +6,8 @@ use anyhow::{Result, bail, ensure};
 use futures::{StreamExt, TryStreamExt, stream};
 use howdah_hdfs_client::{ErrorKind, Path};
 
-use super::{Staging, if_found, parents, within_existing_folder};
+use super::uploads::published_name;
+use super::{SUCCESS, Staging, if_found, parents, within_existing_folder};
 use crate::ids::AttemptId;
 use crate::status::{Account, AttemptRecord, OutputFile};
 
@@ -25,7 +26,7 @@ impl Staging {
         let folder = self.folder.join(&format!("{DRAFT_PREFIX}{master_number}"));
         self.fs.mkdir(&folder, 0o777, false).await?;
         if mark_success {
-            self.fs.write(&folder.join("_SUCCESS"), Vec::new(), &within_existing_folder()).await?;
+            self.fs.write(&folder.join(SUCCESS), Vec::new(), &within_existing_folder()).await?;
         }
         Ok(Draft { inode: self.fs.status(&folder).await?.id, folder })
     }
@@ -39,6 +40,7 @@ impl Staging {
     ) -> Result<()> {
         let record_path = self.commit_record(draft.inode);
         tokio::try_join!(self.gather(draft, files), self.write(&record_path, account))?;
+        self.check_url_is_free().await?;
         match self.fs.rename2(&draft.folder, &self.output, false).await {
             Err(error) if error.kind() == ErrorKind::AlreadyExists => {
                 let output = &self.output;
@@ -99,6 +101,7 @@ impl Staging {
     async fn gather(&self, draft: &Draft, files: &[(AttemptId, OutputFile)]) -> Result<()> {
         let mut writers = HashMap::new();
         for (attempt, OutputFile { name, .. }) in files {
+            let name = published_name(name);
             if let Some(other) = writers.insert(name, attempt) {
                 let (first, second) = (other.task.name(self.id), attempt.task.name(self.id));
                 bail!("{first} and {second} both wrote the file {name}");

@@ -13,12 +13,16 @@
 //!
 //! The output folder appears whole, by one rename that fails if its name is taken. So a reader never
 //! sees part of a result, a failed job leaves nothing, and two jobs cannot mix their files.
+//!
+//! If the output is in an object store, PARENT is `/tmp`, and [`uploads`] adds to the folder.
 
 mod commit;
 mod journal;
+mod uploads;
 
 use anyhow::{Context, Result, ensure};
 use howdah_hdfs_client::{CreateOptions, ErrorKind, FileStatus, FileSystem, Path, Writer};
+use howdah_object_store::{ObjectUrl, Stores, is_url};
 use howdah_yarn_client::wire::ApplicationId;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
@@ -28,26 +32,48 @@ pub use self::journal::Journal;
 pub use self::journal::records as journal_records;
 use crate::encoding;
 use crate::ids::AttemptId;
+use crate::io::StoredFile;
 use crate::job::JobFile;
 use crate::status::OutputFile;
+use crate::storage::Storage;
 
 /// Counting folders too.
 const MAX_ATTEMPT_FILES: usize = 100_000;
+
+const SUCCESS: &str = "_SUCCESS";
 
 #[derive(Clone)]
 pub struct Staging {
     fs: FileSystem,
     id: ApplicationId,
     folder: Path,
+    /// What a commit renames the draft to.
     output: Path,
+    /// Where the output goes from there, if that is an object store.
+    url: Option<ObjectUrl>,
+    stores: Option<Stores>,
 }
 
 impl Staging {
-    /// `output` is absolute.
+    /// `output` is absolute. This cannot reach an object store, so a daemon or an administrator who
+    /// winds a job up never calls an address that the job chose.
     pub fn new(fs: FileSystem, id: ApplicationId, output: &str) -> Result<Self> {
-        let output = Path::new(output)?;
-        let parent = output.parent().context("the root cannot be an output folder")?;
-        Ok(Self { fs, id, folder: parent.join(&format!("_temporary.{}", id.job_id())), output })
+        let name = format!("_temporary.{}", id.job_id());
+        let url = is_url(output).then(|| ObjectUrl::parse(output)).transpose()?;
+        let (folder, output) = if url.is_some() {
+            let folder = Path::new("/tmp")?.join(&name);
+            (folder.clone(), folder.join("committed"))
+        } else {
+            let output = Path::new(output)?;
+            (output.parent().context("the root cannot be an output folder")?.join(&name), output)
+        };
+        Ok(Self { fs, id, folder, output, url, stores: None })
+    }
+
+    /// For the job's own client, master and workers.
+    pub fn with_storage(storage: &Storage, id: ApplicationId, output: &str) -> Result<Self> {
+        let stores = Some(storage.stores().clone());
+        Ok(Self { stores, ..Self::new(storage.fs().clone(), id, output)? })
     }
 
     pub fn file_system(&self) -> &FileSystem {
@@ -57,12 +83,24 @@ impl Staging {
     /// Only the submitter may enter it: the job's properties may hold secrets.
     pub async fn create(&self) -> Result<()> {
         self.fs.mkdirs(&self.folder.join("..")).await?;
-        Ok(self.fs.mkdir(&self.folder, 0o700, false).await?)
+        // Anyone can guess the name, and `mkdir` would accept a folder that another user has made.
+        let own = Path::new(&format!("{}.{}", self.folder, uuid::Uuid::new_v4().simple()))?;
+        self.fs.mkdir(&own, 0o700, false).await?;
+        if let Err(error) = self.fs.rename2(&own, &self.folder, false).await {
+            self.fs.delete(&own, false).await?;
+            return Err(error.into());
+        }
+        Ok(())
     }
 
     pub async fn remove(&self) -> Result<()> {
+        if self.url.is_some() && self.stores.is_none() {
+            // The job's client needs it, to abort the uploads.
+            return Ok(());
+        }
+        let aborted = self.abort_uploads().await;
         self.fs.delete(&self.folder, true).await?;
-        Ok(())
+        aborted.context("cannot abort the job's unfinished uploads")
     }
 
     pub async fn write_job(&self, job: &JobFile) -> Result<()> {
@@ -85,7 +123,11 @@ impl Staging {
         self.folder.join(&attempt.name(self.id))
     }
 
-    pub async fn create_attempt_file(&self, attempt: AttemptId, name: &str) -> Result<Writer> {
+    pub async fn create_attempt_file(
+        &self,
+        attempt: AttemptId,
+        name: &str,
+    ) -> Result<Box<dyn StoredFile>> {
         ensure!(
             name.split('/').all(|part| !matches!(part, "" | "." | "..")),
             "{name:?} is not a plain relative path inside the output folder"
@@ -95,7 +137,13 @@ impl Staging {
         for parent in parents(name) {
             self.fs.mkdir(&folder.join(parent), 0o777, false).await?;
         }
-        Ok(self.fs.create(&folder.join(name), &within_existing_folder()).await?)
+        let path = folder.join(name);
+        match &self.url {
+            Some(url) => self.begin_upload(&url.join(name), &path).await,
+            None => {
+                Ok(Box::new(self.fs.create(&path, &within_existing_folder()).await?.blocking()))
+            }
+        }
     }
 
     /// The attempt's files, and the sum of their lengths.

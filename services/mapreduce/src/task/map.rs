@@ -6,7 +6,6 @@ use std::io::{self, Read, Seek, SeekFrom};
 use std::ops::Range;
 
 use anyhow::{Context, Result};
-use howdah_hdfs_client::{BlockingReader, Path};
 use howdah_yarn_client::wire::shuffle::{Segment, encode_index};
 
 use super::Attempt;
@@ -17,6 +16,7 @@ use crate::io::{Input, Stored};
 use crate::job::{Piece, Source, Split};
 use crate::programs::Functions;
 use crate::progress::Progress;
+use crate::storage::InputFile;
 
 /// The share of a map's progress that reading stands for. Sorting is the rest.
 const READING_SHARE: f32 = 2.0 / 3.0;
@@ -47,7 +47,7 @@ fn map_split(
     let Attempt { worker, progress, .. } = *attempt;
     let meter = &Meter { bytes_read: Cell::new(0), total_bytes: split.source.size(), progress };
     let open = move |piece: &Piece| {
-        let file = worker.runtime.block_on(worker.fs.open(&Path::new(&piece.path)?))?.blocking();
+        let file = worker.runtime.block_on(worker.storage.open(&piece.path))?;
         Ok(Box::new(Metered { file, piece: piece.range.clone(), meter }) as Box<dyn Stored>)
     };
     let format = worker.job.inputs.get(split.input as usize).context("the split has no format")?;
@@ -93,7 +93,7 @@ struct Meter<'a> {
 
 /// A file of which little more than one piece is fetched.
 struct Metered<'a> {
-    file: BlockingReader,
+    file: InputFile,
     piece: Range<u64>,
     meter: &'a Meter<'a>,
 }
@@ -101,12 +101,8 @@ struct Metered<'a> {
 impl Read for Metered<'_> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         // Before the piece only a header is needed, and after it only the rest of one record.
-        let position = self.file.get_mut().position();
-        self.file.get_mut().expect_end(if position < self.piece.start {
-            0
-        } else {
-            self.piece.end
-        });
+        let position = self.file.position();
+        self.file.expect_end(if position < self.piece.start { 0 } else { self.piece.end });
         let limit = if self.piece.contains(&position) {
             self.piece.end - position
         } else {

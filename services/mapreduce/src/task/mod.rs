@@ -11,7 +11,7 @@ use std::collections::BTreeMap;
 use std::path::Path;
 
 use anyhow::{Context, Result};
-use howdah_hdfs_client::{FileSystem, Writer};
+use howdah_object_store::{is_secret, is_url};
 use howdah_yarn_client::wire::ApplicationId;
 use howdah_yarn_client::wire::shuffle::MapId;
 use howdah_yarn_client::{Container, ShuffleClient};
@@ -21,19 +21,20 @@ use self::fetch::MasterLink;
 pub use self::serve::serve;
 use crate::counters::Counter;
 use crate::ids::{AttemptId, Kind};
-use crate::io::Outputs;
-use crate::job::{Job, Source};
+use crate::io::{Outputs, StoredFile};
+use crate::job::{Job, Piece, Source, Split};
 use crate::programs::{Hdfs, Surroundings};
 use crate::progress::Progress;
 use crate::protocol::{Assignment, Input};
 use crate::staging::Staging;
 use crate::status::OutputFile;
+use crate::storage::Storage;
 
 /// What lasts from one attempt to the next, connections above all.
 struct Worker {
     container: Container,
     job: Job,
-    fs: FileSystem,
+    storage: Storage,
     staging: Staging,
     shuffle: ShuffleClient,
     runtime: Handle,
@@ -67,7 +68,7 @@ impl Worker {
             folder: attempt.folder,
             files: &self.job.files,
             properties: self.properties(assignment),
-            hdfs: Some(Hdfs { fs: &self.fs, runtime: &self.runtime }),
+            hdfs: Some(Hdfs::new(&self.storage, &self.runtime)),
             outputs: Some(&outputs),
         })?;
         match &assignment.input {
@@ -78,8 +79,10 @@ impl Worker {
 
         let (files, bytes) = self.runtime.block_on(self.staging.attempt_files(attempt.id))?;
         let mut counters = progress.counters.lock();
-        let bytes_read = counters.get(Counter::BytesRead);
-        counters.add(Counter::HdfsBytesRead, bytes_read);
+        if first_piece(assignment).is_none_or(|piece| !is_url(&piece.path)) {
+            let bytes_read = counters.get(Counter::BytesRead);
+            counters.add(Counter::HdfsBytesRead, bytes_read);
+        }
         counters.add(Counter::HdfsBytesWritten, bytes);
         if let Some((before, after)) = cpu_before.zip(cpu_millis()) {
             counters.add(Counter::CpuMillis, after.saturating_sub(before));
@@ -87,11 +90,15 @@ impl Worker {
         Ok(files)
     }
 
-    /// The job's properties, and those that Hadoop adds for an attempt.
+    /// The job's properties but for its secrets, and those that Hadoop adds for an attempt.
     fn properties(&self, assignment: &Assignment) -> BTreeMap<String, String> {
         let (attempt, id) = (assignment.attempt, self.application());
-        let in_full = |path: &str| self.fs.root().join(path).to_string();
+        let in_full = |path: &str| match is_url(path) {
+            true => path.to_owned(),
+            false => self.storage.fs().root().join(path).to_string(),
+        };
         let mut properties = self.job.properties.clone();
+        properties.retain(|key, _| !is_secret(key));
         let mut set = |key: &str, value| properties.insert(key.to_owned(), value);
         set("mapreduce.job.id", id.job_id());
         set("mapreduce.task.id", attempt.task.name(id));
@@ -99,10 +106,7 @@ impl Worker {
         set("mapreduce.task.partition", attempt.task.index.to_string());
         set("mapreduce.task.ismap", (attempt.task.kind == Kind::Map).to_string());
         set("mapreduce.task.output.dir", in_full(self.staging.attempt_folder(attempt).as_str()));
-        if let Input::Split(split) = &assignment.input
-            && let Source::Files(pieces) = &split.source
-            && let Some(piece) = pieces.first()
-        {
+        if let Some(piece) = first_piece(assignment) {
             set("mapreduce.map.input.file", in_full(&piece.path));
             set("mapreduce.map.input.start", piece.range.start.to_string());
             set("mapreduce.map.input.length", (piece.range.end - piece.range.start).to_string());
@@ -126,9 +130,16 @@ impl Attempt<'_> {
 
     /// A file that appears as `name`, which may have folders, in the output folder if this attempt
     /// wins. The caller closes it.
-    fn create_file(&self, name: &str) -> Result<Writer> {
+    fn create_file(&self, name: &str) -> Result<Box<dyn StoredFile>> {
         let creating = self.worker.staging.create_attempt_file(self.id, name);
         self.worker.runtime.block_on(creating).with_context(|| format!("cannot create {name}"))
+    }
+}
+
+fn first_piece(assignment: &Assignment) -> Option<&Piece> {
+    match &assignment.input {
+        Input::Split(Split { source: Source::Files(pieces), .. }) => pieces.first(),
+        _ => None,
     }
 }
 

@@ -1,4 +1,4 @@
-//! An attempt's files in HDFS.
+//! An attempt's files.
 
 use anyhow::Result;
 use howdah_hdfs_client::BlockingWriter;
@@ -21,7 +21,7 @@ pub fn create_part<'a>(attempt: &'a Attempt<'_>) -> Result<Part<'a>> {
 
 impl OutputFolder for Attempt<'_> {
     fn create(&self, name: &str) -> Result<Box<dyn StoredFile>> {
-        Ok(Box::new(self.create_file(name)?.blocking()))
+        self.create_file(name)
     }
 }
 

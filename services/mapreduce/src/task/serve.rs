@@ -7,7 +7,6 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
 use howdah_config::Configuration;
-use howdah_hdfs_client::FileSystem;
 use howdah_security::Security;
 use howdah_yarn_client::{Container, ShuffleClient};
 use tokio::io::{AsyncBufReadExt, BufReader, ReadHalf, WriteHalf};
@@ -21,6 +20,7 @@ use crate::link::{Invitation, Link};
 use crate::progress::Progress;
 use crate::protocol::{self, Assignment, Hello, MAX_MESSAGE_BYTES, MapNews, Order, Update};
 use crate::staging::Staging;
+use crate::storage::Storage;
 
 const PROGRESS_INTERVAL: Duration = Duration::from_millis(500);
 const QUEUED_MESSAGES: usize = 16;
@@ -42,14 +42,14 @@ pub async fn serve(container: Container, conf: Configuration, master: SocketAddr
         .context("the master sent no job that this build can read")?;
 
     let security = Security::for_client(&conf)?;
-    let fs = FileSystem::new(&job.configuration(conf))?;
+    let storage = Storage::for_job(&job.configuration(conf))?;
     let worker = Arc::new(Worker {
-        staging: Staging::new(fs.clone(), container.id.application(), &job.output)?,
+        staging: Staging::with_storage(&storage, container.id.application(), &job.output)?,
         shuffle: ShuffleClient::new(container.shuffle_key.clone(), &security),
         runtime: Handle::current(),
         container,
         job,
-        fs,
+        storage,
     });
     let (incoming, mut outgoing) = tokio::io::split(stream);
     let (sender, mut orders) = mpsc::channel(1);

@@ -5,19 +5,20 @@ use std::ops::Range;
 
 use anyhow::{Context, Result};
 use howdah_formats::{Extent, SplitLines};
-use howdah_hdfs_client::{FileStatus, FileSystem};
+use howdah_hdfs_client::FileStatus;
 
 use super::{Cut, Placed, check_count};
 use crate::io::Lines;
+use crate::storage::{Storage, location};
 
 /// Each line stands for work that has nothing to do with where the line is, so no host is preferred.
 pub(super) async fn cut(
-    fs: &FileSystem,
+    storage: &Storage,
     file: &FileStatus,
     rules: Lines,
     lines_per_map: u64,
 ) -> Result<Vec<Cut>> {
-    let text = fs.open(&file.path).await?.blocking();
+    let text = storage.open(&location(&file.path)).await?;
     let found = tokio::task::spawn_blocking(move || ranges(text, &rules, lines_per_map)).await?;
     let cut = |range: Range<u64>| {
         // Hadoop ends each of these splits a byte early, and starts all but the first so too.

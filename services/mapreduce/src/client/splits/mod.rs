@@ -10,13 +10,14 @@ use std::ops::Range;
 
 use anyhow::{Result, ensure};
 use howdah_config::Configuration;
-use howdah_hdfs_client::{BlockLocation, FileStatus, FileSystem, Replica};
+use howdah_hdfs_client::{BlockLocation, FileStatus, Replica};
 
 use super::{Refusal, log};
 use crate::io::{self, InputFormat, InputSource, InputSpec, Subfolders};
 use crate::job::{Piece, Source, Split};
 use crate::programs::Api;
 use crate::settings::{self, MAPS, MAX_TASKS};
+use crate::storage::{Storage, location};
 
 const MIN_SIZE: &str = "mapreduce.input.fileinputformat.split.minsize";
 const MAX_SIZE: &str = "mapreduce.input.fileinputformat.split.maxsize";
@@ -30,7 +31,7 @@ const MAX_HOSTS: usize = 16;
 /// The splits of files come largest first, so that the slowest maps start first. Those of numbers
 /// keep their order.
 pub async fn plan(
-    fs: &FileSystem,
+    storage: &Storage,
     conf: &Configuration,
     api: Api,
     inputs: &[InputSpec],
@@ -43,10 +44,10 @@ pub async fn plan(
                 (0, Split { input, source: Source::Numbers(numbers.clone()), hosts: Vec::new() })
             })),
             InputSource::Paths(patterns) => {
-                let files = io::list(fs, patterns, subfolders).await?;
+                let files = io::list(storage, patterns, subfolders).await?;
                 let found = format!("Total input files to process : {}", files.len());
                 log("INFO input.FileInputFormat", found);
-                let cuts = cut_files(fs, &rules, format, &files).await?;
+                let cuts = cut_files(storage, &rules, format, &files).await?;
                 splits.extend(cuts.into_iter().map(|Cut { pieces, hosts, weight }| {
                     (weight, Split { input, source: Source::Files(pieces), hosts })
                 }));
@@ -59,7 +60,7 @@ pub async fn plan(
 }
 
 async fn cut_files(
-    fs: &FileSystem,
+    storage: &Storage,
     rules: &Rules,
     format: &InputFormat,
     files: &[FileStatus],
@@ -70,7 +71,7 @@ async fn cut_files(
     let mut cuts = Vec::new();
     for file in files {
         format.can_split(file.path.as_str())?;
-        cuts.extend(lines::cut(fs, file, lines.clone(), *lines_per_map).await?);
+        cuts.extend(lines::cut(storage, file, lines.clone(), *lines_per_map).await?);
         check_count(cuts.len())?;
     }
     Ok(cuts)
@@ -98,7 +99,7 @@ impl<'a> Placed<'a> {
         let best = overlapping
             .min_by_key(|block| Reverse(end(block).min(range.end) - block.offset.max(range.start)));
         let replicas = best.map_or(&[][..], |block| &block.replicas);
-        Self { piece: Piece { path: file.path.as_str().to_owned(), range }, replicas }
+        Self { piece: Piece { path: location(&file.path), range }, replicas }
     }
 
     fn length(&self) -> u64 {

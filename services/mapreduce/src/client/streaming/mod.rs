@@ -12,6 +12,7 @@ use std::process::ExitCode;
 
 use howdah_config::{Configuration, Error};
 use howdah_hdfs_client::{FileSystem, Path};
+use howdah_object_store::is_secret;
 
 use self::classes::Classes;
 use self::options::Options;
@@ -22,6 +23,7 @@ use crate::keys::Keys;
 use crate::programs::Program;
 use crate::programs::streaming::{Commands, MapStep, Steps};
 use crate::settings::REDUCERS;
+use crate::storage::Storage;
 
 const USAGE: &str = "\
 Usage: howdah streaming -input PATH... -output FOLDER [OPTION]...
@@ -92,7 +94,7 @@ async fn run(mut conf: Configuration, args: Vec<String>) -> Result<(), Refusal> 
     let mut inputs = inputs(&conf, &options)?;
     for (spec, step) in &mut inputs {
         if spec.format.types().is_none() && step.mapper.passes_types_on() {
-            let first = io::sample(&FileSystem::new(&conf)?, spec, 1).await?;
+            let first = io::sample(&Storage::new(&conf)?, spec, 1).await?;
             step.types = first.first().map_or(TEXTS, |record| record.types);
         }
     }
@@ -107,7 +109,7 @@ async fn run(mut conf: Configuration, args: Vec<String>) -> Result<(), Refusal> 
     let is_verbose = options.is_verbose;
     let request = request(conf, options, inputs)?;
     if is_verbose {
-        for (key, value) in request.conf.iter() {
+        for (key, value) in request.conf.iter().filter(|(key, _)| !is_secret(key)) {
             print(stdout(), &format!("STREAM: {key}={value}"));
         }
     }
