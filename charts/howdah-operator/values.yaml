@@ -19,3 +19,19 @@ resources:
 
 nodeSelector: {}
 tolerations: []
+
+# For the operator and all its clusters. The first two need the Prometheus Operator's CRDs, and the
+# labels by which your Prometheus selects them, such as `release: kube-prometheus-stack`.
+monitoring:
+  podMonitor:
+    enabled: false
+    labels: {}
+  rules:
+    enabled: false
+    labels: {}
+    # The names of alerts to leave out.
+    disabled: []
+  # A ConfigMap, with the label that Grafana's sidecar looks for.
+  dashboard:
+    enabled: false
+    labels: {grafana_dashboard: "1"}

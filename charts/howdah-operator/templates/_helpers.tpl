@@ -12,3 +12,8 @@ app.kubernetes.io/managed-by: {{ .Release.Service }}
 {{- define "howdah-operator.image" -}}
 {{ printf "%s:%s" .Values.image.repository (.Values.image.tag | default .Chart.AppVersion) | quote }}
 {{- end }}
+
+{{- /* Takes the root and a map of the user's own labels. */}}
+{{- define "howdah-operator.labelsWith" -}}
+{{ merge (include "howdah-operator.labels" (first .) | fromYaml) (last . | default dict) | toYaml }}
+{{- end }}

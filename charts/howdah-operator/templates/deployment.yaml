@@ -37,6 +37,8 @@ spec:
               value: {{ include "howdah-operator.image" . }}
             - name: HOWDAH_OPERATOR_POD
               valueFrom: {fieldRef: {fieldPath: metadata.name}}
+            - name: HOWDAH_LOG_FORMAT
+              value: json
             - name: HOWDAH_OPERATOR_HTTP
               value: 0.0.0.0:8080
             - name: HOWDAH_OPERATOR_EXCHANGE

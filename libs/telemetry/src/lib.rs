@@ -2,11 +2,12 @@
 
 mod audit;
 mod logging;
+mod metrics;
 mod probes;
 mod shutdown;
 
 pub use audit::flush_audit;
-pub use logging::{init_client_logging, init_logging};
+pub use logging::{FORMAT_VARIABLE, init_client_logging, init_logging};
 pub use probes::{Readiness, router};
 pub use shutdown::shutdown_signal;
 

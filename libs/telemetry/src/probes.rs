@@ -7,6 +7,8 @@ use axum::http::{StatusCode, header};
 use axum::response::{IntoResponse, Response};
 use axum::routing::get;
 
+use crate::metrics::METRICS;
+
 /// Whether a daemon can do its job. Clones share one flag, which starts as false.
 #[derive(Clone, Debug, Default)]
 pub struct Readiness(Arc<AtomicBool>);
@@ -42,7 +44,8 @@ async fn ready(State(readiness): State<Readiness>) -> (StatusCode, &'static str)
     }
 }
 
-async fn metrics() -> Response {
+async fn metrics(State(readiness): State<Readiness>) -> Response {
+    METRICS.ready.set(readiness.get().into());
     match prometheus::TextEncoder::new().encode_to_string(&prometheus::gather()) {
         Ok(text) => ([(header::CONTENT_TYPE, prometheus::TEXT_FORMAT)], text).into_response(),
         Err(error) => (StatusCode::INTERNAL_SERVER_ERROR, error.to_string()).into_response(),
@@ -74,6 +77,9 @@ mod tests {
         readiness.set(true);
         assert!(fetch("/readyz").await.starts_with("HTTP/1.0 200"));
         prometheus::register_int_counter!("rides_total", "Rides").unwrap().inc();
-        assert!(fetch("/metrics").await.contains("rides_total 1"));
+        let page = fetch("/metrics").await;
+        for line in ["rides_total 1\n", "howdah_ready 1\n", "process_resident_memory_bytes "] {
+            assert!(page.contains(&format!("\n{line}")), "{line}");
+        }
     }
 }

@@ -207,6 +207,7 @@ impl Daemon {
                 "failureThreshold": failures,
             })
         };
+        set_variable(&mut container, howdah_telemetry::FORMAT_VARIABLE, "json");
         for (name, field) in self.variables {
             pass_field(&mut container, name, field);
         }

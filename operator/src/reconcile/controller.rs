@@ -4,7 +4,7 @@
 
 use std::collections::HashMap;
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use futures::StreamExt;
 use futures::future::BoxFuture;
@@ -17,6 +17,7 @@ use parking_lot::Mutex;
 
 use super::Context;
 use super::api::{self, kind_of};
+use super::metrics::METRICS;
 use crate::resources::{Condition, HadoopCluster};
 
 const FIRST_RETRY: Duration = Duration::from_millis(250);
@@ -24,6 +25,7 @@ const LONGEST_RETRY: Duration = Duration::from_secs(15);
 /// Pods change in bursts, and one pass serves a whole burst.
 const DEBOUNCE: Duration = Duration::from_millis(50);
 const CONCURRENT_PASSES: u16 = 16;
+const STOCKTAKING_INTERVAL: Duration = Duration::from_secs(5);
 
 /// Brings one resource a step closer to its spec, and says when to look again.
 pub type Pass = for<'a> fn(
@@ -85,13 +87,19 @@ impl Loop {
         }
         let runner = Arc::new(Runner { context, kind, headline, pass, retries: Mutex::default() });
         let passes = controller.run(
-            |object, runner| async move { runner.reconcile(&object).await.map_err(Failure) },
+            |object, runner| async move {
+                let began = Instant::now();
+                let result = runner.reconcile(&object).await;
+                METRICS.count_pass(&runner.kind.kind, &result, began.elapsed());
+                result.map_err(Failure)
+            },
             |object, failure, runner| runner.retry(&object, failure),
             runner.clone(),
         );
-        let running = passes.for_each(move |result| {
+        let running = passes.for_each(|result| {
             match result {
                 Err(controller::Error::QueueError(error)) => {
+                    METRICS.count_watch_error(&runner.kind.kind);
                     tracing::warn!(%error, "a watch failed, and will be retried");
                 }
                 Err(controller::Error::ObjectNotFound(deleted)) => {
@@ -101,7 +109,17 @@ impl Loop {
             }
             std::future::ready(())
         });
-        running.await;
+        let stocktaking = async {
+            loop {
+                let failing = runner.retries.lock().len();
+                METRICS.take_stock((&runner.kind.kind, headline), &store.state(), failing);
+                tokio::time::sleep(STOCKTAKING_INTERVAL).await;
+            }
+        };
+        tokio::select! {
+            () = running => {}
+            () = stocktaking => {}
+        }
     }
 }
 

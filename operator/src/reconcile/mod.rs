@@ -16,6 +16,7 @@ mod external;
 mod job;
 mod keys;
 mod lease;
+mod metrics;
 mod namenodes;
 mod network;
 mod observe;
@@ -32,6 +33,7 @@ use k8s_openapi::api::core::v1::{ConfigMap, PersistentVolumeClaim, Pod, Service}
 use self::api::{Kubernetes, kind_of};
 use self::controller::{Loop, Trigger};
 use self::lease::Lease;
+use self::metrics::METRICS;
 use crate::names::{self, label};
 use crate::resources::{DataNodePool, HadoopCluster, HadoopJob, NameNodePair, kind};
 
@@ -69,7 +71,9 @@ pub async fn run(
     });
     let lead = async {
         loop {
+            METRICS.set_leading(false);
             lease.acquire(&readiness).await;
+            METRICS.set_leading(true);
             tokio::select! {
                 biased;
                 () = lease.hold() => tracing::warn!("this operator no longer leads"),

@@ -13,13 +13,13 @@ mod control;
 #[cfg(fuzzing)]
 pub mod fuzzing;
 mod ipc;
+mod jmx;
 mod metrics;
 mod node;
 mod settings;
 mod store;
 #[cfg(test)]
 mod tests;
-mod throttle;
 mod transfer;
 mod upkeep;
 mod waiting;
@@ -31,6 +31,7 @@ use howdah_admin_client::Accounts;
 use howdah_config::Configuration;
 use howdah_host::{Disk, RealDisk};
 use howdah_http::{Gate, Ports};
+use howdah_jmx::Jmx;
 use howdah_telemetry::{Daemon, Readiness, router, shutdown_signal};
 
 pub use crate::ipc::RPC_METHODS;
@@ -39,7 +40,9 @@ pub use crate::transfer::TRANSFER_OPS;
 
 /// Runs a DataNode without HTTP, until it is dropped or fails.
 pub fn serve(conf: Configuration, disk: Arc<dyn Disk>) -> Daemon<anyhow::Result<()>> {
-    Box::pin(async move { node::serve(Settings::from_conf(&conf)?, disk, Readiness::new()).await })
+    Box::pin(async move {
+        node::serve(Settings::from_conf(&conf)?, disk, Readiness::new(), Jmx::default()).await
+    })
 }
 
 /// Runs a DataNode until SIGTERM or SIGINT.
@@ -58,11 +61,14 @@ async fn run_until_stopped(conf: Configuration) -> anyhow::Result<()> {
     let (readiness, security) = (Readiness::new(), settings.security.clone());
     let accounts = Accounts::from_conf(&conf, &security)?;
     let gate = Gate::new(&conf, security.clone(), Arc::new(accounts.clone()))?;
-    let routes =
-        router(readiness.clone()).merge(howdah_webhdfs::gateway_routes(&conf, &gate, accounts));
+    let jmx = Jmx::default();
+    metrics::register();
+    let routes = router(readiness.clone())
+        .merge(jmx.router(&gate))
+        .merge(howdah_webhdfs::gateway_routes(&conf, &gate, accounts));
     tokio::select! {
         result = http.serve(routes, security) => result.context("the HTTP server failed"),
-        result = node::serve(settings, Arc::new(RealDisk), readiness) => result,
+        result = node::serve(settings, Arc::new(RealDisk), readiness, jmx) => result,
         () = shutdown => Ok(()),
     }
 }

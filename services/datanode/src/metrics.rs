@@ -8,6 +8,11 @@ use prometheus::{Histogram, HistogramOpts, IntCounter, IntGauge, Opts, exponenti
 pub static METRICS: LazyLock<Metrics> =
     LazyLock::new(|| Metrics::register().expect("the names are valid and distinct"));
 
+/// Makes the metrics visible before their first change.
+pub fn register() {
+    LazyLock::force(&METRICS);
+}
+
 pub struct Metrics {
     pub read_bytes: IntCounter,
     pub written_bytes: IntCounter,

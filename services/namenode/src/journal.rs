@@ -12,6 +12,7 @@ use tokio::sync::{mpsc, oneshot};
 use crate::blocks::BlockManager;
 use crate::consensus::{self, Consensus, NotLeading};
 use crate::error::Result;
+use crate::metrics::METRICS;
 use crate::namespace::{Decided, Edit};
 use crate::store::View;
 
@@ -110,6 +111,7 @@ impl Writer {
         if changes.is_empty() {
             self.consensus.confirm(&basis.view).await??;
         } else {
+            let _timer = METRICS.commit_seconds.start_timer();
             self.consensus.commit(&basis.view, &changes).await??;
         }
         self.blocks.review(&affected);

@@ -15,6 +15,7 @@ use parking_lot::Mutex;
 use crate::blocks::Fleet;
 use crate::error::Result;
 use crate::ids::{BlockId, InodeId};
+use crate::metrics::METRICS;
 use crate::namenode::NameNode;
 use crate::namespace::{Expectation, FileState, Lease, Orphan, Tree};
 
@@ -196,14 +197,17 @@ impl NameNode {
         if tree.superblock()?.refuses_changes() {
             return Ok(overdue);
         }
+        let mut open_files = 0;
         for chain in tree.open_files(InodeId::NONE)? {
             let chain = chain?;
+            open_files += 1;
             let lease = chain.file()?.lease();
             if lease.is_none_or(|lease| self.leases.silence(lease) > self.settings.lease_hard_limit)
             {
                 overdue.push((chain.id(), lease.map(|lease| lease.holder.clone())));
             }
         }
+        METRICS.open_files.set(open_files);
         Ok(overdue)
     }
 }

@@ -16,6 +16,7 @@ use crate::error::{Error, Result, error};
 use crate::grants::{Notary, Readers};
 use crate::journal::{Journal, Writer};
 use crate::leases::Leases;
+use crate::metrics::METRICS;
 use crate::namespace::{Chain, Cluster, Edit, Place, Tree};
 use crate::settings::Settings;
 use crate::store::Room;
@@ -149,6 +150,9 @@ impl NameNode {
                 _ = standing.wait_for(|now| *now != tenure) => Ok(()),
                 stopped = self.lead(term) => stopped,
             };
+            if self.is_active() {
+                METRICS.note_role(false, self.clock.wall_millis());
+            }
             self.consensus.set_active(false);
             self.blocks.fleet.write().end_leading();
             if let Err(error) = stopped {
@@ -175,6 +179,7 @@ impl NameNode {
         self.blocks.open(cluster);
         self.leases.reset();
         self.blocks.begin_leading(term)?;
+        METRICS.note_role(true, self.clock.wall_millis());
         self.consensus.set_active(true);
         tokio::try_join!(
             self.tend_blocks(),

@@ -25,6 +25,7 @@ mod container_protocol;
 mod files;
 mod folders;
 mod health;
+mod jmx;
 mod keeper;
 mod launch;
 mod ledger;
@@ -50,6 +51,7 @@ use howdah_admin_client::Accounts;
 use howdah_config::Configuration;
 use howdah_host::net::Listener;
 use howdah_http::{Gate, Ports};
+use howdah_jmx::Jmx;
 use howdah_security::Security;
 use howdah_telemetry::Readiness;
 use howdah_yarn_client::control::Dialer;
@@ -80,10 +82,13 @@ async fn run_until_stopped(conf: Configuration) -> anyhow::Result<()> {
     settings.node.id.port = masters.local_addr()?.port().into();
     settings.node.http_port = http.address().port().into();
     settings.node.shuffle_port = shuffle.local_addr()?.port().into();
-    metrics::register();
+    metrics::register(settings.node.capacity);
+    let jmx = Jmx::default();
+    jmx::publish(&jmx, settings.node.capacity);
     let worker = Worker::new(settings, &conf)?;
     let readiness = Readiness::new();
     let pages = howdah_telemetry::router(readiness.clone())
+        .merge(jmx.router(&gate))
         .merge(gate.protect(logs::router(worker.clone())));
     let join = async {
         // A node in trouble says so in its hello, before it can be given anything.

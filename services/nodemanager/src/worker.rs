@@ -8,8 +8,8 @@ use bytes::Bytes;
 use howdah_config::Configuration;
 use howdah_yarn_wire::from_node::Message;
 use howdah_yarn_wire::{
-    ApplicationId, Assignment, Completion, ContainerId, Mandate, Running, Stop, check_user,
-    exit_status,
+    ApplicationId, Assignment, Completion, ContainerId, Mandate, Resources, Running, Stop,
+    check_user, exit_status,
 };
 use parking_lot::Mutex;
 use tokio_util::sync::CancellationToken;
@@ -90,13 +90,13 @@ impl Worker {
             ledger.send(Message::Started(Running { container, resources }));
         }
         tracing::debug!(%container, user = assignment.user, "starting a container");
-        METRICS.containers.inc();
+        METRICS.count_start(resources);
         let application =
             self.application(container.application(), &assignment.user, &assignment.mandate);
         application.learn_shuffle_key(&assignment);
         let run = Container::new(self.clone(), application.clone(), assignment).run(stopped);
         let worker = self.clone();
-        application.containers.spawn(async move { worker.note_end(run.await) });
+        application.containers.spawn(async move { worker.note_end(run.await, resources) });
         Ok(())
     }
 
@@ -129,7 +129,7 @@ impl Worker {
         self.applications.get_or_insert(id, new)
     }
 
-    fn note_end(&self, completion: Completion) {
+    fn note_end(&self, completion: Completion, resources: Resources) {
         let Completion { container, exit_status: status, .. } = completion;
         tracing::debug!(%container, status, "a container ended");
         let outcome = match status {
@@ -142,8 +142,7 @@ impl Worker {
             | exit_status::STOPPED_BY_RESOURCE_MANAGER => "stopped",
             _ => "failed",
         };
-        METRICS.containers.dec();
-        METRICS.containers_ended.with_label_values(&[outcome]).inc();
+        METRICS.count_end(resources, outcome);
         self.ledger.lock().end(completion);
     }
 

@@ -9,6 +9,7 @@
 //! | `hadoop` | Hadoop's protocols, for submitters and Java masters |
 //! | `sessions` | gRPC, for watchers, native masters, NodeManagers and administrators |
 //! | `rest` | Hadoop's REST API |
+//! | `metrics`, `jmx` | What Prometheus and Hadoop's monitoring scripts read |
 //! | `record`, `store` | What survives a restart, and its files in HDFS |
 //! | `folders` | The folders in HDFS that each user's jobs need |
 //! | `election` | Which of two ResourceManagers is active |
@@ -18,6 +19,7 @@ mod cluster;
 mod election;
 mod folders;
 mod hadoop;
+mod jmx;
 mod manager;
 mod metrics;
 mod record;
@@ -43,6 +45,7 @@ use howdah_admin_client::Accounts;
 use howdah_config::Configuration;
 use howdah_host::net::Listener;
 use howdah_http::Gate;
+use howdah_jmx::Jmx;
 use howdah_security::Security;
 use howdah_telemetry::Readiness;
 use howdah_yarn_client::logs::Caretaker;
@@ -72,8 +75,9 @@ async fn run_until_stopped(conf: Configuration) -> anyhow::Result<()> {
     let Settings { ref state_folder, control_address, takeover_time, .. } = settings;
     let election = Election::new(&conf, state_folder, control_address, takeover_time)?;
     let http = howdah_http::Ports::bind(&conf, DEFAULT_HTTP_PORT)?;
-    let (readiness, rest) = (Readiness::new(), Arc::default());
-    let daemon = Daemon { conf, security, accounts, settings, election, readiness, rest };
+    let (readiness, rest, jmx) = (Readiness::new(), Arc::default(), Jmx::default());
+    jmx::publish_state(&jmx, settings.client_address, security.is_enforced());
+    let daemon = Daemon { conf, security, accounts, settings, election, readiness, rest, jmx };
     METRICS.active.set(0);
     let history = howdah_job_history::serve(
         &daemon.conf,
@@ -99,6 +103,7 @@ struct Daemon {
     readiness: Readiness,
     /// Set once this is the active.
     rest: Arc<OnceLock<Router>>,
+    jmx: Jmx,
 }
 
 /// Open only on the active, so that whoever dials a standby goes on to the other.
@@ -121,7 +126,8 @@ impl Daemon {
         };
         let gate = Gate::new(&self.conf, self.security.clone(), Arc::new(self.accounts.clone()))?;
         let guarded = gate.protect(Router::new().fallback(delegate));
-        Ok(howdah_telemetry::router(self.readiness.clone()).fallback_service(guarded))
+        let open = howdah_telemetry::router(self.readiness.clone());
+        Ok(open.merge(self.jmx.router(&gate)).fallback_service(guarded))
     }
 
     async fn stand_by_and_serve(&self, shutdown: impl Future<Output = ()>) -> anyhow::Result<()> {
@@ -157,11 +163,13 @@ impl Daemon {
         };
         let rest = rest::router(manager.clone(), &self.conf)?;
         self.rest.get_or_init(|| rest);
+        jmx::publish_cluster(&self.jmx, manager.clone());
         METRICS.active.set(1);
         self.readiness.set(true);
         let (Ports { clients, control }, node_expiry) = (ports, self.settings.node_expiry);
         tokio::select! {
             never = manager.keep_advancing() => match never {},
+            never = METRICS.keep_surveying(&manager) => match never {},
             never = manager.keep_tokens() => match never {},
             ((), never) = join(folders.prepare(), logs.keep_tidying()) => match never {},
             result = hadoop::serve(clients, manager.clone(), conf, security, accounts) => result,

@@ -49,6 +49,24 @@ fn a_job_has_only_its_users_secret_and_a_backup_the_administrators() {
 }
 
 #[test]
+fn a_backup_to_s3_takes_its_keys_from_the_secret_and_needs_no_claim() {
+    let cluster = fixtures::cluster(json!({}));
+    let s3 = json!({"url": "s3a://b/hadoop/", "secretName": "keys", "endpoint": "https://store"});
+    let backup = parse(json!({"schedule": "@daily", "s3": s3}));
+    let job = &backup::cron_job(&site_of(&cluster), &backup, "id")["spec"]["jobTemplate"];
+    let pod = &job["spec"]["template"]["spec"];
+    let words: Vec<String> = parse(pod["containers"][0]["args"].clone());
+    assert_eq!(
+        words.join(" "),
+        "howdah backup --keep 14 -Dfs.s3a.endpoint=https://store -Dfs.s3a.path.style.access=true s3a://b/hadoop/lake"
+    );
+    let variables = pod["containers"][0]["env"].as_array().unwrap();
+    let secret = variables.iter().find(|each| each["name"] == "AWS_SECRET_ACCESS_KEY").unwrap();
+    assert_eq!(secret["valueFrom"]["secretKeyRef"]["name"], "keys");
+    assert!(!pod.to_string().contains("persistentVolumeClaim"));
+}
+
+#[test]
 fn a_new_authority_reaches_clients_and_restarts_no_pod() {
     let cluster = fixtures::cluster(json!({}));
     let objects = |authorities: &str, token_key: &str| {
@@ -121,7 +139,7 @@ fn a_queue_with_submitters_closes_no_other() {
 /// A pod as a NetworkPolicy sees it: its namespace and its labels.
 type Peer = (&'static str, Value);
 
-fn selects(selector: &Value, labels: &Value) -> bool {
+pub(super) fn selects(selector: &Value, labels: &Value) -> bool {
     let mut exact = selector["matchLabels"].as_object().into_iter().flatten();
     let mut lists = selector["matchExpressions"].as_array().into_iter().flatten();
     let has_one = |list: &Value| {
@@ -131,9 +149,9 @@ fn selects(selector: &Value, labels: &Value) -> bool {
 }
 
 /// Which of these ports of the pod `to` the policies leave open to `from`, or to a machine that is no pod.
-fn open_ports(policies: &[Manifest], from: Option<&Peer>, to: &Value) -> Vec<u16> {
-    const PORTS: [u16; 12] =
-        [8020, 8032, 8041, 8042, 8050, 9864, 9865, 9866, 9870, 9871, 13562, 40000];
+pub(super) fn open_ports(policies: &[Manifest], from: Option<&Peer>, to: &Value) -> Vec<u16> {
+    const PORTS: [u16; 13] =
+        [8020, 8032, 8041, 8042, 8050, 8088, 9864, 9865, 9866, 9870, 9871, 13562, 40000];
     let is_peer = |peer: &Value| {
         from.is_some_and(|(namespace, labels)| {
             let is_there = match &peer["namespaceSelector"] {
@@ -170,7 +188,7 @@ fn clients_reach_only_their_ports_and_only_drivers_and_workers_reach_a_jobs() {
     let open = |from: &Peer, to| open_ports(&policies, Some(from), to);
     for stranger in [&client, &impostor] {
         assert_eq!(open(stranger, &namenode), [8020, 9870]);
-        assert_eq!(open(stranger, &manager), [8032]);
+        assert_eq!(open(stranger, &manager), [8032, 8088]);
         assert_eq!(open(stranger, &worker), [8042, 9864, 9865, 9866]);
         assert!(open(stranger, &step).is_empty());
     }

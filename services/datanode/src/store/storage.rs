@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::io::{self, ErrorKind};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use anyhow::{Context, bail, ensure};
@@ -169,6 +169,15 @@ impl Store {
             replicas,
             failed_volumes: self.settings.folders.len() - self.working_volumes().count(),
         }
+    }
+
+    /// Each working volume's folder, the bytes that replicas take there, and the room that is left.
+    pub fn volume_spaces(&self) -> impl Iterator<Item = (&Path, u64, u64)> {
+        let (pools, remaining_bytes) = (self.pools(), self.usage().remaining_bytes);
+        self.working_volumes().map(move |volume| {
+            let used = pools.iter().map(|pool| pool.index.lock().used_bytes_on(volume.id)).sum();
+            (&*volume.root, used, volume.file_system.room_bytes().min(remaining_bytes))
+        })
     }
 
     /// Fails once the configured capacity is used up. Writes under way may finish beyond it.

@@ -83,7 +83,9 @@ impl TestNode {
         let volume = (disk.clone(), settings.store.folders[0].clone());
         let mut tasks = JoinSet::new();
         tasks.spawn(async { namenode.await.unwrap() });
-        tasks.spawn(async { serve(settings, disk, Readiness::new()).await.unwrap() });
+        tasks.spawn(async {
+            serve(settings, disk, Readiness::new(), Default::default()).await.unwrap()
+        });
         let session = sessions.recv().await.unwrap();
         let (hello, full_report, changes) = Default::default();
         let mut node = Self { hello, full_report, session, sessions, changes, tasks, volume };

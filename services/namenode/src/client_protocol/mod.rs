@@ -25,13 +25,14 @@ use howdah_hdfs_wire::exceptions::{RETRIABLE, STANDBY};
 use howdah_hdfs_wire::{CLIENT_PROTOCOL, HA_SERVICE_PROTOCOL};
 use howdah_rpc::{BoxFuture, Call, RemoteError, Service, TokenOwner, Tokens, encode};
 use howdah_security::{Principal, Verifier};
-use prometheus::{IntCounter, IntCounterVec, register_int_counter_vec};
+use prometheus::Histogram;
 use prost::Message;
 
 pub use self::clearances::Clearances;
 use crate::consensus::NotLeading;
 use crate::error::{Error, Result, error};
 use crate::ha_protocol;
+use crate::metrics::METRICS;
 use crate::namenode::NameNode;
 use crate::namespace::{CallId, Edit, User};
 use crate::store::Room;
@@ -118,11 +119,6 @@ fn unsupported(what: &str) -> Error {
     error!(UNSUPPORTED_OPERATION, "{what} is unsupported by Howdah")
 }
 
-static CALLS: LazyLock<IntCounterVec> = LazyLock::new(|| {
-    register_int_counter_vec!("howdah_namenode_calls_total", "Client calls", &["method"])
-        .expect("the metric is registered once")
-});
-
 /// Sends each named method to the [`Context`] method beside it. Boxing keeps a call's state as
 /// small as its own method needs.
 macro_rules! methods {
@@ -135,9 +131,9 @@ macro_rules! methods {
             async fn dispatch(&self) -> Result<Result<Bytes>, RemoteError> {
                 Ok(match self.call.method.as_str() {
                     $($method => {
-                        static COUNTER: LazyLock<IntCounter> =
-                            LazyLock::new(|| CALLS.with_label_values(&[$method]));
-                        COUNTER.inc();
+                        static SECONDS: LazyLock<Histogram> =
+                            LazyLock::new(|| METRICS.call_seconds.with_label_values(&[$method]));
+                        let _timer = SECONDS.start_timer();
                         Box::pin(self.$handler(self.call.decode()?)).await.map(Reply::into_bytes)
                     })*
                     method => Err(unsupported(&format!("The call {method}"))),
@@ -161,6 +157,7 @@ impl Service for ClientProtocol {
         let context = Context { namenode, principal, user, call: &call };
         let answer = context.dispatch().await?;
         context.audit_outcome(&answer);
+        let answer = answer.inspect_err(|error| METRICS.count_failure(error));
         answer.map_err(|error| match namenode.consensus.is_failing_over() {
             // The other NameNode's copy is sound.
             true => Error::from(NotLeading).into(),

@@ -12,6 +12,7 @@ use super::log::Record;
 use super::segments::Segments;
 use super::types::{LogId, Vote};
 use crate::codec::encode;
+use crate::metrics::METRICS;
 use crate::store::{Claim, Reserve, final_error, is_full};
 
 const MAX_QUEUED_WRITES: usize = 256;
@@ -63,6 +64,7 @@ impl Writer {
         if self.has_failed {
             return Err(stopped());
         }
+        let _timer = METRICS.log_write_seconds.start_timer();
         let written = self.reserve.clone().supply(Claim::Log, || self.write_frame(records));
         written.inspect_err(|error| self.has_failed = !is_full(error))
     }

@@ -28,6 +28,16 @@ impl Consensus {
         self.machine.0.room().min(best_peer.unwrap_or(Room::Plenty))
     }
 
+    /// What this voter's own disk has room for.
+    pub fn own_room(&self) -> Room {
+        self.machine.0.room()
+    }
+
+    /// This voter, and those that answered its last survey.
+    pub fn answering_voters(&self) -> usize {
+        1 + self.peers.borrow().iter().flatten().count()
+    }
+
     /// Why no change can be kept, if a lone voter has lost its folder while it runs.
     pub fn folder_loss(&self) -> Option<&String> {
         self.folder_loss.get()

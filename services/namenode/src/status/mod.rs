@@ -1,13 +1,11 @@
-//! What a NameNode says about itself: to the operator and tools, and to Prometheus.
+//! What a NameNode says about itself: to the operator and tools, to Prometheus, and at `/jmx`.
 
+mod gauges;
+mod jmx;
 mod service;
 mod warnings;
 
-use std::time::Duration;
-
 use howdah_control::admin::{self as wire, DataNodeStatus, Role, StatusReply};
-use howdah_telemetry::Readiness;
-use prometheus::register_int_gauge;
 
 pub use self::service::service;
 use crate::blocks::{Fleet, Node, Release};
@@ -15,47 +13,6 @@ use crate::consensus::Standing;
 use crate::error::Result;
 use crate::namenode::NameNode;
 use crate::namespace::{Duty, Tree};
-
-const GAUGE_INTERVAL: Duration = Duration::from_secs(1);
-
-type Gauge = (&'static str, &'static str, fn(&StatusReply) -> u64);
-
-const GAUGES: [Gauge; 16] = [
-    ("active", "1 on the active NameNode", |status| (status.role() == Role::Active).into()),
-    ("inodes", "Files and directories", |status| status.inodes),
-    ("blocks", "Blocks in files", |status| status.blocks),
-    ("missing_blocks", "Blocks with no good replica", |status| status.missing_blocks),
-    ("under_replicated_blocks", "Blocks short of replicas", |status| {
-        status.under_replicated_blocks
-    }),
-    ("misplaced_blocks", "Blocks on too few racks", |status| status.misplaced_blocks),
-    ("blocks_at_risk", "Replicated blocks on one node or rack", |status| status.blocks_at_risk),
-    ("orphaned_replicas", "Replicas of a lost history", |status| status.orphaned_replicas),
-    ("corrupt_replicas", "Replicas that fail their checksums", |status| {
-        status.datanodes.iter().map(|node| node.corrupt_replicas).sum()
-    }),
-    ("bytes_to_balance", "Bytes that the balancer has to move", |status| status.bytes_to_balance),
-    ("rolled_back", "1 while the DataNodes have seen a later namespace", |status| {
-        status.rolled_back.into()
-    }),
-    ("warnings", "Ways in which the cluster is weaker than it should be", |status| {
-        status.warnings.len() as u64
-    }),
-    ("live_datanodes", "DataNodes that are connected and have reported", |status| {
-        count(status, |node| node.live)
-    }),
-    ("stale_datanodes", "Live DataNodes that have fallen silent", |status| {
-        count(status, |node| node.stale)
-    }),
-    ("dead_datanodes", "DataNodes that have been given up", |status| count(status, |n| n.dead)),
-    ("draining_datanodes", "DataNodes that are to stop and may not yet", |status| {
-        count(status, |node| !node.waiting_for.is_empty())
-    }),
-];
-
-fn count(status: &StatusReply, wanted: fn(&DataNodeStatus) -> bool) -> u64 {
-    status.datanodes.iter().filter(|node| wanted(node)).count() as u64
-}
 
 impl NameNode {
     fn status(&self) -> Result<StatusReply> {
@@ -135,22 +92,6 @@ impl NameNode {
             may_stop,
             blocks_to_move: blocks_left,
             waiting_for: waiting_for.unwrap_or_default(),
-        }
-    }
-
-    /// Keeps the readiness probe and the gauges current.
-    pub async fn publish_status(&self, readiness: Readiness) -> anyhow::Result<()> {
-        let register =
-            |(name, help, _): &Gauge| register_int_gauge!(format!("howdah_namenode_{name}"), *help);
-        let gauges = GAUGES.iter().map(register).collect::<prometheus::Result<Vec<_>>>()?;
-        let mut standing = self.consensus.watch_standing();
-        loop {
-            readiness.set(*standing.borrow_and_update() != Standing::Waiting);
-            let status = self.status()?;
-            for (gauge, (.., value)) in gauges.iter().zip(GAUGES) {
-                gauge.set(value(&status) as i64);
-            }
-            drop(tokio::time::timeout(GAUGE_INTERVAL, standing.changed()).await);
         }
     }
 }
