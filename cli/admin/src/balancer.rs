@@ -31,7 +31,7 @@ const NO_MOVE_PROGRESS: u8 = 253;
 const IO_EXCEPTION: u8 = 252;
 
 #[derive(Debug, PartialEq)]
-struct Options {
+pub(crate) struct Options {
     threshold_percent: f64,
     max_idle_iterations: Option<u32>,
 }
@@ -55,7 +55,7 @@ pub async fn balancer(conf: Configuration, args: Vec<String>) -> ExitCode {
     print(&format!("{verdict}. Exiting...\n{took}\n")).map_or(IO_EXCEPTION, |()| code).into()
 }
 
-fn parse(args: &[String]) -> Result<Options> {
+pub(crate) fn parse(args: &[String]) -> Result<Options> {
     let mut options = Options { threshold_percent: 10.0, max_idle_iterations: Some(5) };
     let mut args = args.iter();
     while let Some(flag) = args.next() {

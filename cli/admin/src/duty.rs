@@ -16,7 +16,7 @@ use crate::{control, print};
 const SECOND: Duration = Duration::from_secs(1);
 
 #[derive(Debug, PartialEq)]
-struct Order {
+pub(crate) struct Order {
     request: SetDutyRequest,
     waits: bool,
 }
@@ -46,7 +46,7 @@ pub async fn forget(conf: &Configuration, nodes: &[&str]) -> Result<()> {
     Ok(())
 }
 
-fn parse(duty: Duty, mut arguments: &[&str]) -> Result<Order> {
+pub(crate) fn parse(duty: Duty, mut arguments: &[&str]) -> Result<Order> {
     let (mut nodes, mut waits) = (Vec::new(), false);
     // Zero leaves it to the NameNode.
     let mut length = Duration::ZERO;

@@ -9,6 +9,8 @@ mod balancer;
 mod dfsadmin;
 mod duty;
 mod fsck;
+#[cfg(fuzzing)]
+pub mod fuzzing;
 mod haadmin;
 mod lsof;
 mod menu;

@@ -41,7 +41,7 @@ pub async fn change(conf: &Configuration, command: &str, arguments: &[&str]) -> 
     Ok(())
 }
 
-fn parse_limit(text: &str, is_space: bool) -> Result<u64> {
+pub(crate) fn parse_limit(text: &str, is_space: bool) -> Result<u64> {
     match crate::parse_size(text).filter(|&number| number < i64::MAX as u64) {
         // A directory always holds one name, its own. The second number is Hadoop's "unchanged".
         Some(0) if !is_space => {

@@ -14,6 +14,8 @@ mod copier;
 mod failure;
 mod filters;
 mod finish;
+#[cfg(fuzzing)]
+pub mod fuzzing;
 mod job;
 mod layout;
 mod options;

@@ -2,10 +2,14 @@
 
 #![allow(dead_code, reason = "only their parsers are called")]
 
+#[path = "../../../libs/jmx/src/pattern.rs"]
+pub mod bean_pattern;
 #[path = "../../../cli/yarn/src/flags.rs"]
 pub mod flags;
 #[path = "../../../services/mapreduce/src/examples/java_regex.rs"]
 pub mod java_regex;
+#[path = "../../../services/nodemanager/src/process.rs"]
+pub mod process;
 #[path = "../../../services/nodemanager/src/launch/script.rs"]
 pub mod script;
 #[path = "../../../services/resourcemanager/src/election/seat.rs"]

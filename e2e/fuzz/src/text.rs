@@ -10,7 +10,7 @@ use howdah_mapreduce::api::{Data, Descending};
 use howdah_mapreduce::fuzzing as mapreduce;
 use howdah_yarn_wire::{ApplicationId, AttemptId, ContainerId};
 
-use crate::included::{flags, java_regex, script, seat, size};
+use crate::included::{bean_pattern, flags, java_regex, process, script, seat, size};
 use crate::{Parser, pair, text, texts};
 
 pub const PARSERS: &[Parser] = &[
@@ -122,11 +122,60 @@ pub const PARSERS: &[Parser] = &[
         seeds: || texts(&["a\0\0\x01\x02\x03\x04b"]),
         feed: read_typed_key,
     },
+    Parser {
+        name: "tool-options",
+        seeds: || {
+            texts(&[
+                "-update -delete -pugpaxt -m 4 -bandwidth 1.5 -filters f a b",
+                "-threshold 5 -idleiterations -1",
+                "-wait -for 2h node 10g",
+                "-write -nrFiles 2 -size 1MB",
+                "-operation create_write -maps 2 -numberOfFiles 9",
+                "-r 2 -totalOrder 0.1 100 4 in out",
+            ])
+        },
+        feed: |input| {
+            let args = Vec::from_iter(text(input).split(' ').map(String::from));
+            howdah_admin::fuzzing::command_line(&args);
+            mapreduce::example_options(&args);
+            howdah_distcp::fuzzing::command_line(args);
+        },
+    },
+    Parser {
+        name: "object",
+        seeds: || texts(&["s3a://bucket/a//b\0c", OBJECTS]),
+        feed: |input| {
+            let (first, second) = pair(input);
+            let second = text(second);
+            _ = howdah_object_store::ObjectUrl::parse(&first).map(|url| url.join(&second));
+            howdah_object_store::fuzzing::reply(&first, &second);
+        },
+    },
+    Parser {
+        name: "bean-name",
+        seeds: || texts(&["Had*:service=Name?ode,*\0service=NameNode,name=FSNamesystem"]),
+        feed: |input| {
+            let (pattern, name) = pair(input);
+            _ = bean_pattern::Pattern::parse(&pattern).map(|it| it.matches("Hadoop", &text(name)));
+        },
+    },
+    Parser {
+        name: "process",
+        seeds: || texts(&["7 (a) b) S 1 7 7 0 -1 64 0 0 0 0 0 0 0 0 20 0 1 0 900 4096 3"]),
+        feed: |input| _ = process::Process::parse(&text(input)),
+    },
 ];
 
 const SETTINGS: &str = "<?xml version='1.0'?><configuration>\
 <property><name>a</name><value>${b}/${env.HOME:-x}&amp;</value><final>true</final></property>\
 <property name='b' value='${a}${user.name}'/></configuration>";
+
+const OBJECTS: &str = "a/\0<ListBucketResult><EncodingType>url</EncodingType>\
+<IsTruncated>true</IsTruncated><NextContinuationToken>t</NextContinuationToken>\
+<Contents><Key>a/b%20c</Key><Size>1</Size><ETag>e</ETag>\
+<LastModified>2027-01-01T00:00:00.000Z</LastModified></Contents>\
+<CommonPrefixes><Prefix>a/d/</Prefix></CommonPrefixes>\
+<Upload><Key>k</Key><UploadId>u</UploadId></Upload></ListBucketResult>";
 
 fn read_settings(xml: &str) {
     let mut conf = Configuration::new();

@@ -11,6 +11,8 @@
 mod blocking;
 mod bucket;
 mod error;
+#[cfg(fuzzing)]
+pub mod fuzzing;
 mod listing;
 mod request;
 mod settings;

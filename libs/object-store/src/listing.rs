@@ -27,7 +27,7 @@ impl Entry {
 }
 
 #[derive(Debug, PartialEq)]
-struct Page {
+pub(crate) struct Page {
     entries: Vec<Entry>,
     next: Option<String>,
 }
@@ -81,7 +81,7 @@ impl Bucket {
 }
 
 /// Callers cut `prefix` off each key and use the rest as a path, so every key must have it.
-fn parse(xml: &str, prefix: &str) -> Option<Page> {
+pub(crate) fn parse(xml: &str, prefix: &str) -> Option<Page> {
     let document = Document::parse(xml).ok()?;
     let root =
         Some(document.root_element()).filter(|root| root.has_tag_name("ListBucketResult"))?;

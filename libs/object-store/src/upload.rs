@@ -114,7 +114,7 @@ impl Bucket {
 }
 
 /// Also returns whether there are more.
-fn parse_uploads(reply: &[u8]) -> Option<(Vec<UploadId>, bool)> {
+pub(crate) fn parse_uploads(reply: &[u8]) -> Option<(Vec<UploadId>, bool)> {
     let document = roxmltree::Document::parse(std::str::from_utf8(reply).ok()?).ok()?;
     let root = document.root_element();
     let uploads = root.children().filter(|node| node.has_tag_name("Upload")).map(|node| {

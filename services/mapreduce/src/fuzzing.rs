@@ -6,6 +6,7 @@ use howdah_config::Configuration;
 pub use crate::client::fuzzing::*;
 use crate::encoding::decode;
 use crate::engine::{Merger, Records, Run};
+pub use crate::examples::fuzzing::*;
 use crate::io::WritableType;
 use crate::job::JobFile;
 use crate::keys::{Keys, Partitioner};

@@ -20,7 +20,8 @@ use rustix::process::{self, Pid, Signal, WaitOptions};
 use tokio::io::AsyncWriteExt;
 
 use crate::blocking;
-use crate::processes::{Process, ProcessTable};
+use crate::process::Process;
+use crate::processes::ProcessTable;
 use crate::sandbox::{self, Rules};
 
 /// From SIGTERM to SIGKILL.

@@ -11,7 +11,7 @@
 //! | `launch` | A container's variables, and the shell script of a Hadoop launch |
 //! | `keeper` | The small process above each container that lets nothing outlive it |
 //! | `sandbox` | What a container may reach, and the kernel's means of holding it to that |
-//! | `processes` | Who descends from whom, and how much memory they use |
+//! | `process`, `processes` | Who descends from whom, and how much memory they use |
 //! | `health` | Whether the node should get new work, and the limit on scratch space |
 //! | `shuffle` | The HTTP server for map output |
 //! | `logs` | Serves containers' logs and moves them to HDFS |
@@ -32,6 +32,7 @@ mod ledger;
 mod logs;
 mod machine;
 mod metrics;
+mod process;
 mod processes;
 #[cfg(test)]
 mod samples;

@@ -4,7 +4,7 @@ use std::fs;
 use std::num::NonZero;
 use std::path::{Path, PathBuf};
 
-use crate::processes::number_after;
+use crate::process::number_after;
 
 /// Room for a native master and a task, however small the machine.
 const LEAST_MEMORY_MB: u64 = 1024;

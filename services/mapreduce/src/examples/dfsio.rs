@@ -39,7 +39,7 @@ pub fn plan() -> Plan {
     Plan::map::<Transfer>("TestDFSIO").reduce::<Accumulate>()
 }
 
-struct Options {
+pub(super) struct Options {
     test: Option<String>,
     files: u32,
     file_bytes: u64,
@@ -48,7 +48,7 @@ struct Options {
 }
 
 impl Options {
-    fn parse(mut args: Arguments) -> Result<Self> {
+    pub(super) fn parse(mut args: Arguments) -> Result<Self> {
         let results = "TestDFSIO_results.log".to_owned();
         let mut this =
             Self { test: None, files: 1, file_bytes: MIB, buffer_bytes: 1_000_000, results };

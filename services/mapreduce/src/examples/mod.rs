@@ -5,6 +5,8 @@
 
 mod arguments;
 mod dfsio;
+#[cfg(fuzzing)]
+pub mod fuzzing;
 mod grep;
 pub mod java_regex;
 mod nnbench;

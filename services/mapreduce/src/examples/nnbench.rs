@@ -50,7 +50,7 @@ enum Operation {
 }
 
 #[derive(Serialize, Deserialize)]
-struct Options {
+pub(super) struct Options {
     operation: Operation,
     maps: u32,
     reducers: u32,
@@ -66,7 +66,7 @@ struct Options {
 
 impl Options {
     /// Also returns the operation's name.
-    fn parse(mut args: Arguments) -> Result<(String, Self)> {
+    pub(super) fn parse(mut args: Arguments) -> Result<(String, Self)> {
         let mut name = String::new();
         let mut this = Self {
             operation: Operation::CreateWrite,

@@ -27,7 +27,7 @@ pub const COMMAND: Command = Command {
 
 const REDUCERS_PER_HOST: &str = "mapreduce.sort.reducesperhost";
 
-struct Options {
+pub(super) struct Options {
     reducers: Option<u32>,
     input: InputSpec,
     types: (WritableType, WritableType),
@@ -84,7 +84,7 @@ pub fn in_total_order(
 }
 
 impl Options {
-    fn parse(conf: &Configuration, mut args: Arguments) -> Result<Self> {
+    pub(super) fn parse(conf: &Configuration, mut args: Arguments) -> Result<Self> {
         let (mut reducers, mut sample_size, mut paths) = (None, None, Vec::new());
         let (mut input_format, mut is_text_output) = (InputFormat::SequenceFile, false);
         let (mut key, mut value) = (WritableType::Bytes, WritableType::Bytes);
