@@ -82,6 +82,7 @@ spec:
                     description: A PersistentVolumeClaim of yours in this namespace. Backups go in a folder named after the cluster.
                     maxLength: 253
                     minLength: 1
+                    nullable: true
                     type: string
                   keep:
                     default: 14
@@ -90,6 +91,38 @@ spec:
                     maximum: 10000.0
                     minimum: 1.0
                     type: integer
+                  s3:
+                    description: An S3-compatible store, in place of a claim.
+                    nullable: true
+                    properties:
+                      endpoint:
+                        description: For a store other than Amazon's, such as `https://s3.example.com`. The bucket is then named in the path.
+                        maxLength: 512
+                        minLength: 1
+                        nullable: true
+                        type: string
+                      region:
+                        description: The bucket's region, unless it is `us-east-1`.
+                        maxLength: 64
+                        minLength: 1
+                        nullable: true
+                        type: string
+                      secretName:
+                        description: A Secret with `AWS_ACCESS_KEY_ID`, `AWS_SECRET_ACCESS_KEY` and perhaps `AWS_SESSION_TOKEN`.
+                        maxLength: 253
+                        minLength: 1
+                        type: string
+                      url:
+                        description: '`s3a://BUCKET` or `s3a://BUCKET/FOLDER`. Backups go in a folder below it, named after the cluster.'
+                        maxLength: 512
+                        type: string
+                        x-kubernetes-validations:
+                        - message: write s3a://BUCKET/FOLDER
+                          rule: self.matches('^s3a?://[A-Za-z0-9][-A-Za-z0-9._]*(/|$)')
+                    required:
+                    - secretName
+                    - url
+                    type: object
                   schedule:
                     description: 'When to save, in UTC, as in a CronJob: `0 3 * * *` or `@hourly`.'
                     maxLength: 128
@@ -98,9 +131,11 @@ spec:
                     - message: write five cron fields, such as '0 3 * * *', or one of @hourly, @daily, @weekly, @monthly and @yearly
                       rule: self.matches('^(@(yearly|monthly|weekly|daily|hourly)|[-0-9*/,]+( +[-0-9A-Za-z*?/,]+){4})$')
                 required:
-                - claimName
                 - schedule
                 type: object
+                x-kubernetes-validations:
+                - message: give either claimName or s3
+                  rule: has(self.claimName) != has(self.s3)
               dataNodes:
                 default:
                   compute:
@@ -600,16 +635,50 @@ spec:
                     description: The PersistentVolumeClaim that holds the backup.
                     maxLength: 253
                     minLength: 1
+                    nullable: true
                     type: string
                   file:
-                    description: The backup's path in that claim. By default it is the newest in the folder named after the cluster.
+                    description: The backup's path in that claim, or below `s3.url`. By default it is the newest in the folder named after the cluster.
                     maxLength: 1024
                     minLength: 1
                     nullable: true
                     type: string
-                required:
-                - claimName
+                  s3:
+                    description: The S3-compatible store that holds the backup, in place of a claim.
+                    nullable: true
+                    properties:
+                      endpoint:
+                        description: For a store other than Amazon's, such as `https://s3.example.com`. The bucket is then named in the path.
+                        maxLength: 512
+                        minLength: 1
+                        nullable: true
+                        type: string
+                      region:
+                        description: The bucket's region, unless it is `us-east-1`.
+                        maxLength: 64
+                        minLength: 1
+                        nullable: true
+                        type: string
+                      secretName:
+                        description: A Secret with `AWS_ACCESS_KEY_ID`, `AWS_SECRET_ACCESS_KEY` and perhaps `AWS_SESSION_TOKEN`.
+                        maxLength: 253
+                        minLength: 1
+                        type: string
+                      url:
+                        description: '`s3a://BUCKET` or `s3a://BUCKET/FOLDER`. Backups go in a folder below it, named after the cluster.'
+                        maxLength: 512
+                        type: string
+                        x-kubernetes-validations:
+                        - message: write s3a://BUCKET/FOLDER
+                          rule: self.matches('^s3a?://[A-Za-z0-9][-A-Za-z0-9._]*(/|$)')
+                    required:
+                    - secretName
+                    - url
+                    type: object
                 type: object
+                x-kubernetes-validations:
+                - message: give either claimName or s3
+                  rule: has(self.claimName) != has(self.s3)
               security:
                 default:
                   authentication: token

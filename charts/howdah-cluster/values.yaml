@@ -40,4 +40,5 @@ resourceManager: {}
 # external: {serviceType: NodePort}
 
 # backup: {schedule: "@hourly", claimName: backups, keep: 48}
+# backup: {schedule: "@hourly", s3: {url: "s3a://backups", secretName: backup-keys}}
 # restore: {claimName: backups}

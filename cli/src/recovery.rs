@@ -28,7 +28,8 @@ pub fn restore(conf_dir: Option<&Path>, args: RestoreArgs) -> Result<ExitCode> {
         "there is a namespace in {}, and a restore overwrites nothing; move that away first",
         folders_of(&taken)
     );
-    let summary = howdah_namenode::restore(&voters.confs[0], crate::backup::open(&args.file)?)
+    let backup = crate::backup::open(&voters.confs[0], &args.file)?;
+    let summary = howdah_namenode::restore(&voters.confs[0], backup)
         .with_context(|| format!("nothing was restored from {}", args.file.display()))?;
     let folder = folder_of(&voters.confs[0]);
     writeln!(io::stdout(), "Restored {summary} into {folder}\n{AFTER_A_LOSS}")?;

@@ -62,7 +62,7 @@ pub async fn restore(pass: &Pass<'_>, snapshot: &Snapshot) -> anyhow::Result<Opt
     if unfinished.is_none() {
         let patch = json!({"metadata": {"annotations": {annotation::RESTORING: null}}});
         kubernetes.patch(&kind_of::<PersistentVolumeClaim>(), &claim.metadata, patch).await?;
-        let message = format!("start from the backup in claim {}", source.claim_name);
+        let message = format!("start from the backup in {}", source.place());
         kubernetes.record(pass.object, Event::normal("Restored", message)).await;
         // Its pod would keep both claims from ever being deleted.
         kubernetes.delete(&job_kind, &job.metadata, DeleteParams::background()).await?;

@@ -18,7 +18,7 @@ mod security;
 mod size;
 mod yarn;
 
-pub use backup::{Backup, Restore};
+pub use backup::{Backup, Restore, S3Folder};
 pub use cluster::{Exposure, External, HadoopCluster, HadoopClusterStatus};
 pub use condition::{Condition, Conditions, kind};
 pub use job::{

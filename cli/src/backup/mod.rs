@@ -1,5 +1,7 @@
 //! `howdah backup`.
 
+mod bucket;
+
 use std::fs::File;
 use std::io::{self, ErrorKind, IsTerminal, Read, Write};
 use std::path::Path;
@@ -9,7 +11,7 @@ use anyhow::{Context, Result, bail, ensure};
 use futures::TryStreamExt;
 use howdah_admin::control;
 use howdah_admin_client::Nameservice;
-use howdah_config::Configuration;
+use howdah_config::{Configuration, take_generic_options};
 use howdah_control::voters::SaveRequest;
 use howdah_control::voters::backups_client::BackupsClient;
 use howdah_namenode::{Summary, describe_backup, verify_backup};
@@ -21,9 +23,14 @@ use crate::client;
 const STANDARD_STREAM: &str = "-";
 
 pub fn run(conf_dir: Option<&Path>, args: BackupArgs) -> Result<ExitCode> {
-    let BackupArgs { file, verify, force, settings } = args;
+    let BackupArgs { file, verify, force, keep, settings } = args;
+    let url = bucket::url(&file)?;
+    ensure!(keep.is_none() || url.is_some(), "--keep is unsupported for a local folder");
     if verify {
-        let summary = verify_backup(open(&file)?)
+        let mut conf =
+            if url.is_some() { crate::load_site(conf_dir)? } else { Configuration::new() };
+        take_generic_options(&mut conf, &mut settings.into_options())?;
+        let summary = verify_backup(open(&conf, &file)?)
             .with_context(|| format!("cannot use {}", file.display()))?;
         writeln!(io::stdout(), "{} is whole: {summary}", file.display())?;
         return Ok(ExitCode::SUCCESS);
@@ -33,8 +40,10 @@ pub fn run(conf_dir: Option<&Path>, args: BackupArgs) -> Result<ExitCode> {
     if file == Path::new(STANDARD_STREAM) {
         ensure!(!io::stdout().is_terminal(), "a backup is not text; redirect it or name a file");
         let stream = async { download(&control(&conf).await?, io::stdout()).await };
-        let summary = crate::block_on(Some(1), stream)??;
+        let (summary, _) = crate::block_on(Some(1), stream)??;
         writeln!(io::stderr(), "Saved {summary}")?;
+    } else if let Some(url) = url {
+        crate::block_on(Some(1), bucket::run(&conf, &url, keep, force))??;
     } else {
         let summary = crate::block_on(Some(1), save(&conf, &file, force))?
             .with_context(|| format!("nothing was saved to {}", file.display()))?;
@@ -43,8 +52,11 @@ pub fn run(conf_dir: Option<&Path>, args: BackupArgs) -> Result<ExitCode> {
     Ok(ExitCode::SUCCESS)
 }
 
-/// A backup file, or standard input.
-pub fn open(file: &Path) -> Result<Box<dyn Read + Send>> {
+/// A backup file or object, or standard input.
+pub fn open(conf: &Configuration, file: &Path) -> Result<Box<dyn Read + Send>> {
+    if let Some(url) = bucket::url(file)? {
+        return Ok(Box::new(bucket::open(conf, &url)?));
+    }
     if file == Path::new(STANDARD_STREAM) {
         return Ok(Box::new(io::stdin()));
     }
@@ -59,7 +71,7 @@ async fn save(conf: &Configuration, file: &Path, force: bool) -> Result<Summary>
     let mut aside = tempfile::Builder::new();
     let aside = aside.prefix(".howdah-backup-").tempfile_in(&folder)?;
     let summary = tokio::select! {
-        summary = download(&nameservice, aside.reopen()?) => summary?,
+        summary = download(&nameservice, aside.reopen()?) => summary?.0,
         () = howdah_telemetry::shutdown_signal() => bail!("interrupted"),
     };
     check_may_replace(file, &summary, is_rolled_back, force)?;
@@ -69,8 +81,6 @@ async fn save(conf: &Configuration, file: &Path, force: bool) -> Result<Summary>
     Ok(summary)
 }
 
-/// A NameNode that lost its folder comes back as a new, empty cluster, or from an old copy. A nightly
-/// job must not put either in place of the backup that is about to be needed.
 fn check_may_replace(file: &Path, new: &Summary, is_rolled_back: bool, force: bool) -> Result<()> {
     let metadata = match file.symlink_metadata() {
         Err(error) if error.kind() == ErrorKind::NotFound => return Ok(()),
@@ -80,8 +90,18 @@ fn check_may_replace(file: &Path, new: &Summary, is_rolled_back: bool, force: bo
     if force || metadata.len() == 0 {
         return Ok(());
     }
-    match describe_backup(File::open(file)?) {
-        Ok(old) if old.cluster_id != new.cluster_id => {
+    check_is_successor(describe_backup(File::open(file)?), &new.cluster_id, is_rolled_back)
+}
+
+/// A NameNode that lost its folder comes back as a new, empty cluster, or from an old copy. A nightly
+/// job must not put either in place of the backup that is about to be needed.
+fn check_is_successor(
+    old: io::Result<Summary>,
+    cluster_id: &str,
+    is_rolled_back: bool,
+) -> Result<()> {
+    match old {
+        Ok(old) if old.cluster_id != cluster_id => {
             bail!("it holds another cluster's backup ({old}); --force replaces it")
         }
         Ok(_) if is_rolled_back => {
@@ -93,10 +113,10 @@ fn check_may_replace(file: &Path, new: &Summary, is_rolled_back: bool, force: bo
 }
 
 /// Checks the bytes on their way to `output`, so that success means a backup that can be restored.
-async fn download(
+async fn download<W: Write + Send + 'static>(
     nameservice: &Nameservice,
-    output: impl Write + Send + 'static,
-) -> Result<Summary> {
+    output: W,
+) -> Result<(Summary, W)> {
     let save = async |channel| BackupsClient::new(channel).save(SaveRequest {}).await;
     let parts = nameservice.call(save).await?;
     let bytes = parts.map_ok(|part| part.data).map_err(|status| {
@@ -105,7 +125,7 @@ async fn download(
     let mut copying = Copying { input: SyncIoBridge::new(StreamReader::new(bytes)), output };
     let check = move || {
         let summary = verify_backup(&mut copying)?;
-        copying.output.flush().map(|()| summary)
+        copying.output.flush().map(|()| (summary, copying.output))
     };
     tokio::task::spawn_blocking(check).await?.context("the backup failed")
 }
