@@ -39,9 +39,9 @@ JVM_OPTIONS = [
 ]
 
 
-def maven(goal: str, selection: str, into: Path) -> None:
+def maven(goal: str, selection: str, into: Path, pom: Path = HERE / "pom.xml") -> None:
     host.require("mvn", "maven")
-    quietly: Command = ["mvn", "--batch-mode", "--quiet", "--file", HERE / "pom.xml"]
+    quietly: Command = ["mvn", "--batch-mode", "--quiet", "--file", pom]
     host.run([*quietly, f"{PLUGIN}:{goal}", selection, f"-DoutputDirectory={into}"])
 
 

@@ -103,6 +103,18 @@ class Howdah(Cluster):
         (self.folder / daemon).rename(self.folder / f"{daemon}.lost")
         (self.folder / daemon).touch()
 
+    def restore_daemon(self, daemon: str) -> None:
+        """Gives a lost daemon its folder back, so that its next restart succeeds."""
+        home = self.folder / daemon
+        home.unlink()
+        (self.folder / f"{daemon}.lost").rename(home)
+
+    def http_address(self, daemon: str) -> tuple[str, int]:
+        """The IP address and HTTP port of a running daemon, which are on its command line."""
+        words = Path(f"/proc/{self.pid(daemon)}/cmdline").read_text().split("\0")
+        settings = dict(word[2:].split("=", 1) for word in words if word.startswith("-D"))
+        return settings["howdah.bind.host"], int(settings["howdah.http.port"])
+
     def namenode_address(self, protocol: str) -> str:
         return self.setting(f"dfs.namenode.{protocol}-address.howdah.nn0")
 
