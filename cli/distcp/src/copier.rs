@@ -73,7 +73,7 @@ impl<'a> Copier<'a> {
             self.advance(PATH_COST);
             Ok(())
         };
-        files.try_for_each_concurrent(FILES_IN_FLIGHT, |work| settle(work)).await
+        files.try_for_each_concurrent(FILES_IN_FLIGHT, settle).await
     }
 
     fn advance(&self, cost: u64) {

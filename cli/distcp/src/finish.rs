@@ -44,7 +44,7 @@ pub async fn delete(
         anyhow::Ok(())
     };
     let batches = extras.batches()?;
-    extras.items(batches).try_for_each_concurrent(CALLS_IN_FLIGHT, |extra| delete(extra)).await?;
+    extras.items(batches).try_for_each_concurrent(CALLS_IN_FLIGHT, delete).await?;
     let place = if uses_trash { ", to the trash" } else { "" };
     report::info(format!("Deleted {} from target: {root}{place}", deleted.get()));
     Ok(())
@@ -93,10 +93,7 @@ pub async fn preserve_folders(
     };
     let preserving = async {
         for (_, batches) in depths.into_iter().rev() {
-            folders
-                .items(batches)
-                .try_for_each_concurrent(CALLS_IN_FLIGHT, |work| preserve_one(work))
-                .await?;
+            folders.items(batches).try_for_each_concurrent(CALLS_IN_FLIGHT, &preserve_one).await?;
         }
         Ok(())
     };

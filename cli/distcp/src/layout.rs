@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use crate::failure::Refusal;
 use crate::options::{Options, Sources};
 use crate::rules::Existing;
-use crate::store::{Entry, Links, Location, Resolver, Store, join};
+use crate::store::{Entry, Kind, Links, Location, Resolver, Store, join};
 
 /// A path in one of the sources' stores.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -103,6 +103,9 @@ impl Operands {
     /// `target` is what was there before any run of this command.
     pub async fn lay_out(&self, options: &Options, target: Option<&Entry>) -> Result<Layout> {
         let is_syncing = options.rules.existing != Existing::Keep;
+        if let Some(Kind::Other(reason)) = target.map(|entry| &entry.kind) {
+            bail!(Refusal::Input(format!("cannot replace {}: {reason}", self.target)));
+        }
         let is_onto_file = target.is_some_and(|entry| !entry.is_folder());
         match &self.sources[..] {
             [only] if !only.entry.is_folder() && (is_onto_file || target.is_none()) => {

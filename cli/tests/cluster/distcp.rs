@@ -138,7 +138,7 @@ fn start_slow_copy(cluster: &Cluster) -> std::process::Child {
     (0..5).for_each(|number| cluster.put(&format!("/from/small-{number}"), "text"));
     cluster.put("/from/large", vec![1; 3 << 20]);
     let mut command = cluster.command(&["distcp", "-bandwidth", "0.4", "/from", "/to"]);
-    let client = command.stderr(Stdio::piped()).spawn().unwrap();
+    let client = command.stderr(Stdio::piped()).spawn().expect("howdah runs");
     let finished = || cluster.line("dfs -ls -C /to/small-*").stdout.lines().count();
     wait_until("the small files are copied", || finished() == 5);
     client

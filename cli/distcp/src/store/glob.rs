@@ -6,8 +6,6 @@ use howdah_hdfs_client::NameGlob;
 
 use super::{Entry, Links, Location};
 
-const SPECIAL: [char; 5] = ['*', '?', '[', '{', '\\'];
-
 impl Location {
     /// Everything that this path matches as a pattern.
     pub async fn glob(&self) -> Result<Vec<(Self, Entry)>> {
@@ -17,13 +15,22 @@ impl Location {
                 .map(|status| (self.store.at(status.path.as_str()), status.into()))
                 .collect());
         }
-        let mut candidates = vec![self.store.at("/")];
-        for part in self.path.split('/').filter(|part| !part.is_empty()) {
-            candidates = match part.contains(SPECIAL) {
-                true => children_matching(candidates, &NameGlob::new(part)?).await?,
-                false => candidates.iter().map(|folder| folder.child(part)).collect(),
-            };
+        let mut candidates = Vec::new();
+        for names in NameGlob::for_paths(&self.path)? {
+            let mut paths = vec![self.store.at("/")];
+            for name in names {
+                paths = match name.literal() {
+                    Some(name) => {
+                        self.store.check_name(&name)?;
+                        paths.iter().map(|folder| folder.child(&name)).collect()
+                    }
+                    None => children_matching(paths, &name).await?,
+                };
+            }
+            candidates.extend(paths);
         }
+        candidates.sort_by(|a, b| a.path.cmp(&b.path));
+        candidates.dedup_by(|a, b| a.path == b.path);
         let mut matches = Vec::new();
         for candidate in candidates {
             matches.extend(candidate.stat().await?.map(|entry| (candidate, entry)));
