@@ -22,7 +22,7 @@ class Tally:
         self.failed += 1
         print(f"FAIL {name}\n{textwrap.indent(reason, '       ')}", flush=True)
 
-    def run(self, name: str, case: Callable[[], None]) -> None:
+    def run(self, name: str, case: Callable[[], object]) -> None:
         print(f"---- {name}", flush=True)
         started = time.monotonic()
         try:
