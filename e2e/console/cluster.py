@@ -1,6 +1,7 @@
 """Signing in, the cluster's health, and what holds for every page."""
 
 import os
+import re
 import signal
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -132,6 +133,30 @@ def failover(stage: Stage) -> None:
             files.round_trip(stage, tab, "/after")
 
 
+def no_quorum(stage: Stage) -> None:
+    with stage.tab() as tab, tab.refused("503"):
+        with frozen(stage.cluster, "namenode-1"), frozen(stage.cluster, "namenode-2"):
+            tab.shows("The cluster needs attention", "No NameNode is active")
+            tab.snap("overview-down")
+        tab.shows("The cluster is healthy")
+        tab.go("snapshots")
+
+
+def announcement(stage: Stage) -> None:
+    """`howdah up` prints an address that holds no secret."""
+    cluster = Howdah(stage.scratch / "plain", Shape())
+    cluster.spawn("up", cluster.tool("up", "--dir", cluster.folder, "--datanodes=1"))
+    try:
+        log, pattern = cluster.folder / "up.log", r"console is at (\S+); `howdah console`"
+        host.wait_until("it is printed", lambda: re.search(pattern, log.read_text()))
+        with stage.tab(re.findall(pattern, log.read_text())[0]) as tab:
+            tab.shows("Sign in to Howdah")
+            tab.page.goto(tab.url.removesuffix("console/"))
+            same(tab.page.url, tab.url)
+    finally:
+        cluster.kill()
+
+
 def tour(stage: Stage, cluster: Howdah, scheme: str) -> None:
     """Each kind of call that the console makes, on a cluster of another kind."""
     with cluster:
@@ -145,12 +170,13 @@ def tour(stage: Stage, cluster: Howdah, scheme: str) -> None:
             expect(tab.main.locator(".card")).to_be_visible()
             jobs.open_job(tab, QUOTES)
             expect(tab.main.locator("h1")).to_contain_text("succeeded")
-            jobs.expect_log(tab, "attempt_")
+            jobs.expect_logs(tab)
             if cluster.auth == "simple":
                 tab.press("Sign out", tab.page.locator("aside"))
                 tab.main.get_by_label("User name").fill(MARKUP.split()[0])
                 tab.press("Sign in")
                 expect(tab.page.locator(".user")).to_contain_text(MARKUP.split()[0])
+                tab.shows("Overview")
                 with tab.refused("403"):
                     tab.go("files", path="/tour")
                     tab.press("New folder")
@@ -158,22 +184,24 @@ def tour(stage: Stage, cluster: Howdah, scheme: str) -> None:
                     expect(tab.dialog).to_contain_text("Permission denied")
 
 
-QUEUES = {
+SETTINGS = {
     "yarn.scheduler.capacity.root.queues": "default,etl",
     "yarn.scheduler.capacity.root.etl.capacity": "60",
     "yarn.scheduler.capacity.root.etl.maximum-capacity": "80",
     "yarn.nodemanager.resource.cpu-vcores": "2",
+    # Or else the health would depend on how full this machine's disk is.
+    "howdah.datanode.capacity": "2g",
 }
 
 
 def simple(stage: Stage) -> None:
-    cluster = Howdah(stage.scratch / "simple", Shape(workers=1), auth="simple", settings=QUEUES)
+    cluster = Howdah(stage.scratch / "simple", Shape(workers=1), auth="simple", settings=SETTINGS)
     tour(stage, cluster, "http://")
 
 
 def encrypted(stage: Stage) -> None:
-    settings = {**QUEUES, "howdah.security.encryption": "true"}
+    settings = {**SETTINGS, "howdah.security.encryption": "true"}
     tour(stage, Howdah(stage.scratch / "tls", Shape(workers=1), settings=settings), "https://")
 
 
-CASES = [sign_in, keyboard, health, failover, simple, encrypted]
+CASES = [sign_in, keyboard, health, failover, no_quorum, announcement, simple, encrypted]

@@ -34,6 +34,10 @@ def browse(stage: Stage) -> None:
         tab.answer("Create", "new")
         expect(tab.link("new")).to_be_visible()
         tab.snap("files")
+        # "it's" is the last name before "iu", and other scripts come before all of ASCII.
+        for typed, first in {"iu": "new", "it": QUOTES, SCRIPTS[0]: SCRIPTS}.items():
+            tab.main.get_by_label("Jump to a name").fill(typed)
+            expect(tab.main.locator(".row-link").first).to_have_text(first)
         tab.link("new").click()
         tab.shows("This folder is empty")
         tab.press("Rename")
@@ -147,7 +151,14 @@ def transfers(stage: Stage) -> None:
         tab.answer("Replace")
         expect(tab.row("none")).to_contain_text("4 B")
         same(stage.cluster.shell("-cat", "/transfers/none"), "some")
-        same(stage.names("/transfers"), sorted([*files, SCRIPTS]))
+        dragged = tab.page.evaluate_handle("""() => {
+            const transfer = new DataTransfer();
+            transfer.items.add(new File(["12345"], "dropped"));
+            return transfer;
+        }""")
+        tab.main.locator(".card").dispatch_event("drop", {"dataTransfer": dragged})
+        expect(tab.row("dropped")).to_contain_text("5 B")
+        same(set(stage.names("/transfers")), {*files, SCRIPTS, "dropped"})
 
         stage.put("/transfers", {"page.html": page})
         token = stage.cluster.token()
@@ -287,8 +298,8 @@ def large_folder(stage: Stage) -> None:
     count = fill_large_folder(stage)
     with stage.tab() as tab:
         first = tab.main.locator(".row-link").first
-        listings: list[str] = []
-        tab.page.on("request", lambda it: "LISTSTATUS" in it.url and listings.append(it.url))
+        urls: list[str] = []
+        tab.page.on("request", lambda request: urls.append(request.url))
         times = [time.monotonic()]
 
         def begins_at(index: int) -> None:
@@ -309,7 +320,7 @@ def large_folder(stage: Stage) -> None:
         expect(tab.main.locator("tbody tr")).to_have_count(50)
         expect(tab.main.get_by_role("button", name="Next")).to_be_disabled()
         # The work of a step must not grow with the folder.
-        same(len(listings), 5)
+        same(sum("LISTSTATUS" in url for url in urls), 5)
         steps = zip(("open", "next", "previous", "jump"), times, times[1:], strict=False)
         took = ", ".join(f"{name} {end - start:.2f} s" for name, start, end in steps)
         step(f"{count:,} entries: {took}")

@@ -13,10 +13,11 @@ MAPS = 6
 
 
 def submit(stage: Stage, name: str, folder: str, script: str) -> None:
-    """Starts a job whose mappers run `script` with their one line in $line."""
+    """Starts a job whose mappers log some markup, and run `script` with their input in $line."""
     stage.put(f"{folder}/in", {f"{index}": f"{index}\n".encode() for index in range(MAPS)})
     mapper = stage.scratch / "mapper.sh"
-    mapper.write_text(f"#!/bin/sh\nread -r line\n{script}\necho $line\n")
+    log = f"echo {shlex.quote(MARKUP)} >&2"
+    mapper.write_text(f"#!/bin/sh\nread -r line\n{log}\n{script}\necho $line\n")
     settings = {"job.name": name, "job.queuename": "etl", "map.speculative": "false"}
     options = [f"-Dmapreduce.{key}={value}" for key, value in settings.items()]
     options += ["-files", str(mapper), "-input", f"{folder}/in", "-output", f"{folder}/out"]
@@ -31,17 +32,17 @@ def open_job(tab: Tab, name: str) -> None:
     expect(tab.main.locator("h1")).to_contain_text(name)
 
 
-def expect_log(tab: Tab, text: str) -> None:
+def expect_logs(tab: Tab) -> None:
+    """The master's is shown first."""
     tab.link("Logs").click()
-    logs = tab.main.get_by_role("navigation", name="Logs").get_by_role("link")
-    logs.filter(has_text="stderr").filter(has_not_text="stderr0 B").last.click()
-    expect(tab.main.locator("pre")).to_contain_text(text)
+    expect(tab.main.locator("pre")).to_contain_text("attempt_")
+    tab.main.locator('a[href$="_000002&file=stderr"]').click()
+    expect(tab.main.locator("pre")).to_contain_text(MARKUP)
 
 
 def finished(stage: Stage) -> None:
     name = f"{QUOTES} {SCRIPTS}"
     script = f"""
-        echo {shlex.quote(MARKUP)} >&2
         case $mapreduce_task_attempt_id in *_m_000002_0) exit 3;; esac
         echo {shlex.quote(f"reporter:counter:{SCRIPTS},{MARKUP},1000")} >&2
         sleep 0.$((line + 3))"""
@@ -58,17 +59,14 @@ def finished(stage: Stage) -> None:
         group = tab.main.locator(".card").filter(has=tab.page.get_by_role("heading", name=SCRIPTS))
         expect(group.locator("td")).to_have_text([MARKUP, f"{MAPS},000"])
         tab.snap("job-counters")
-        expect_log(tab, "attempt_")
+        expect_logs(tab)
         with tab.refused("404"):
             tab.go("job", id="application_1_0001")
             tab.shows("is unknown")
 
 
 def running(stage: Stage) -> None:
-    script = f"""
-        echo {shlex.quote(MARKUP)} >&2
-        if [ $line -ge 3 ]; then sleep 900; fi
-        sleep $line"""
+    script = "if [ $line -ge 3 ]; then sleep 900; else sleep $line; fi"
     submit(stage, MARKUP, "/running", script)
     with stage.tab() as tab, stage.tab(stage.link("--user", "bob")) as bob:
         open_job(tab, MARKUP)
@@ -76,7 +74,7 @@ def running(stage: Stage) -> None:
         tab.shows("3 done · 3 running")
         expect(tab.main.locator(".timeline .bar.map.running")).to_have_count(3)
         tab.snap("job-running")
-        expect_log(tab, MARKUP)
+        expect_logs(tab)
         tab.snap("job-logs")
 
         open_job(bob, MARKUP)
@@ -103,7 +101,7 @@ def running(stage: Stage) -> None:
         tab.press("Kill")
         tab.answer("Kill")
         expect(tab.main.locator("h1")).to_contain_text("killed")
-        expect(tab.main.locator(".timeline .bar.killed")).to_have_count(3)
+        expect(tab.main.locator(".timeline .bar.map.killed")).to_have_count(3)
         listed = stage.howdah("job", "-list", "all")
         host.expect(re.search("KILLED", listed), f"no job was killed:\n{listed}")
         same(stage.names("/running"), ["in"])

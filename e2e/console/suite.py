@@ -32,7 +32,7 @@ def main() -> int:
     expect.set_options(timeout=PATIENCE_MS)
     with (
         host.scratch() as scratch,
-        Howdah(scratch / "cluster", Shape(racks=3), ha=True, settings=cluster.QUEUES) as howdah,
+        Howdah(scratch / "cluster", Shape(racks=3), ha=True, settings=cluster.SETTINGS) as howdah,
         sync_playwright() as playwright,
         playwright.chromium.launch(
             executable_path=shutil.which("chromium"),

@@ -60,6 +60,7 @@ function toggleTheme() {
 
 async function signOut() {
   leavePage();
+  history.replaceState(null, "", "#/");
   await endSession().finally(forgetInAllTabs);
 }
 

@@ -26,10 +26,13 @@ export function address(page, values = {}) {
 
 export const fileAddress = (path, values) => address("files", { path, ...values });
 
-/** A listing starts after a name. This is one that comes just before `name`. */
+/**
+ * A listing starts after a name. This is one that comes just before `name`. As in Hadoop, names are
+ * in the order of their signed bytes, which starts with U+0080 and ends with U+007F.
+ */
 export function justBefore(name) {
   const letters = [...name];
   const last = letters.pop()?.codePointAt(0);
-  if (!last) return letters.join("");
-  return letters.join("") + String.fromCodePoint(last === 0xe000 ? 0xd7ff : last - 1, 0x10ffff);
+  if (!last || last === 0x80) return letters.join("");
+  return letters.join("") + String.fromCodePoint(last === 0xe000 ? 0xd7ff : last - 1, 0x7f, 0x7f);
 }

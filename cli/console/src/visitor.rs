@@ -12,7 +12,7 @@ use howdah_http::Gate;
 use howdah_job::Jobs;
 use howdah_security::{Keys, Principal, Refusal, Security};
 use howdah_webhdfs::Callers;
-use tokio::sync::{Semaphore, SemaphorePermit};
+use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
 use crate::failure::{Failure, Result};
 
@@ -28,14 +28,14 @@ pub struct Console {
     conf: Configuration,
     /// A NameNode without client settings still runs, and says why here.
     callers: howdah_hdfs_client::Result<Callers>,
-    loads: Semaphore,
+    loads: Arc<Semaphore>,
 }
 
 impl Console {
     pub fn new(conf: &Configuration, gate: &Gate, accounts: Accounts) -> Self {
         let conf = impatient(conf);
         let callers = FileSystem::new(&conf).map(|own| Callers::new(own, gate, accounts));
-        Self { conf, callers, loads: Semaphore::new(MAX_LOADS) }
+        Self { conf, callers, loads: Arc::new(Semaphore::new(MAX_LOADS)) }
     }
 
     /// The daemon's settings without its keys, since a peer that saw its certificate would take us
@@ -95,7 +95,7 @@ impl Visitor {
     }
 
     /// Waits for a turn to load something that a user has written.
-    pub async fn turn(&self) -> Result<SemaphorePermit<'_>> {
-        Ok(self.console.loads.acquire().await?)
+    pub async fn turn(&self) -> Result<OwnedSemaphorePermit> {
+        Ok(self.console.loads.clone().acquire_owned().await?)
     }
 }

@@ -85,7 +85,8 @@ function tasks({ job: it, attempts, attemptCount, nowMs }) {
     ["State", ({ state }) => stateBadge(state)],
     ["Host", ({ host }) => named(host)],
     ["Started", ({ startedMs }) => when(startedMs), "muted"],
-    ["Time", (attempt) => duration(length(attempt)), "number"],
+    // An attempt whose end nobody saw is recorded as ending when it began.
+    ["Time", (attempt) => (length(attempt) > 0 ? duration(length(attempt)) : "unknown"), "number"],
     ["Diagnostics", ({ diagnostics }) => h("div.lines.muted", diagnostics), "name"],
   ];
   const order = `${number(telling.length)} of ${counted(attemptCount, "attempt")}: the failed, the running, and then the slowest.`;

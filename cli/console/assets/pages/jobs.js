@@ -20,7 +20,7 @@ export function jobTable({ jobs: all, nowMs }, { isBrief = false } = {}) {
   const columns = [
     ["Job", title, "name"],
     ["State", ({ state }) => stateBadge(state)],
-    ["Progress", progress],
+    all.some(isActive) && ["Progress", progress],
     ["User", ({ user }) => named(user)],
     !isBrief && ["Queue", ({ queue }) => named(queue), "muted"],
     !isBrief && ["Submitted", ({ submittedMs }) => when(submittedMs), "muted"],

@@ -55,7 +55,13 @@ function tiles({ storage, namespace, datanodes, compute, nodemanagers, isDetaile
   const live = datanodes.filter(({ state }) => state !== "dead" && state !== "silent").length;
   return [
     storage &&
-      tile("nodes", "Stored", bytes(storage.used), `${bytes(storage.remaining)} free of ${bytes(storage.capacity)}`, meter(taken, "Disk space taken", fullness(taken))),
+      tile(
+        "nodes",
+        "Free space",
+        bytes(storage.remaining),
+        `Of ${bytes(storage.capacity)} · ${bytes(storage.used)} stored`,
+        meter(taken, "Disk space taken", fullness(taken)),
+      ),
     namespace && tile("files", "Files and folders", number(namespace.names), counted(namespace.blocks, "block")),
     isDetailed && namespace
       ? tile("nodes", "Live DataNodes", `${live} of ${datanodes.length}`, `On ${counted(new Set(datanodes.map(({ rack }) => rack)).size, "rack")}`)

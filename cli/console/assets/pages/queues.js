@@ -7,6 +7,11 @@ import { address } from "../paths.js";
 import { card, heading, meter, named, rowLink, table } from "../widgets.js";
 
 const REFRESH_MS = 2000;
+const LEGEND = [
+  ["span.promise", "Guarantee"],
+  ["span.bar.warning", "Using more than that"],
+  ["span.beyond", "Beyond the limit"],
+];
 
 function name({ path }) {
   const parts = path.split(".");
@@ -42,7 +47,7 @@ export function queues({ view, signal, poll }) {
     const { scheduler, capacity, queues: all } = await get("queues", {}, signal);
     const sortKey = ({ path }) => path.replaceAll(".", "\0");
     all.sort((a, b) => (sortKey(a) < sortKey(b) ? -1 : 1));
-    const legend = h("div.legend", h("span", h("span.promise"), "Guarantee"), h("span", h("span.beyond"), "Beyond the limit"));
+    const legend = h("div.legend", LEGEND.map(([mark, meaning]) => h("span", h(mark), meaning)));
     update(
       view,
       heading("Queues", `The ${scheduler} scheduler shares ${memory(capacity.memoryMb)} and ${counted(capacity.vcores, "core")}.`),

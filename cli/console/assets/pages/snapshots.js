@@ -73,7 +73,7 @@ async function showChanges(path, oldsnapshotname) {
   const { diffList } = (await hdfs("GET", "GETSNAPSHOTDIFF", path, { oldsnapshotname })).SnapshotDiffReport;
   const columns = [
     ["Change", ({ type }) => badge(...CHANGES[type])],
-    ["Path", ({ sourcePath, targetPath }) => [named(sourcePath || "."), targetPath && [" → ", named(targetPath)]], "name"],
+    ["Path", ({ sourcePath, targetPath }) => [sourcePath ? named(sourcePath) : h("span.muted", "The folder itself"), targetPath && [" → ", named(targetPath)]], "name"],
   ];
   show("Changes since the snapshot", (close) => [
     table(columns, diffList.slice(0, MAX_SHOWN), "Nothing has changed."),

@@ -51,7 +51,7 @@ export async function trash({ view, signal, reload }) {
   const removed = ({ path }) => {
     const [checkpoint] = names(path.slice(root.length));
     const parts = checkpoint.match(/^(\d\d)(\d\d)(\d\d)(\d\d)(\d\d)/);
-    return parts ? `Before 20${parts.slice(1, 4).join("-")} ${parts.slice(4).join(":")}` : "Lately";
+    return parts ? `Before 20${parts.slice(1, 4).join("-")} ${parts.slice(4).join(":")}` : "Since the last checkpoint";
   };
   const tools = ({ path, original }) =>
     h(

@@ -83,15 +83,16 @@ pub async fn show(visitor: Visitor, Path(id): Path<String>) -> Reply {
 
 pub async fn kill(visitor: Visitor, Path(id): Path<String>) -> Reply {
     let (id, jobs) = (application(&id)?, visitor.jobs()?);
+    jobs.client.kill(id).await?;
+    let turn = visitor.turn().await?;
     // In a task of its own, so that closing the page does not leave it half done.
-    let work = async move {
-        jobs.client.kill(id).await?;
-        let _turn = visitor.turn().await?;
-        // Whoever may kill another user's job need have no right to its files.
-        let fault = jobs.wind_up(id).await.err().map(|error| format!("{error:#}"));
-        Ok(Json(json!({"fault": fault})))
-    };
-    tokio::spawn(work).await?
+    let winding_up = tokio::spawn(async move {
+        let _turn = turn;
+        jobs.wind_up(id).await
+    });
+    // Whoever may kill another user's job need have no right to its files.
+    let fault = winding_up.await?.err().map(|error| format!("{error:#}"));
+    Ok(Json(json!({"fault": fault})))
 }
 
 async fn describe(jobs: &Jobs, mut report: Report) -> Result<Job> {

@@ -36,13 +36,13 @@ pub async fn show(visitor: Visitor, place: Query<Place>) -> Result<Json<Preview>
     let path = path_in(place)?;
     let mut reader = visitor.fs.open(&path).await?;
     reader.expect_end(reader.len().min(MAX_READ_BYTES));
-    // A task of its own keeps the turn until the thread is done, even if the browser has gone.
-    let work = async move {
-        let _turn = visitor.turn().await?;
-        let decode = move || preview(path.name(), reader.blocking(), Instant::now() + MAX_TIME);
-        Ok(Json(tokio::task::spawn_blocking(decode).await?))
+    let turn = visitor.turn().await?;
+    let decode = move || {
+        // The thread keeps the turn, since it goes on even if the browser has gone.
+        let _turn = turn;
+        preview(path.name(), reader.blocking(), Instant::now() + MAX_TIME)
     };
-    tokio::spawn(work).await?
+    Ok(Json(tokio::task::spawn_blocking(decode).await?))
 }
 
 fn preview(name: &str, file: impl Read, deadline: Instant) -> Preview {
