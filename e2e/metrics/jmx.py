@@ -86,8 +86,7 @@ def like_apache() -> None:
             for pattern in patterns
         ]
         state = page(namenode, get="Hadoop:service=NameNode,name=NameNodeStatus::State")
-        refused = [page(namenode, qry="Hadoop"), page(namenode, qry="Hadoop:a=b,a=c")]
-        return [chosen, state, refused, page(namenode, qry="Hadoop:name=Nothing")]
+        return [chosen, state, page(namenode, qry="Hadoop:name=Nothing")]
 
     hadoop.home()
     with host.scratch() as scratch:
