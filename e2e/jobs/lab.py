@@ -111,7 +111,8 @@ class Lab(Howdah):
     def as_user(self, *command: Argument) -> Command:
         """Some jobs leave files in the current folder, so that is the scratch folder."""
         token = [] if self.auth == "simple" else [f"{hadoop.TOKEN_FILE}={self.token_file(USER)}"]
-        return ["env", f"--chdir={self.scratch}", f"HADOOP_USER_NAME={USER}", *token, *command]
+        names = [f"{variable}={USER}" for variable in ("HADOOP_USER_NAME", "USER", "LOGNAME")]
+        return ["env", f"--chdir={self.scratch}", *names, *token, *command]
 
     def java(self, *classes: Path) -> Command:
         """A JVM with Apache's client, and the cluster's settings as `howdah up` wrote them."""
