@@ -90,6 +90,35 @@ def keyboard(stage: Stage) -> None:
         tab.snap("narrow")
 
 
+def row_keys(stage: Stage) -> None:
+    """A key acts on the row that has the focus, and not on the folder around it."""
+    stage.put("/rows", {"a": b"", "b": b"the second file", "c": b""})
+    stage.howdah("dfsadmin", "-allowSnapshot", "/rows")
+    with stage.tab() as tab:
+        keys, rows = tab.page.keyboard, tab.main.locator(".row-link")
+        tab.go("files", path="/rows")
+        keys.type("jj")
+        with tab.page.expect_download() as download:
+            keys.press("d")
+        same(download.value.path().read_bytes(), b"the second file")
+        keys.type("rb2\n")
+        expect(rows).to_have_text(["a", "b2", "c"])
+        expect(tab.link("b2")).to_be_focused()
+        keys.press("Delete")
+        expect(tab.dialog).to_contain_text("/rows/b2 goes to your trash")
+        for key in ("Space", "Tab", "Tab", "Enter"):
+            keys.press(key)
+        expect(rows).to_have_text(["a", "c"])
+        expect(tab.link("c")).to_be_focused()
+        same(stage.names("/rows"), ["a", "c"])
+
+        stage.cluster.shell("-createSnapshot", "/rows", "then")
+        tab.go("files", path="/rows", tab="snapshots")
+        keys.press("j")
+        keys.press("Delete")
+        expect(tab.dialog).to_contain_text("Delete the snapshot?")
+
+
 @contextmanager
 def frozen(cluster: Howdah, daemon: str) -> Iterator[None]:
     pid = cluster.pid(daemon)
@@ -117,6 +146,21 @@ def health(stage: Stage) -> None:
             tab.snap("racks-degraded")
         tab.go("")
         tab.shows("The cluster is healthy")
+
+
+def maintenance(stage: Stage) -> None:
+    """A node that has leave to be away is no less away."""
+    with stage.tab() as tab:
+        stage.howdah("dfsadmin", "-enterMaintenance", "-wait", "127.0.0.12")
+        try:
+            with frozen(stage.cluster, "datanode-2"):
+                tab.go("nodes")
+                tab.shows("in maintenance")
+                tab.go("")
+                expect(tab.main.locator(".tile").filter(has_text="Live")).to_contain_text("2 of 3")
+        finally:
+            stage.howdah("dfsadmin", "-recommission", "127.0.0.12")
+        tab.shows("The cluster is healthy", "3 of 3")
 
 
 def failover(stage: Stage) -> None:
@@ -204,4 +248,15 @@ def encrypted(stage: Stage) -> None:
     tour(stage, Howdah(stage.scratch / "tls", Shape(workers=1), settings=settings), "https://")
 
 
-CASES = [sign_in, keyboard, health, failover, no_quorum, announcement, simple, encrypted]
+CASES = [
+    sign_in,
+    keyboard,
+    row_keys,
+    health,
+    maintenance,
+    failover,
+    no_quorum,
+    announcement,
+    simple,
+    encrypted,
+]

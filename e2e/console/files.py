@@ -7,6 +7,7 @@ import random
 import struct
 import time
 import zlib
+from concurrent.futures import ThreadPoolExecutor
 
 import fastavro
 from playwright.sync_api import expect
@@ -16,15 +17,17 @@ from bench.testbed.suite import step
 
 from .stage import MARKUP, NAMES, QUOTES, SCRIPTS, Stage, Tab, same
 
-LARGE_FOLDER_CPU_SECONDS = 20
-BATCH = 2000
+LARGE_FOLDER_CPU_SECONDS = 10
+BATCH = 50_000
+CLIENTS = 32
 
 
 def browse(stage: Stage) -> None:
-    stage.put("/browse", {name: name.encode() for name in [*NAMES, "evil\u202etxt.exe"]})
+    stage.put("/browse", {name: name.encode() for name in [*NAMES, "evil\u202etxt.exe", " a  b"]})
     with stage.tab() as tab:
         tab.go("files", path="/browse")
         tab.shows("evil\u2039U+202E\u203atxt.exe")
+        same(tab.link("a b").locator("bdi").inner_text(), " a  b")
         for name in NAMES:
             tab.link(name).click()
             expect(tab.main.locator("h1")).to_have_text(name)
@@ -80,6 +83,8 @@ def previews(stage: Stage) -> None:
     files = {
         "table.csv": table,
         "table.csv.gz": gzip.compress(table),
+        "excel.csv": '\ufeff"a,b",c\n1,2\n'.encode(),
+        "words.tsv": b'a,b,c\tcount\n"Oh,\t1\nno"\t2\n',
         "page.html.bz2": bz2.compress(MARKUP.encode()),
         "pairs": sequence_file({MARKUP: QUOTES, "key": SCRIPTS}),
         "events.avro": avro_file(),
@@ -96,6 +101,10 @@ def previews(stage: Stage) -> None:
         tab.snap("preview-csv")
         tab.press("Show as text")
         expect(tab.main.locator("pre")).to_contain_text("city,note,people")
+        tab.go("files", path="/previews/excel.csv")
+        expect(tab.main.locator("th.cell")).to_have_text(["a,b", "c"])
+        tab.go("files", path="/previews/words.tsv")
+        expect(cells).to_have_text(['"Oh,', "1", 'no"', "2"])
         tab.go("files", path="/previews/page.html.bz2")
         expect(tab.main.locator("pre")).to_have_text(MARKUP)
         tab.go("files", path="/previews/pairs")
@@ -287,10 +296,18 @@ def open_files(stage: Stage) -> None:
 
 
 def fill_large_folder(stage: Stage) -> int:
+    """With folders, which take one call each, and from many clients, which share commits."""
+
+    def make(indexes: range) -> None:
+        stage.cluster.shell("-mkdir", *(f"/large/{index:07}" for index in indexes))
+
+    stage.cluster.shell("-mkdir", "/large")
     count, budget = 0, stage.cluster.cpu_seconds() + LARGE_FOLDER_CPU_SECONDS
-    while count < stage.entries if stage.entries else stage.cluster.cpu_seconds() < budget:
-        stage.put("/large", {f"{index:07}": b"" for index in range(count, count + BATCH)})
-        count += BATCH
+    with ThreadPoolExecutor(CLIENTS) as pool:
+        while count < stage.entries if stage.entries else stage.cluster.cpu_seconds() < budget:
+            batch = range(count, count + BATCH)
+            list(pool.map(make, (batch[client::CLIENTS] for client in range(CLIENTS))))
+            count += BATCH
     return count
 
 

@@ -1,7 +1,7 @@
 """Does each task of the web console in headless Chromium.
 
 --screenshots FOLDER saves each page in light and dark.
---entries N sets the size of the large folder, which is otherwise what 20 s of CPU make.
+--entries N sets the size of the large folder, in steps of 50,000. It is otherwise what 10 s of CPU make.
 """
 
 import argparse

@@ -5,6 +5,8 @@ import { h } from "./dom.js";
 import { button } from "./widgets.js";
 
 const STEPS = { j: 1, ArrowDown: 1, k: -1, ArrowUp: -1 };
+/** These act on the row that has the focus, and only otherwise on what the page shows. */
+const ROW_KEYS = ["d", "r", "Delete"];
 const HELP = [
   ["j k", "Next and previous row, as with the arrows"],
   ["Enter", "Open the row"],
@@ -15,7 +17,7 @@ const HELP = [
   ["n", "New folder"],
   ["d", "Download"],
   ["r", "Rename"],
-  ["Delete", "Move to the trash"],
+  ["Delete", "Remove"],
   ["t", "Light or dark"],
   ["?", "This list"],
 ];
@@ -38,8 +40,8 @@ function moveRow(step) {
   return Boolean(next);
 }
 
-function press(attribute, key) {
-  const target = document.querySelector(`[${attribute}="${CSS.escape(key)}"]`);
+function press(attribute, key, within = document) {
+  const target = within.querySelector(`[${attribute}="${CSS.escape(key)}"]`);
   target?.click();
   return Boolean(target);
 }
@@ -49,8 +51,10 @@ function handle({ key, target }, previousKey) {
   if (target.matches("[data-search]") && (key === "ArrowDown" || key === "Enter")) return moveRow(1);
   if (target.matches("input, textarea, select")) return false;
   if (previousKey === "g") return press("data-go", key);
+  const row = target.closest("tr");
+  if (row && ROW_KEYS.includes(key)) return press("data-row-key", key, row);
   // Elsewhere the arrows go on scrolling.
-  if (key in STEPS) return (key.length === 1 || target.closest("tr")) && moveRow(STEPS[key]);
+  if (key in STEPS) return (key.length === 1 || row) && moveRow(STEPS[key]);
   const search = key === "/" && document.querySelector("[data-search]");
   if (search) search.focus();
   return search || press("data-key", key);

@@ -36,8 +36,9 @@ export function button(label, onclick, { symbol, tone = "plain", key, disabled }
   return h(`button.${tone}`, properties, symbol && icon(symbol), label);
 }
 
-export function iconButton(symbol, label, onclick) {
-  return h("button.bare", { type: "button", onclick, title: label, "aria-label": label }, icon(symbol));
+/** `key` is a shortcut that presses it while the focus is in its row. */
+export function iconButton(symbol, label, onclick, key) {
+  return h("button.bare", { type: "button", onclick, title: label, "aria-label": label, "data-row-key": key }, icon(symbol));
 }
 
 export function meter(fraction, label, tone = "accent") {

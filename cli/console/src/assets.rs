@@ -17,8 +17,8 @@ const INDEX: &str = include_str!("../assets/index.html");
 const FILES: &[(&str, &str)] = files!(
     "api.js" "console.css" "csv.js" "dialogs.js" "dom.js" "format.js" "icon.svg" "icons.js"
     "keys.js" "main.js" "paths.js" "session.js" "timeline.js" "uploads.js" "widgets.js"
-    "pages/blocks.js" "pages/files.js" "pages/folder.js" "pages/job.js" "pages/jobs.js"
-    "pages/logs.js" "pages/nodes.js" "pages/open-files.js" "pages/overview.js"
+    "pages/blocks.js" "pages/changes.js" "pages/files.js" "pages/folder.js" "pages/job.js"
+    "pages/jobs.js" "pages/logs.js" "pages/nodes.js" "pages/open-files.js" "pages/overview.js"
     "pages/permissions.js" "pages/preview.js" "pages/queues.js" "pages/sign-in.js"
     "pages/snapshots.js" "pages/trash.js"
 );

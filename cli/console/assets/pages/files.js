@@ -1,17 +1,17 @@
 // One file or folder: where it is, what can be done to it, and its tabs.
 
-import { download, hdfs, post, rename } from "../api.js";
-import { ask, reporting, toast } from "../dialogs.js";
+import { download, hdfs } from "../api.js";
+import { reporting } from "../dialogs.js";
 import { fill, h } from "../dom.js";
 import { bytes, mode, number } from "../format.js";
-import { fileAddress, isInSnapshot, join, nameOf, names, parentOf } from "../paths.js";
-import { button, facts, field, named, notice, tabs, textInput, when } from "../widgets.js";
+import { fileAddress, isInSnapshot, join, nameOf, names } from "../paths.js";
+import { button, facts, named, notice, tabs, when } from "../widgets.js";
 import { blocks } from "./blocks.js";
+import { changesTo } from "./changes.js";
 import { folder } from "./folder.js";
 import { permissions } from "./permissions.js";
 import { preview } from "./preview.js";
 import { snapshots } from "./snapshots.js";
-import { askToDelete, askToRestore, originOf } from "./trash.js";
 
 const TITLES = { contents: "Contents", preview: "Preview", blocks: "Blocks", permissions: "Permissions", snapshots: "Snapshots" };
 
@@ -70,47 +70,9 @@ function summaryOf(status) {
 
 function actions({ me }, path, isFolder) {
   const goTo = (target) => (location.hash = fileAddress(target));
-  const leaveAfter = (question) => async () => (await question()) && goTo(parentOf(path));
-  const offered = [
-    !isFolder && button("Download", reporting(() => download(path)), { symbol: "download", tone: "primary", key: "d" }),
-  ];
   if (path === "/") return button("My home", () => goTo(me.home), { symbol: "folder" });
-  if (isInSnapshot(path)) return offered;
-  const origin = originOf(path, me);
-  if (origin) {
-    const restore = button("Restore", leaveAfter(() => askToRestore(path, origin)), { symbol: "restore" });
-    return [offered, restore, button("Delete", leaveAfter(() => askToDelete(path)), { symbol: "trash", key: "Delete" })];
-  }
-  const askToRename = () =>
-    ask({
-      title: "Rename or move",
-      content: field("New name, or a whole path", textInput("name", nameOf(path), { required: true })),
-      verb: "Rename",
-      act: async ({ name }) => {
-        const target = join(name.startsWith("/") ? "" : parentOf(path), name);
-        await rename(path, target);
-        goTo(target);
-      },
-    });
   return [
-    offered,
-    button("Rename", askToRename, { symbol: "rename", key: "r" }),
-    button("Remove", leaveAfter(() => askToDiscard(path)), { symbol: "trash", key: "Delete" }),
+    !isFolder && button("Download", reporting(() => download(path)), { symbol: "download", tone: "primary", key: "d" }),
+    changesTo(path, me, goTo).map(({ verb, start, symbol, key }) => button(verb, start, { symbol, key })),
   ];
-}
-
-function askToDiscard(path) {
-  return ask({
-    title: "Remove it?",
-    content: [
-      h("p", named(path), " goes to your trash, from where you can restore it."),
-      h("label.check", h("input", { type: "checkbox", name: "skipsTrash" }), "Skip the trash, and delete it for good"),
-    ],
-    verb: "Remove",
-    isGrave: true,
-    act: async ({ skipsTrash }) => {
-      await (skipsTrash ? hdfs("DELETE", "DELETE", path, { recursive: true }) : post("discard", { path }));
-      toast("good", named(nameOf(path)), skipsTrash ? " is deleted." : " is in the trash.");
-    },
-  });
 }

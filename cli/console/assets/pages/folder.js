@@ -8,10 +8,11 @@ import { icon } from "../icons.js";
 import { fileAddress, isInSnapshot, join, justBefore } from "../paths.js";
 import { upload } from "../uploads.js";
 import { badge, button, card, field, hint, iconButton, named, rowLink, searchBox, table, textInput, when } from "../widgets.js";
+import { changesTo } from "./changes.js";
 
 const PAGE = 100;
 
-export async function folder({ view, path, status, setStatus, params, signal }) {
+export async function folder({ view, path, status, setStatus, params, me, signal }) {
   const [list, pager] = [h("div"), h("div.pager")];
   /** The names that the pages so far began after. A listing cannot be read backwards. */
   let starts = params.after ? ["", params.after] : [""];
@@ -30,9 +31,11 @@ export async function folder({ view, path, status, setStatus, params, signal }) 
     const entries = found.slice(0, PAGE);
     const hasMore = found.length > PAGE || remainingEntries > 0;
     const hadFocus = [list, pager].some((part) => part.contains(document.activeElement));
+    const focusedRow = [...list.querySelectorAll("tbody tr")].indexOf(document.activeElement.closest("tr"));
+    const place = wanted === starts ? Math.min(Math.max(focusedRow, 0), entries.length - 1) : 0;
     starts = wanted;
     if (view.isConnected) history.replaceState(null, "", fileAddress(path, { after }));
-    fill(list, entryTable(path, entries, after ? "No name comes at or after that." : "This folder is empty."));
+    fill(list, entryTable(path, entries, changesOf, after ? "No name comes at or after that." : "This folder is empty."));
     fill(
       pager,
       hint(after || hasMore ? `${number(entries.length)} of ${number(status.childrenNum)}` : counted(entries.length, "item")),
@@ -41,10 +44,11 @@ export async function folder({ view, path, status, setStatus, params, signal }) 
         button("Next", () => go([...starts, entries.at(-1).pathSuffix]), { key: "]", disabled: !hasMore }),
       ],
     );
-    if (hadFocus) list.querySelector(".row-link")?.focus();
+    if (hadFocus) list.querySelectorAll(".row-link")[place]?.focus();
   }
   const quietly = (error) => signal.aborted || toast("critical", error.message);
   const go = (wanted) => load(wanted).catch(quietly);
+  const changesOf = (entryPath) => changesTo(entryPath, me, () => refresh().catch(quietly));
   async function refresh() {
     setStatus((status = (await hdfs("GET", "GETFILESTATUS", path, {}, signal)).FileStatus));
     await load(starts);
@@ -92,14 +96,18 @@ function acceptDrops(panel, path) {
   };
 }
 
-function entryTable(path, entries, whenEmpty) {
+function entryTable(path, entries, changesOf, whenEmpty) {
   const isFile = ({ type }) => type === "FILE";
   const pathOf = ({ pathSuffix }) => join(path, pathSuffix);
   const name = (entry) => [
     rowLink(fileAddress(pathOf(entry)), icon(isFile(entry) ? "file" : "folder"), named(entry.pathSuffix)),
     entry.snapshotEnabled && badge("snapshots", "note"),
   ];
-  const save = (entry) => iconButton("download", `Download ${entry.pathSuffix}`, reporting(() => download(pathOf(entry))));
+  const save = (entry) => iconButton("download", `Download ${entry.pathSuffix}`, reporting(() => download(pathOf(entry))), "d");
+  const tools = (entry) => [
+    isFile(entry) && save(entry),
+    changesOf(pathOf(entry)).map(({ verb, start, symbol, key }) => iconButton(symbol, `${verb} ${entry.pathSuffix}`, start, key)),
+  ];
   return table(
     [
       ["Name", name, "name"],
@@ -108,7 +116,7 @@ function entryTable(path, entries, whenEmpty) {
       ["Group", ({ group }) => named(group), "muted"],
       ["Mode", mode, "mono.muted"],
       ["Modified", ({ modificationTime }) => when(modificationTime), "muted"],
-      ["", (entry) => isFile(entry) && save(entry), "tools"],
+      ["", tools, "tools"],
     ],
     entries,
     whenEmpty,

@@ -52,7 +52,7 @@ function tiles({ storage, namespace, datanodes, compute, nodemanagers, isDetaile
   const tile = (page, title, figure, detail, bar) =>
     h("a.card.tile", { href: address(page) }, h("span", title), h("strong", figure), bar, hint(detail));
   const taken = storage && share(storage.capacity - storage.remaining, storage.capacity);
-  const live = datanodes.filter(({ state }) => state !== "dead" && state !== "silent").length;
+  const live = datanodes.filter(({ isLive }) => isLive).length;
   return [
     storage &&
       tile(

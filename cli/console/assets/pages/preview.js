@@ -14,7 +14,7 @@ export async function preview({ view, path, signal }) {
   const { format, codec, text, bytes, isCut, fault } = await get("preview", { path }, signal);
   const suffix = (codec ? path.replace(/\.\w+$/, "") : path).match(/\.(csv|tsv)$/i)?.[1].toUpperCase();
   const [title, tabulate] = {
-    text: suffix ? [suffix, delimited] : ["Text"],
+    text: suffix ? [suffix, () => delimited(text, suffix === "TSV")] : ["Text"],
     sequence: ["SequenceFile", keysAndValues],
     avro: ["Avro", records],
     binary: ["Binary"],
@@ -50,10 +50,16 @@ export async function preview({ view, path, signal }) {
   );
 }
 
-const linesOf = (text) => text.replace(/\n$/, "").split("\n", MAX_ROWS + 1);
+/** Enough for the titles, and to tell that there are more rows than are shown. */
+const linesOf = (text) => text.replace(/\n$/, "").split("\n", MAX_ROWS + 2);
 
-function delimited(text) {
-  const [titles = [], ...rows] = parse(text, guessDelimiter(text), MAX_ROWS + 2);
+function delimited(file, hasTabs) {
+  // Spreadsheets start a file with a byte order mark.
+  const text = file.replace(/^\ufeff/, "");
+  // Hadoop's jobs write tabs and quote nothing, so there a quote is an ordinary letter.
+  const [titles = [], ...rows] = hasTabs
+    ? linesOf(text).map((line) => line.replace(/\r$/, "").split("\t"))
+    : parse(text, guessDelimiter(text), MAX_ROWS + 2);
   const width = Math.max(titles.length, ...rows.map((row) => row.length));
   return { titles: Array.from({ length: width }, (_, place) => titles[place]), rows };
 }

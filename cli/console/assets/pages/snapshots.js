@@ -53,7 +53,7 @@ export async function snapshots({ view, path, status, me, signal, reload }) {
     h(
       "div.actions",
       button("Changes since", reporting(() => showChanges(path, name))),
-      iconButton("trash", `Delete ${name}`, () => askToDelete(name)),
+      iconButton("trash", `Delete ${name}`, () => askToDelete(name), "Delete"),
     );
   const columns = [
     ["Snapshot", ({ fullPath, dirStatus }) => rowLink(fileAddress(fullPath), icon("snapshots"), named(dirStatus.pathSuffix)), "name"],

@@ -57,7 +57,7 @@ export async function trash({ view, signal, reload }) {
     h(
       "div.actions",
       button("Restore", reloadAfter(() => askToRestore(path, original)), { symbol: "restore" }),
-      iconButton("trash", `Delete ${original} for good`, reloadAfter(() => askToDelete(path))),
+      iconButton("trash", `Delete ${original} for good`, reloadAfter(() => askToDelete(path)), "Delete"),
     );
   const columns = [
     ["Was at", ({ path, original, isFolder }) => rowLink(fileAddress(path), icon(isFolder ? "folder" : "file"), named(original)), "name"],

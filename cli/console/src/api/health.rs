@@ -78,6 +78,7 @@ fn datanode(node: &DataNodeStatus) -> Value {
         "address": node.address,
         "rack": node.rack,
         "state": state,
+        "isLive": node.live && !node.stale,
         "capacity": node.capacity_bytes,
         "used": node.used_bytes,
         "remaining": node.remaining_bytes,
