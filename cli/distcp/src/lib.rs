@@ -22,6 +22,7 @@ mod options;
 mod preserve;
 mod report;
 mod rules;
+mod side;
 mod spool;
 mod store;
 mod sum;

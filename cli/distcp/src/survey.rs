@@ -1,12 +1,11 @@
 //! Walks the sources and the target side by side, and writes down what differs.
 //!
-//! A folder's two listings are merged as they arrive, so only its subfolders are held in memory.
-//! Those are set aside because an object store sorts them as if their names ended in a slash.
+//! A folder's two listings are merged as they arrive, so a `Side` holds little of each in memory.
 
 use std::cell::{Cell, RefCell};
 use std::collections::BTreeMap;
 
-use anyhow::{Context, Error, Result, anyhow, bail, ensure};
+use anyhow::{Context, Error, Result, anyhow, bail};
 use futures::stream::{self, FuturesUnordered, LocalBoxStream};
 use futures::{StreamExt, TryStreamExt};
 use serde::{Deserialize, Serialize};
@@ -16,6 +15,7 @@ use crate::filters::Filters;
 use crate::layout::{Children, Found, Spot};
 use crate::report;
 use crate::rules::{Rules, Verdict};
+use crate::side::Side;
 use crate::spool::{PATH_COST, Spool};
 use crate::store::{Entry, Kind, Links, Location, Store};
 use crate::tally::{Count, Tally};
@@ -304,35 +304,4 @@ fn found_among(children: &Children, entry: Entry) -> Result<Found> {
         spot: spot_among(children, &entry.name).context("a source is out of order")?,
         entry,
     })
-}
-
-/// One of a folder's two listings.
-struct Side<'a> {
-    entries: LocalBoxStream<'a, Result<Entry>>,
-    folders: BTreeMap<String, Entry>,
-    last_name: String,
-}
-
-impl<'a> Side<'a> {
-    fn new(entries: LocalBoxStream<'a, Result<Entry>>) -> Self {
-        Self { entries, folders: BTreeMap::new(), last_name: String::new() }
-    }
-
-    async fn next_file(&mut self) -> Result<Option<Entry>> {
-        while let Some(entry) = self.entries.try_next().await? {
-            if entry.is_folder() {
-                self.folders.insert(entry.name.clone(), entry);
-                continue;
-            }
-            // The merge would take files that exist for missing ones.
-            let name = &entry.name;
-            ensure!(
-                self.last_name <= *name,
-                "a store that lists out of order is unsupported, at {name}"
-            );
-            self.last_name.clone_from(name);
-            return Ok(Some(entry));
-        }
-        Ok(None)
-    }
 }

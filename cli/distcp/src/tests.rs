@@ -169,12 +169,13 @@ async fn delete_spares_what_is_filtered_and_follows_no_link() {
 
 #[tokio::test]
 async fn only_i_passes_over_a_bad_source_and_its_old_copy_stays() {
-    let disk = Disk::with(&["a/x", "t/broken"]);
+    let disk = Disk::with(&["a/x", "t/broken", "t/unmounted/y"]);
     symlink("nowhere", disk.path("a/broken")).unwrap();
+    symlink("nowhere", disk.path("a/unmounted")).unwrap();
     let (code, message) = disk.refusal("-update -delete @a @t").await;
     assert!(code == 25 && message.contains("a/broken"), "{message}");
-    assert_eq!(disk.run("-i -update -delete @a @t").await.get(Count::FilesFailed), 1);
-    assert_eq!(disk.tree("t"), ["broken=t/broken", "x=a/x"]);
+    assert_eq!(disk.run("-i -update -delete @a @t").await.get(Count::FilesFailed), 2);
+    assert_eq!(disk.tree("t"), ["broken=t/broken", "unmounted/y=t/unmounted/y", "x=a/x"]);
 }
 
 #[tokio::test]

@@ -30,7 +30,9 @@ record Tree(FileSystem fs, Path root, ExecutorService pool) {
   /** These hold four fifths of the bytes. */
   private static final int LARGE_FILES = 8;
 
-  private static final String[] NAMES = {"part-%d", "with space %d", "100%%25+%d", "données-数据-%d"};
+  /** HDFS lists the last of these first, and S3 last. */
+  private static final String[] NAMES = {"part-%d", "with space %d", "100%%25+%d", "数据-données-%d"};
+
   private static final short[] MODES = {0644, 0600, 0640, 0444, 0755};
   private static final byte[] NOISE = new byte[1 << 16];
 

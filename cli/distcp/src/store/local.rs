@@ -21,7 +21,8 @@ pub async fn on_disk<T: Send + 'static>(
 
 pub fn stat(path: &Path) -> io::Result<Option<Entry>> {
     match path.metadata() {
-        Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
+        // A broken link may have led to a folder, whose copy `-delete` must spare.
+        Err(error) if error.kind() == ErrorKind::NotFound && !path.is_symlink() => Ok(None),
         metadata => Ok(Some(entry(path, metadata))),
     }
 }

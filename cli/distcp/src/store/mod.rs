@@ -125,7 +125,7 @@ impl Location {
         })
     }
 
-    /// All but the folders come in byte order of their names.
+    /// All but the folders come in byte order of their names, which in HDFS is signed.
     pub fn list(&self, links: Links) -> LocalBoxStream<'static, Result<Entry>> {
         let each = |entries: Vec<Entry>| stream::iter(entries).map(Ok);
         let path = self.path.clone();
