@@ -8,6 +8,7 @@ from xml.etree import ElementTree
 from bench import report
 from bench.compare import PAGE
 from bench.testbed import hadoop, host
+from bench.testbed.suite import Tally, step
 from e2e.migration.move import PRESERVE, Copy, Move, prepared
 
 GOAL = 0.5
@@ -44,12 +45,24 @@ def main() -> int:
     options = parser.parse_args()
     jar = hadoop.artifact("hadoop-distcp", "")
     rows: list[list[str]] = []
+    tally = Tally()
 
     def note(work: str, copy: Copy) -> float:
-        host.say(f"{work}: {copy.seconds:.1f} s")
+        step(f"{work}: {copy.seconds:.1f} s")
         rows.append([work, report.number(copy.seconds)])
         os.sync()
         return copy.seconds
+
+    def crash() -> None:
+        note("The second run, after a crash a third of the way in", move.through_a_crash("/tree"))
+
+    def update() -> None:
+        note("`-update` that compares every checksum and copies nothing", move.update("/tree"))
+
+    def s3() -> None:
+        there, back = move.to_s3_and_back("/tree", "/back")
+        note("To SeaweedFS", there)
+        note("Back from SeaweedFS", back)
 
     with prepared(options.files, options.bytes, yarn=True) as move:
         machine = report.machine(move.howdah.folder)
@@ -59,23 +72,28 @@ def main() -> int:
             f"Apache's DistCp {hadoop.VERSION}, the same, with {options.apache_maps} maps",
             apache_distcp(move, jar, options.apache_maps, "/theirs"),
         )
-        # Only now, so that neither is timed while the other's blocks are deleted.
-        move.discard("/ours")
-        move.discard("/theirs")
-        note("The second run, after a crash a third of the way in", move.through_a_crash("/tree"))
-        note("`-update` that compares every checksum and copies nothing", move.update("/tree"))
-        there, back = move.to_s3_and_back("/tree", "/back")
-        note("To SeaweedFS", there)
-        note("Back from SeaweedFS", back)
+        # A late failure must not cost the figures that took so long.
+        try:
+            # Only now, so that neither is timed while the other's blocks are deleted.
+            move.discard("/ours")
+            move.discard("/theirs")
+            for case in (crash, update, s3):
+                tally.run(case.__name__, case)
+        finally:
+            size = f"{options.files:,} files and {options.bytes / 1e9:g} GB"
+            text = (
+                f"Measured on {machine}, with {size}.\n\n"
+                f"{report.table(['Work', 'Seconds'], rows)}\n"
+                f"Howdah takes {ours / theirs:.0%} of Apache's time."
+                f" The goal is at most {GOAL:.0%}.\n"
+            )
+            print(text, end="", flush=True)
+            if options.publish:
+                report.publish(PAGE, "migration", text)
+        if tally.failed:
+            move.howdah.show_logs()
 
-    text = (
-        f"Measured on {machine}, with {options.files:,} files and {options.bytes / 1e9:g} GB.\n\n"
-        f"{report.table(['Work', 'Seconds'], rows)}\n"
-        f"Howdah takes {ours / theirs:.0%} of Apache's time. The goal is at most {GOAL:.0%}.\n"
-    )
-    print(text, end="")
-    if options.publish:
-        report.publish(PAGE, "migration", text)
+    host.expect(not tally.failed, f"{tally.failed} of the later steps failed")
     host.expect(ours / theirs <= GOAL, f"the copy takes over {GOAL:.0%} of Apache's time")
     return 0
 

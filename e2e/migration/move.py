@@ -1,6 +1,8 @@
 """A tree on Apache's HDFS, and its moves to Howdah. Apache's own client checks each of them."""
 
 import re
+import shutil
+import tempfile
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -122,13 +124,20 @@ class Move:
 
     def _tree(self, cluster: Cluster, *arguments: Argument) -> str:
         command = hadoop.java(cluster.conf_dir, "Tree", *arguments, classes=self.classes)
-        return cluster.run(command, timeout=HOURS).stdout
+        started = time.monotonic()
+        printed = cluster.run(command, timeout=HOURS).stdout
+        step(f"{arguments[0]} {arguments[1]} took {time.monotonic() - started:.0f} s")
+        return printed
 
 
 @contextmanager
 def prepared(files: int, size: int, *, yarn: bool) -> Iterator[Move]:
     """Both clusters, and the tree. With `yarn`, Apache's can run jobs."""
     host.expect(files >= MIN_FILES, f"the tree needs at least {MIN_FILES} files")
+    # The source, and at most two copies of three replicas and one in S3, with room to spare.
+    needed = 9 * size + 50_000 * files
+    free = shutil.disk_usage(tempfile.gettempdir()).free
+    host.expect(free >= needed, f"TMPDIR has {free:,} bytes free, and needs {needed:,}")
     binary()
     seaweed.install()
     classes = hadoop.compile_java("migration", Path(__file__).parent / "java")
