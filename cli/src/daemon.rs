@@ -31,6 +31,12 @@ pub fn serve(daemon: impl Future<Output = Result<()>>) -> Result<ExitCode> {
     Ok(ExitCode::SUCCESS)
 }
 
+/// For a daemon with a thread for each connection. The allocator gives each thread pages of its own,
+/// and as huge pages those take megabytes however little they hold. A refusal costs only memory.
+pub fn keep_threads_small() {
+    _ = rustix::thread::disable_transparent_huge_pages(true);
+}
+
 /// The usual soft limit of 1,024 is too low for a server. Should raising it fail, it still holds.
 fn allow_many_open_files() {
     let limit = getrlimit(Resource::Nofile);

@@ -78,7 +78,10 @@ fn run(cli: Cli) -> Result<ExitCode> {
         Command::Namenode { command: Some(NamenodeCommand::Recover(args)), .. } => {
             recovery::recover(conf_dir, args)
         }
-        Command::Datanode(args) => daemon::run(conf_dir, args, howdah_datanode::run),
+        Command::Datanode(args) => {
+            daemon::keep_threads_small();
+            daemon::run(conf_dir, args, howdah_datanode::run)
+        }
         Command::Resourcemanager(args) => daemon::run(conf_dir, args, howdah_resourcemanager::run),
         Command::Nodemanager(args) => daemon::run(conf_dir, args, howdah_nodemanager::run),
         Command::Operator { command: None } => daemon::serve(howdah_operator::run()),

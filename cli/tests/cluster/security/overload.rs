@@ -147,6 +147,31 @@ async fn oversized_and_stalled_requests_are_refused_while_others_are_served() {
     assert_eq!(daemons(), before, "no daemon has restarted");
 }
 
+#[tokio::test]
+async fn a_stalled_transfer_takes_little_memory() {
+    const CONNECTIONS: usize = 300;
+    const MAX_KIB_EACH: usize = 700;
+    let cluster = Cluster::start(&["--datanodes", "1"]);
+    let status = format!("/proc/{}/status", cluster.pid("datanode-0").as_raw_pid());
+    let figure = |name: &str| -> usize {
+        let status = std::fs::read_to_string(&status).unwrap();
+        let line = status.lines().find_map(|line| line.strip_prefix(name)).unwrap();
+        line.split_whitespace().next().unwrap().parse().unwrap()
+    };
+    let is_transfer = |port: &Port| matches!(port.serves, Serves::Transfer);
+    let port = ports::find(&cluster).into_iter().find(is_transfer).unwrap();
+    let before = figure("RssAnon:");
+
+    let most_of_a_request = [&b"\x00\x1c\x51\x80\xe0\x03"[..], &[b'x'; 59_000]].concat();
+    let mut links = Vec::new();
+    for _ in 0..CONNECTIONS {
+        links.push(begin(port, &Security::simple(), &most_of_a_request).await);
+    }
+    wait_until("each connection has its thread", || figure("Threads:") > CONNECTIONS);
+    let each = figure("RssAnon:").saturating_sub(before) / CONNECTIONS;
+    assert!(each < MAX_KIB_EACH, "a connection takes {each} KiB");
+}
+
 fn describe(port: Port) -> String {
     format!("the {:?}'s {:.8}", port.role, format!("{:?}", port.serves))
 }
