@@ -43,7 +43,7 @@ class Relay:
     def take(self) -> list[bytes]:
         """All that has passed since the last time."""
         taken = [bytes(stream) for stream in self.streams]
-        for stream, old in zip(self.streams, taken):
+        for stream, old in zip(self.streams, taken, strict=False):
             del stream[: len(old)]
         return taken
 

@@ -216,7 +216,10 @@ async fn names_can_be_listed_matched_and_changed() {
         (fs.mkdirs(&c.join("x")).await, ErrorKind::ParentNotDirectory),
         (fs.delete(&a, false).await.map(drop), ErrorKind::NotEmpty),
         (fs.read(&moved).await.map(drop), ErrorKind::NotFound),
-        (fs.as_caller(cluster.credential_of("guest")).rename2(&c, &moved, false).await, ErrorKind::PermissionDenied),
+        (
+            fs.as_caller(cluster.credential_of("guest")).rename2(&c, &moved, false).await,
+            ErrorKind::PermissionDenied,
+        ),
         (fs.mkdirs(&path("hdfs://elsewhere/d")).await, ErrorKind::InvalidInput),
     ];
     for (outcome, kind) in failures {

@@ -115,7 +115,12 @@ impl FileSystem {
         })
     }
 
-    fn assemble(root: Path, addresses: &[String], credential: Credential, settings: Settings) -> Self {
+    fn assemble(
+        root: Path,
+        addresses: &[String],
+        credential: Credential,
+        settings: Settings,
+    ) -> Self {
         let namenodes = Arc::new(NameNodes::new(addresses, &credential, &settings));
         let data_keys = DataKeys::if_needed(&credential, &namenodes);
         let patience = settings.socket_timeout.max(settings.replica_timeout);

@@ -1,10 +1,10 @@
 //! Who is let in, and what each may do.
 
-mod web;
-mod yarn;
 mod accounts;
+mod blocks;
 mod nodes;
 mod overload;
 mod ports;
 mod walk;
-mod blocks;
+mod web;
+mod yarn;

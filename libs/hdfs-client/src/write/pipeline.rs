@@ -5,9 +5,7 @@ use std::time::Duration;
 
 use howdah_hdfs_wire::proto::op_write_block_proto::BlockConstructionStage as Stage;
 use howdah_hdfs_wire::proto::*;
-use howdah_transfer::{
-    Connection, Error as TransferError, Op, client_header, transfer_address,
-};
+use howdah_transfer::{Connection, Error as TransferError, Op, client_header, transfer_address};
 
 use crate::file_system::Shared;
 use crate::{Error, ErrorKind, Result};

@@ -22,7 +22,12 @@ const BLOCK_SIZE: u64 = 100;
 
 fn user(name: &str) -> User {
     let groups = if name == "bob" { vec!["staff".to_owned()] } else { Vec::new() };
-    User { name: name.into(), groups: Arc::from(groups), is_super: name == "root", is_proven: false }
+    User {
+        name: name.into(),
+        groups: Arc::from(groups),
+        is_super: name == "root",
+        is_proven: false,
+    }
 }
 
 fn root() -> User {

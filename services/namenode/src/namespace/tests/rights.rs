@@ -123,9 +123,8 @@ fn a_reader_learns_nothing_of_what_is_behind_a_closed_directory() {
     edit.write("alice", "/tmp/closed/folder/file", &[]).unwrap();
     edit.set_mode(&root(), "/tmp/closed", Mode::new(0o700)).unwrap();
     let bob = User { is_proven: true, ..user("bob") };
-    let refusals = ["folder", "folder/file", "folder/file/below", "missing"].map(|name| {
-        edit.tree().open_to_read(&bob, &format!("/tmp/closed/{name}")).err().unwrap()
-    });
+    let refusals = ["folder", "folder/file", "folder/file/below", "missing"]
+        .map(|name| edit.tree().open_to_read(&bob, &format!("/tmp/closed/{name}")).err().unwrap());
     assert!(refusals.iter().all(|refusal| refusal.is(ACCESS_CONTROL) && *refusal == refusals[0]));
 }
 
