@@ -141,7 +141,7 @@ class ApacheHa(Cluster):
         settings = {
             **{
                 key: value
-                for site in spread.generated_sites().values()
+                for site in spread.generated_sites(self.folder / "model", auth="simple").values()
                 for key, value in site.items()
             },
             **apache_site.hdfs_tuning(sync_on_close=True),

@@ -19,9 +19,10 @@ from .network import Machine, Network
 RPC_PORT, CONTROL_PORT, HTTP_PORT = 8020, 8021, 9870
 
 
-def generated_sites(model: Path) -> dict[str, dict[str, str]]:
+def generated_sites(model: Path, auth: str = "token") -> dict[str, dict[str, str]]:
     """What `howdah up --ha` gives its HDFS clients, by file. Its keys stay in `model`."""
-    host.run([binary(), "up", "--dir", model, "--ha", "--datanodes=1", "--", "true"])
+    flags = ["--ha", "--datanodes=1", f"--auth={auth}"]
+    host.run([binary(), "up", "--dir", model, *flags, "--", "true"])
     return {
         name: {
             entry.findtext("name", ""): entry.findtext("value", "")
