@@ -1,6 +1,9 @@
 //! Tests of the real binary against real clusters on loopback. They share one test binary, which
 //! keeps linking short; `harness` starts the clusters.
 
+// Tells clippy that the helpers are test code too.
+#![cfg(test)]
+
 mod harness;
 
 mod admin;
