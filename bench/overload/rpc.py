@@ -81,6 +81,9 @@ class Connection:
 
     def ask(self, request: bytes) -> bytes:
         self.socket.sendall(request)
+        return self.reply()
+
+    def reply(self) -> bytes:
         reply = self._read(int.from_bytes(self._read(4)))
         host.expect(SUCCESS.match(reply, 1), f"a call failed: {reply[:300]!r}")
         return reply

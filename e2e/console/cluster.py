@@ -86,6 +86,9 @@ def keyboard(stage: Stage) -> None:
         expect(body).to_have_css("background-color", "rgb(15, 19, 21)")
         expect(title).to_have_text("a")
         keys.press("t")
+        expect(body).to_have_css("background-color", "rgb(246, 246, 243)")
+        tab.page.emulate_media(color_scheme="dark")
+        expect(body).to_have_css("background-color", "rgb(15, 19, 21)")
         tab.page.set_viewport_size({"width": 420, "height": 760})
         tab.snap("narrow")
 

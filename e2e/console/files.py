@@ -4,22 +4,28 @@ import bz2
 import gzip
 import io
 import random
+import re
 import struct
 import time
 import zlib
-from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+from dataclasses import replace
+from itertools import pairwise
 
 import fastavro
 from playwright.sync_api import expect
 
+from bench.overload import rpc
 from bench.testbed import host
+from bench.testbed.cluster import Shape
+from bench.testbed.howdah import Howdah
 from bench.testbed.suite import step
 
 from .stage import MARKUP, NAMES, QUOTES, SCRIPTS, Stage, Tab, same
 
-LARGE_FOLDER_CPU_SECONDS = 10
-BATCH = 50_000
-CLIENTS = 32
+BATCH = 1000
+# Ten times the usual, for a machine that is busy.
+SLOWEST_STEP_SECONDS = 3
 
 
 def browse(stage: Stage) -> None:
@@ -169,6 +175,12 @@ def transfers(stage: Stage) -> None:
         expect(tab.row("dropped")).to_contain_text("5 B")
         same(set(stage.names("/transfers")), {*files, SCRIPTS, "dropped"})
 
+        saved: set[str] = set()
+        tab.page.on("download", lambda download: saved.add(download.suggested_filename))
+        both = tab.main.get_by_role("button", name=re.compile("^Download (none|dropped)$"))
+        with tab.page.expect_download(lambda _: len(saved) == 2):
+            both.evaluate_all("buttons => buttons.forEach(button => button.click())")
+
         stage.put("/transfers", {"page.html": page})
         token = stage.cluster.token()
         for reply in (
@@ -252,6 +264,9 @@ def snapshots(stage: Stage) -> None:
         tab.link(MARKUP).click()
         tab.link(QUOTES).click()
         tab.shows("as it was")
+        tab.link(".snapshot").click()
+        expect(tab.row(MARKUP)).to_be_visible()
+        expect(tab.main.locator(".facts")).to_have_count(0)
         tab.go("snapshots")
         tab.snap("snapshots")
         tab.link(folder).click()
@@ -295,24 +310,24 @@ def open_files(stage: Stage) -> None:
         expect(tab.row(MARKUP)).to_have_count(0)
 
 
-def fill_large_folder(stage: Stage) -> int:
-    """With folders, which take one call each, and from many clients, which share commits."""
-
-    def make(indexes: range) -> None:
-        stage.cluster.shell("-mkdir", *(f"/large/{index:07}" for index in indexes))
-
-    stage.cluster.shell("-mkdir", "/large")
-    count, budget = 0, stage.cluster.cpu_seconds() + LARGE_FOLDER_CPU_SECONDS
-    with ThreadPoolExecutor(CLIENTS) as pool:
-        while count < stage.entries if stage.entries else stage.cluster.cpu_seconds() < budget:
-            batch = range(count, count + BATCH)
-            list(pool.map(make, (batch[client::CLIENTS] for client in range(CLIENTS))))
-            count += BATCH
-    return count
+def fill_large_folder(cluster: Howdah, count: int) -> None:
+    """With folders, which take one call each. Calls that are sent together share a commit."""
+    ip, port = cluster.namenode_address("rpc").rsplit(":", 1)
+    with closing(rpc.Connection((ip, int(port)), cluster.token())) as connection:
+        for start in range(0, count, BATCH):
+            batch = range(start, min(start + BATCH, count))
+            connection.socket.sendall(b"".join(rpc.mkdirs(f"/large/{it:07}") for it in batch))
+            for _ in batch:
+                connection.reply()
 
 
 def large_folder(stage: Stage) -> None:
-    count = fill_large_folder(stage)
+    with Howdah(stage.scratch / "large", Shape(workers=1)) as cluster:
+        fill_large_folder(cluster, stage.entries)
+        page_through(replace(stage, cluster=cluster), stage.entries)
+
+
+def page_through(stage: Stage, count: int) -> None:
     with stage.tab() as tab:
         first = tab.main.locator(".row-link").first
         urls: list[str] = []
@@ -338,9 +353,11 @@ def large_folder(stage: Stage) -> None:
         expect(tab.main.get_by_role("button", name="Next")).to_be_disabled()
         # The work of a step must not grow with the folder.
         same(sum("LISTSTATUS" in url for url in urls), 5)
-        steps = zip(("open", "next", "previous", "jump"), times, times[1:], strict=False)
-        took = ", ".join(f"{name} {end - start:.2f} s" for name, start, end in steps)
+        seconds = [end - start for start, end in pairwise(times)]
+        steps = zip(("open", "next", "previous", "jump"), seconds, strict=True)
+        took = ", ".join(f"{name} {length:.2f} s" for name, length in steps)
         step(f"{count:,} entries: {took}")
+        host.expect(max(seconds) < SLOWEST_STEP_SECONDS, f"a step was slow: {took}")
 
 
 CASES = [

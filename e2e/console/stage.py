@@ -102,8 +102,8 @@ class Stage:
     browser: Browser
     scratch: Path
     screenshots: Path | None
-    # Of the large folder. None means as many as some seconds allow.
-    entries: int | None
+    # Of the large folder.
+    entries: int
 
     def howdah(self, *arguments: host.Argument) -> str:
         return self.cluster.run([*self.cluster.tool(str(arguments[0])), *arguments[1:]]).stdout

@@ -1,7 +1,7 @@
 """Does each task of the web console in headless Chromium.
 
 --screenshots FOLDER saves each page in light and dark.
---entries N sets the size of the large folder, in steps of 50,000. It is otherwise what 10 s of CPU make.
+--entries N sets the size of the large folder, which is otherwise a million.
 """
 
 import argparse
@@ -25,7 +25,7 @@ from .stage import PATIENCE_MS, Stage
 def main() -> int:
     parser = argparse.ArgumentParser(add_help=False)
     parser.add_argument("--screenshots", type=Path)
-    parser.add_argument("--entries", type=int)
+    parser.add_argument("--entries", type=int, default=1_000_000)
     options, sys.argv[1:] = parser.parse_known_args()
     if options.screenshots:
         options.screenshots.mkdir(parents=True, exist_ok=True)

@@ -6,6 +6,9 @@ import { credential, forget } from "./session.js";
 
 const WEBHDFS = "api/webhdfs/v1";
 const UNREACHABLE = "The console's server does not answer.";
+/** Once its reply has begun, a download no longer needs its frame. */
+const DOWNLOAD_START_MS = 120_000;
+let downloads = 0;
 
 /** Under `simple`, the name goes in the query. */
 const url = (path, values = {}) => `${path}?${query({ ...values, "user.name": credential()?.user })}`;
@@ -58,14 +61,17 @@ export const rename = (path, destination, replaces = false) =>
 export async function download(path) {
   await (await send("GET", url(WEBHDFS + inUrl(path), { op: "OPEN", length: 1 }))).arrayBuffer();
   const token = credential()?.token;
+  // In a frame that they shared, a download would cancel one whose reply had yet to begin.
+  const frame = h("iframe", { name: `download-${++downloads}`, hidden: true });
   const form = h(
     "form",
-    { method: "post", action: url(`download${inUrl(path)}`), target: "download", hidden: true },
+    { method: "post", action: url(`download${inUrl(path)}`), target: frame.name, hidden: true },
     token && h("input", { name: "token", type: "hidden", value: token }),
   );
-  document.body.append(form);
+  document.body.append(frame, form);
   form.submit();
   form.remove();
+  setTimeout(() => frame.remove(), DOWNLOAD_START_MS);
 }
 
 /** Streams from disk. Unlike `fetch`, this kind of request tells how far it has come. */

@@ -53,9 +53,10 @@ function leavePage() {
 function toggleTheme() {
   const { dataset } = document.documentElement;
   const system = matchMedia("(prefers-color-scheme: dark)").matches ? "dark" : "light";
-  dataset.theme = (dataset.theme || system) === "dark" ? "light" : "dark";
-  if (dataset.theme === system) localStorage.removeItem(THEME);
-  else localStorage.setItem(THEME, dataset.theme);
+  const wanted = (dataset.theme || system) === "dark" ? "light" : "dark";
+  // Back at the system's theme, the page follows it again.
+  dataset.theme = wanted === system ? "" : wanted;
+  localStorage.setItem(THEME, dataset.theme);
 }
 
 async function signOut() {

@@ -47,7 +47,7 @@ async function send(entry) {
   // The server could refuse the upload itself only after all of it has been sent.
   await hdfs("GET", "CHECKACCESS", folder, { fsaction: "-wx" });
   const { exists } = await get("exists", { path });
-  const content = h("p", named(path), " exists. Its present contents would be lost.");
+  const content = h("p", named(path), " exists. Its present contents and permissions would be lost.");
   if (exists && !(await ask({ title: "Replace it?", content, verb: "Replace", isGrave: true }))) return;
 
   const draft = join(folder, `._upload-${crypto.getRandomValues(new BigUint64Array(1))[0].toString(36)}`);

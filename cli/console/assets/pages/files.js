@@ -57,6 +57,8 @@ function trail(path) {
 }
 
 function summaryOf(status) {
+  // The status of `.snapshot` is made up.
+  if (status.childrenNum < 0) return null;
   const isFile = status.type === "FILE";
   return facts(
     isFile ? ["Size", h("span", { title: `${number(status.length)} bytes` }, bytes(status.length))] : ["Entries", number(status.childrenNum)],

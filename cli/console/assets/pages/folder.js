@@ -38,7 +38,7 @@ export async function folder({ view, path, status, setStatus, params, me, signal
     fill(list, entryTable(path, entries, changesOf, after ? "No name comes at or after that." : "This folder is empty."));
     fill(
       pager,
-      hint(after || hasMore ? `${number(entries.length)} of ${number(status.childrenNum)}` : counted(entries.length, "item")),
+      hint((after || hasMore) && status.childrenNum >= 0 ? `${number(entries.length)} of ${number(status.childrenNum)}` : counted(entries.length, "item")),
       (after || hasMore) && [
         button("Previous", () => go(starts.slice(0, -1)), { key: "[", disabled: starts.length === 1 }),
         button("Next", () => go([...starts, entries.at(-1).pathSuffix]), { key: "]", disabled: !hasMore }),
