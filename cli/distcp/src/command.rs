@@ -15,8 +15,8 @@ use crate::layout::{Layout, Operands};
 use crate::options::{Options, USAGE};
 use crate::rules::Existing;
 use crate::spool::total_cost;
-use crate::store::{Entry, Resolver, Store};
-use crate::survey::{Findings, Scope, Survey};
+use crate::store::{Entry, OPEN_FOLDER, Resolver, Store};
+use crate::survey::{Findings, Inheritance, Scope, Survey};
 use crate::tally::{Count, Tally};
 use crate::workspace::Workspace;
 use crate::{finish, report};
@@ -95,20 +95,21 @@ impl Run {
 
         let existing = target.stat().await?;
         let was_made_here = existing.as_ref().is_some_and(Entry::is_folder)
-            && Workspace::new(target, fingerprint, true).exists().await?;
-        options.updates_root |= was_made_here;
-        let layout =
-            operands.lay_out(&options, existing.as_ref().filter(|_| !was_made_here)).await?;
-        let is_plain = options.rules.existing == Existing::Keep;
+            && Workspace::new(target, fingerprint, Some(OPEN_FOLDER)).exists().await?;
+        let original = existing.as_ref().filter(|_| !was_made_here);
+        let layout = operands.lay_out(&options, original).await?;
         let workspace = match &layout {
             Layout::File(_) => {
-                if is_plain {
+                if options.rules.existing == Existing::Keep {
                     options.rules.existing = Existing::Overwrite;
                 }
-                Workspace::new(&target.parent(), fingerprint, false)
+                Workspace::new(&target.parent(), fingerprint, None)
             }
             Layout::Folder { model, .. } => {
-                Workspace::new(target, fingerprint, was_made_here || (is_plain && model.is_some()))
+                let preserve = options.rules.preserve;
+                let model = model.as_ref().filter(|_| original.is_none());
+                let mode = model.map(|source| preserve.first_mode_of_folder(&source.entry));
+                Workspace::new(target, fingerprint, mode.or(was_made_here.then_some(OPEN_FOLDER)))
             }
         };
         let maps = Maps::new(&conf, stores, &target.store, fingerprint);
@@ -184,11 +185,12 @@ impl Run {
         let survey = Survey::new(Scope { stores, rules, filters, deletes, workspace_name, tally })?;
         match layout {
             Layout::File(source) => {
-                survey.note_file(source, target.clone(), self.existing.clone())?
+                let existing = self.existing.clone();
+                survey.note_file(source, target.clone(), existing, Inheritance::AsInWorkspace)?
             }
             Layout::Folder { children, model } => {
                 // In an object store the workspace only implies it.
-                target.create_folder(0o777).await?;
+                target.create_folder(OPEN_FOLDER).await?;
                 model.into_iter().try_for_each(|source| survey.note_folder(source, target, 0))?;
                 let walking = survey.walk(children, target.clone(), options.listers);
                 report::narrated(walking, || format!("Listed {} paths", survey.paths_seen()))

@@ -13,11 +13,11 @@ use tokio::sync::Semaphore;
 use crate::failure::{BadSource, Lasting, is_worth_retrying};
 use crate::rules::{Existing, Rules, Verdict};
 use crate::spool::PATH_COST;
-use crate::store::{Entry, Kind, Location, Reader, Shape, Store};
+use crate::store::{Entry, Kind, Location, Reader, Shape, Store, Writer};
 use crate::sum::Sum;
-use crate::survey::FileWork;
+use crate::survey::{FileWork, Inheritance};
 use crate::tally::Tally;
-use crate::workspace::unique_name;
+use crate::workspace::{birthplace, unique_name};
 
 /// A small file's time is all round trips and syncs, which the daemons share among those in flight.
 const FILES_IN_FLIGHT: usize = 48;
@@ -127,7 +127,7 @@ impl<'a> Copier<'a> {
                 return self.keep(rules, source, (target, found)).await;
             }
         }
-        self.copy(source, target).await?;
+        self.copy(source, target, work.inheritance).await?;
         self.tally.copied(source.1.len);
         Ok(())
     }
@@ -154,13 +154,32 @@ impl<'a> Copier<'a> {
         Ok(agree == Some(true))
     }
 
-    async fn copy(&self, source: Known<'_>, target: &Location) -> Result<()> {
+    async fn copy(
+        &self,
+        source: Known<'_>,
+        target: &Location,
+        inheritance: Inheritance,
+    ) -> Result<()> {
         if let Store::Objects(_) = target.store {
-            return self.pour(source, target).await.map(drop);
+            return self.pour(source, async |shape| target.create(shape).await).await.map(drop);
         }
         let draft = self.drafts.child(&unique_name());
+        let create = async |shape| {
+            if inheritance == Inheritance::AsInWorkspace
+                || self.rules.preserve.replaces_inheritance()
+            {
+                return draft.create(shape).await;
+            }
+            let birthplace = birthplace(target, self.drafts);
+            let created = birthplace.create(shape).await?;
+            let moved = birthplace.rename(&draft).await;
+            if moved.is_err() {
+                _ = birthplace.remove(&Kind::File).await;
+            }
+            moved.map(|()| created)
+        };
         let published = async {
-            let (sum, created) = self.pour(source, &draft).await?;
+            let (sum, created) = self.pour(source, create).await?;
             if !self.rules.skips_checksums {
                 self.verify(&draft, source.1.len, sum).await?;
             }
@@ -178,7 +197,11 @@ impl<'a> Copier<'a> {
     }
 
     /// Returns the sum of what was written, and the attributes that the new file was born with.
-    async fn pour(&self, (source, entry): Known<'_>, target: &Location) -> Result<(Sum, Entry)> {
+    async fn pour(
+        &self,
+        (source, entry): Known<'_>,
+        create: impl AsyncFnOnce(Shape) -> Result<(Writer, Entry)>,
+    ) -> Result<(Sum, Entry)> {
         let mut reader = source.open(entry).await.map_err(unreadable)?;
         let mut next = self.read(&mut reader).await.map_err(unreadable)?;
         let preserve = self.rules.preserve;
@@ -189,7 +212,7 @@ impl<'a> Copier<'a> {
             block_size: entry.block_size.filter(|_| preserve.block_size),
             checksum: reader.chunk_checksum().filter(|_| preserve.checksum_type),
         };
-        let (mut writer, created) = target.create(shape).await?;
+        let (mut writer, created) = create(shape).await?;
         while let Some(chunk) = next {
             writer.write(chunk).await?;
             next = self.read(&mut reader).await.map_err(unreadable)?;

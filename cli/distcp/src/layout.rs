@@ -125,7 +125,7 @@ impl Operands {
             [only] if only.entry.is_folder() && (is_syncing || target.is_none()) => {
                 Ok(Layout::Folder {
                     children: Children::Of(only.spot.clone()),
-                    model: (!is_syncing || options.updates_root).then(|| only.clone()),
+                    model: (target.is_none() || options.updates_root).then(|| only.clone()),
                 })
             }
             _ => Ok(Layout::Folder { children: self.gather(is_syncing).await?, model: None }),

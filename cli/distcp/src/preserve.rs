@@ -6,7 +6,7 @@ use howdah_hdfs_client::XAttr;
 use serde::{Deserialize, Serialize};
 
 use crate::failure::Refusal;
-use crate::store::{Entry, Location, Store};
+use crate::store::{Entry, Location, OPEN_FOLDER, PRIVATE_FOLDER, Store};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Preserve {
@@ -43,6 +43,17 @@ impl Preserve {
 
     pub fn is_any(self) -> bool {
         self != Self::default()
+    }
+
+    /// A folder that is to get the mode of `source` is private until then, since its group and ACL
+    /// come late too.
+    pub fn first_mode_of_folder(self, source: &Entry) -> u16 {
+        if self.mode && source.inode.mode.is_some() { PRIVATE_FOLDER } else { OPEN_FOLDER }
+    }
+
+    /// Whether a file keeps nothing that it inherits from its folder.
+    pub fn replaces_inheritance(self) -> bool {
+        self.group && self.acl
     }
 
     /// Refuses to lose ACLs and attributes quietly. As in Hadoop, the rest is kept where it can be.

@@ -21,12 +21,24 @@ use crate::store::{Entry, Kind, Links, Location, Store};
 use crate::tally::{Count, Tally};
 use crate::workspace;
 
+/// Where Howdah keeps the state of its scheduler and its jobs.
+const SYSTEM_FOLDER: &str = "/system";
+
 /// A file to copy, to compare or to give attributes.
 #[derive(Serialize, Deserialize)]
 pub struct FileWork {
     pub source: Found,
     pub target: String,
     pub existing: Option<Entry>,
+    pub inheritance: Inheritance,
+}
+
+/// The group and default ACL that a folder hands to a new file.
+#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
+pub enum Inheritance {
+    /// Of the target itself, where the workspace is, and of the folders that this run makes in it.
+    AsInWorkspace,
+    Unknown,
 }
 
 /// A folder that gets its attributes after its contents.
@@ -76,6 +88,7 @@ struct Visit {
     target: Location,
     /// With this mode, if it does not exist yet.
     to_create: Option<u16>,
+    inheritance: Inheritance,
     depth: u32,
 }
 
@@ -96,8 +109,9 @@ impl<'a> Survey<'a> {
 
     /// The folder `target` exists.
     pub async fn walk(&self, children: Children, target: Location, listers: usize) -> Result<()> {
+        let inheritance = Inheritance::AsInWorkspace;
         // A stack goes deep first, which keeps few folders waiting.
-        let mut waiting = vec![Visit { children, target, to_create: None, depth: 0 }];
+        let mut waiting = vec![Visit { children, target, to_create: None, inheritance, depth: 0 }];
         let mut running = FuturesUnordered::new();
         loop {
             while running.len() < listers
@@ -121,6 +135,7 @@ impl<'a> Survey<'a> {
         source: Found,
         target: Location,
         existing: Option<Entry>,
+        inheritance: Inheritance,
     ) -> Result<()> {
         if !self.admits(&source, &target)? {
             return Ok(());
@@ -135,7 +150,7 @@ impl<'a> Survey<'a> {
             Verdict::Skip => PATH_COST,
             Verdict::Copy | Verdict::Compare => PATH_COST.saturating_add(len),
         };
-        let work = FileWork { source, target: target.path, existing };
+        let work = FileWork { source, target: target.path, existing, inheritance };
         self.findings.borrow_mut().files.push(0, work, cost)
     }
 
@@ -149,12 +164,9 @@ impl<'a> Survey<'a> {
     }
 
     async fn visit(&self, visit: Visit) -> Result<Vec<Visit>> {
-        let Visit { children, target, to_create, .. } = &visit;
+        let Visit { children, target, to_create, inheritance, .. } = &visit;
         let mut theirs = Side::new(match to_create {
-            None => target
-                .list(Links::Stop)
-                .map_err(|error| error.context(format!("cannot list {}", visit.target)))
-                .boxed_local(),
+            None => self.list_target(target),
             Some(mode) => {
                 target
                     .create_folder(*mode)
@@ -175,13 +187,25 @@ impl<'a> Survey<'a> {
                 existing = theirs.next_file().await?;
             }
             let target = target.child(&entry.name);
-            self.note_file(found_among(children, entry)?, target, twin)?;
+            self.note_file(found_among(children, entry)?, target, twin, *inheritance)?;
         }
         while let Some(extra) = existing {
             self.note_extra(&visit, extra)?;
             existing = theirs.next_file().await?;
         }
         self.match_folders(&visit, ours.folders, theirs.folders).await
+    }
+
+    /// Removes the drafts that a killed run left where they were born.
+    fn list_target<'b>(&'b self, folder: &'b Location) -> LocalBoxStream<'b, Result<Entry>> {
+        let unless_draft = move |entry: Entry| async move {
+            if entry.is_folder() || !entry.name.starts_with(self.scope.workspace_name) {
+                return Ok(Some(entry));
+            }
+            folder.child(&entry.name).remove(&entry.kind).await.map(|()| None)
+        };
+        let entries = folder.list(Links::Stop).try_filter_map(unless_draft);
+        entries.map_err(move |error| error.context(format!("cannot list {folder}"))).boxed_local()
     }
 
     fn list<'b>(&self, children: &'b Children) -> LocalBoxStream<'b, Result<Entry>> {
@@ -206,6 +230,7 @@ impl<'a> Survey<'a> {
         mut theirs: BTreeMap<String, Entry>,
     ) -> Result<Vec<Visit>> {
         let (mut subfolders, depth) = (Vec::new(), visit.depth + 1);
+        let preserve = self.scope.rules.preserve;
         theirs.remove(self.scope.workspace_name);
         for (name, entry) in ours {
             let (source, target) =
@@ -217,12 +242,13 @@ impl<'a> Survey<'a> {
             if !exists && visit.to_create.is_none() && target.stat().await?.is_some() {
                 bail!("Can't replace {target}. Target is file, Source is dir");
             }
-            // A private folder is private from the start, and its writer can fill it.
-            let mode = source.entry.inode.mode.filter(|_| self.scope.rules.preserve.mode);
-            let to_create = (!exists).then(|| mode.map_or(0o777, |mode| mode | 0o700));
+            let (to_create, inheritance) = match exists {
+                true => (None, Inheritance::Unknown),
+                false => (Some(preserve.first_mode_of_folder(&source.entry)), visit.inheritance),
+            };
             let children = Children::Of(source.spot.clone());
             self.note_folder(source, &target, depth)?;
-            subfolders.push(Visit { children, target, to_create, depth });
+            subfolders.push(Visit { children, target, to_create, inheritance, depth });
         }
         for (name, extra) in theirs {
             let Scope { stores, filters, .. } = self.scope;
@@ -250,6 +276,7 @@ impl<'a> Survey<'a> {
         let (target, absent) =
             (visit.target.child(&extra.name), spot_among(&visit.children, &extra.name));
         if filters.exclude(&target)
+            || is_system_folder(&target)
             || absent.iter().any(|spot| filters.exclude(&spot.locate(stores)))
         {
             return Ok(());
@@ -262,6 +289,10 @@ impl<'a> Survey<'a> {
     fn admits(&self, source: &Found, target: &Location) -> Result<bool> {
         let location = source.spot.locate(self.scope.stores);
         if self.scope.filters.exclude(&location) {
+            return Ok(false);
+        }
+        if is_system_folder(target) {
+            report::warn(format!("Leaving out {location}, since {target} is the cluster's own"));
             return Ok(false);
         }
         self.seen.update(|seen| seen + 1);
@@ -287,6 +318,10 @@ impl<'a> Survey<'a> {
         self.scope.tally.failed(bytes);
         Ok(())
     }
+}
+
+fn is_system_folder(target: &Location) -> bool {
+    matches!(target.store, Store::Hdfs(_)) && target.path == SYSTEM_FOLDER
 }
 
 fn spot_among(children: &Children, name: &str) -> Option<Spot> {

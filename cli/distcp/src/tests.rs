@@ -39,6 +39,19 @@ impl Disk {
         fs::write(self.path(path), contents).unwrap();
     }
 
+    fn mode(&self, path: &str) -> u32 {
+        self.path(path).metadata().unwrap().mode() & 0o7777
+    }
+
+    fn appearance(&self, path: &str) -> impl Future<Output = ()> + use<> {
+        let path = self.path(path);
+        async move {
+            while !path.exists() {
+                tokio::time::sleep(Duration::from_millis(5)).await;
+            }
+        }
+    }
+
     /// `@` stands for this folder's URI.
     async fn run_until(
         &self,
@@ -183,18 +196,29 @@ async fn an_interrupted_copy_resumes_in_place() {
     let disk = Disk::with(&["a/small"]);
     disk.write("a/large", &"x".repeat(32 << 20));
     // The small file's bytes may queue behind one chunk of the large one.
-    let small = disk.path("t/small");
-    let signal = async move {
-        while !small.exists() {
-            tokio::time::sleep(Duration::from_millis(5)).await;
-        }
-    };
+    let signal = disk.appearance("t/small");
     let error = disk.run_until("-bandwidth 2 -skipcrccheck @a @t", signal).await.err().unwrap();
     assert_eq!(exit_code(&error), 130);
     assert!(!disk.path("t/large").exists());
     let tally = disk.run("@a @t").await;
     assert_eq!((tally.get(Count::FilesCopied), tally.get(Count::FilesSkipped)), (1, 1));
     assert!(disk.tree("t") == disk.tree("a"));
+}
+
+#[tokio::test]
+async fn a_copy_is_private_until_its_folders_have_their_modes() {
+    for options in ["-pp", "-pp -update"] {
+        let disk = Disk::with(&["a/d/small"]);
+        disk.write("a/large", &"x".repeat(8 << 20));
+        fs::set_permissions(disk.path("a"), Permissions::from_mode(0o750)).unwrap();
+        let modes = |root| ["", "d"].map(|name| disk.mode(&format!("{root}/{name}")));
+        let slow = format!("{options} -bandwidth 1 @a @new/t");
+        assert!(disk.run_until(&slow, disk.appearance("new/t/d")).await.is_err());
+        assert_eq!(modes("new/t"), [0o700; 2], "{options}");
+        assert_eq!(disk.mode("new"), disk.mode("a/d"), "{options}");
+        disk.run(&format!("{options} @a @new/t")).await;
+        assert_eq!(modes("new/t"), modes("a"), "{options}");
+    }
 }
 
 #[test]

@@ -12,7 +12,7 @@ use anyhow::{Context, Result};
 use futures::TryStreamExt;
 
 use crate::report;
-use crate::store::{Kind, Links, Location, Store};
+use crate::store::{Kind, Links, Location, OPEN_FOLDER, PRIVATE_FOLDER, Store};
 
 pub const PREFIX: &str = ".distcp.tmp.";
 
@@ -20,14 +20,15 @@ pub struct Workspace {
     pub name: String,
     folder: Location,
     pub drafts: Location,
-    made_target: bool,
+    /// The mode with which the command makes the target, if it does.
+    new_target_mode: Option<u16>,
 }
 
 impl Workspace {
-    pub fn new(root: &Location, fingerprint: &str, made_target: bool) -> Self {
-        let name = format!("{PREFIX}{fingerprint}{}", if made_target { ".new" } else { "" });
+    pub fn new(root: &Location, fingerprint: &str, new_target_mode: Option<u16>) -> Self {
+        let name = format!("{PREFIX}{fingerprint}{}", new_target_mode.map_or("", |_| ".new"));
         let folder = root.child(&name);
-        Self { name, drafts: folder.child(&unique_name()), folder, made_target }
+        Self { name, drafts: folder.child(&unique_name()), folder, new_target_mode }
     }
 
     pub async fn exists(&self) -> Result<bool> {
@@ -45,10 +46,19 @@ impl Workspace {
                 }
                 abort_uploads(target).await;
             }
-            self.folder.create_folder(0o777).await?;
-            self.drafts.create_folder(0o700).await
+            self.create().await?;
+            self.drafts.create_folder(PRIVATE_FOLDER).await
         };
         opening.await.with_context(|| format!("cannot write in {}", self.folder.parent()))
+    }
+
+    /// One call makes both a new target and this record of it.
+    async fn create(&self) -> Result<()> {
+        let mode = self.new_target_mode.unwrap_or(OPEN_FOLDER);
+        if mode != OPEN_FOLDER {
+            self.folder.parent().parent().create_folder(OPEN_FOLDER).await?;
+        }
+        self.folder.create_folder(mode).await
     }
 
     /// One cluster or bucket may have several names, but no other has this run's folder.
@@ -66,8 +76,11 @@ impl Workspace {
     /// After a failure. It keeps what the next run needs, or has made since.
     pub async fn abandon(&self) -> Result<()> {
         self.drafts.remove(&Kind::Folder).await?;
-        let has_news = self.made_target || matches!(self.folder.store, Store::Objects(_));
-        if !has_news
+        if self.new_target_mode.is_some() {
+            // The last step of a run comes after this folder is removed, and can fail too.
+            return self.create().await;
+        }
+        if !matches!(self.folder.store, Store::Objects(_))
             && self.exists().await?
             && self.folder.list(Links::Stop).try_next().await?.is_none()
         {
@@ -82,6 +95,12 @@ pub async fn abort_uploads(target: &Location) {
     if let Err(error) = target.abort_uploads().await {
         report::warn(format!("cannot drop the unfinished uploads in {target}: {error:#}"));
     }
+}
+
+/// A name beside `target` for a draft that must inherit from that folder. It moves to `drafts` at
+/// once, and the next run knows one that did not by the workspace's name.
+pub fn birthplace(target: &Location, drafts: &Location) -> Location {
+    target.parent().child(&format!("{}.{}", drafts.parent().name(), unique_name()))
 }
 
 pub fn unique_name() -> String {

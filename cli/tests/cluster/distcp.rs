@@ -132,6 +132,49 @@ fn local_files_go_in_and_out_without_a_job() {
     assert_eq!(fs::read_dir(cluster.scratch().join("out")).unwrap().count(), 2);
 }
 
+#[test]
+fn a_file_inherits_from_its_own_folder() {
+    let cluster = start();
+    dfs(&cluster, "-mkdir -p /from/secret/new /to/secret");
+    cluster.put("/from/secret/copied", "text");
+    cluster.put("/from/secret/new/copied", "text");
+    dfs(&cluster, "-setfacl -m default:user:eve:r-x /to");
+    dfs(&cluster, "-setfacl -m default:user:ada:r--,default:other::--- /to/secret");
+    dfs(&cluster, "-chgrp ops /to/secret");
+    distcp(&cluster, "-update /from /to");
+    cluster.put("/to/secret/put", "text");
+    let acl = |path: &str| dfs(&cluster, &format!("-getfacl {path}")).replace(path, "");
+    assert_has(&acl("/to/secret/put"), &["group: ops", "user:ada:r--", "other::---"]);
+    assert_eq!(acl("/to/secret/copied"), acl("/to/secret/put"));
+    assert_eq!(acl("/to/secret/new/copied"), acl("/to/secret/put"));
+    assert_eq!(dfs(&cluster, "-find /to -name .distcp*"), "");
+}
+
+#[test]
+fn a_copy_onto_the_root_leaves_the_system_folder_alone() {
+    let cluster = start();
+    let from = cluster.scratch().join("from");
+    fs::create_dir_all(from.join("data")).unwrap();
+    dfs(&cluster, "-mkdir -p /extra /system/kept");
+    let line = format!("-update -delete file://{} /", from.display());
+    distcp(&cluster, &line);
+    fs::create_dir_all(from.join("system/foreign")).unwrap();
+    assert_has(&distcp(&cluster, &line), &["is the cluster's own"]);
+    let found = cluster.line("dfs -ls -C -d /data /extra /system/kept /system/foreign").stdout;
+    assert_eq!(found, "/data\n/system/kept\n");
+}
+
+#[test]
+fn a_run_that_fails_at_the_targets_own_attributes_resumes_in_place() {
+    let cluster = start();
+    dfs(&cluster, "-mkdir /from /ada");
+    cluster.put("/from/file", "text");
+    dfs(&cluster, "-chown ada /ada /from/file");
+    cluster.line_as("ada", "distcp -pu /from /ada/to").failure(25);
+    cluster.line_as("ada", "distcp /from /ada/to").failure(0);
+    assert_eq!(dfs(&cluster, "-ls -C /ada/to"), "/ada/to/file\n");
+}
+
 /// Starts a copy of `/from` to `/to` that is left with its one large file for seven seconds.
 fn start_slow_copy(cluster: &Cluster) -> std::process::Child {
     dfs(cluster, "-mkdir /from");

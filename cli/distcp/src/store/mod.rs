@@ -18,7 +18,11 @@ use serde::{Deserialize, Serialize};
 
 pub use self::address::{Address, Resolver};
 pub use self::reader::Reader;
-pub use self::writer::Shape;
+pub use self::writer::{Shape, Writer};
+
+/// A new folder's mode, less the umask.
+pub const OPEN_FOLDER: u16 = 0o777;
+pub const PRIVATE_FOLDER: u16 = 0o700;
 
 #[derive(Clone)]
 pub enum Store {
@@ -95,6 +99,10 @@ impl Store {
 impl Location {
     pub fn child(&self, name: &str) -> Self {
         self.store.at(join(&self.path, name))
+    }
+
+    pub fn name(&self) -> &str {
+        self.path.rsplit('/').next().unwrap_or_default()
     }
 
     /// The root is its own parent.
