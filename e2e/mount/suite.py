@@ -1,6 +1,7 @@
 """Uses `howdah mount` with ordinary tools and system calls. It needs FUSE."""
 
 import errno
+import grp
 import mmap
 import os
 import random
@@ -79,6 +80,20 @@ def tools(cluster: Howdah, here: Path, hdfs: str) -> None:
     same(cluster.shell("-ls", hdfs), "")
 
 
+def tools_as_user(cluster: Howdah, _: Path, hdfs: str) -> None:
+    """A read-only file's mode binds this user, as it does not the superuser."""
+    cluster.shell("-chown", f"ada:{grp.getgrgid(os.getgid()).gr_name}", hdfs)
+    with mounted(cluster, "--path", hdfs, user="ada") as here:
+        tools(cluster, here, hdfs)
+        shell('cd "$1"; umask 222; { /bin/echo a; /bin/echo b; } >log', here)
+        with fails(errno.EACCES):
+            (here / "log").open("ab")
+        with fails(errno.EACCES):
+            os.truncate(here / "log", 0)
+        same((here / "log").read_text(), "a\nb\n")
+        same(cluster.shell("-stat", "%a", f"{hdfs}/log"), "444\n")
+
+
 def appends(cluster: Howdah, here: Path, hdfs: str) -> None:
     shell('cd "$1"; echo a >log; echo b >>log; { echo c; /bin/echo d; echo e; } >>log', here)
     same(cluster.shell("-cat", f"{hdfs}/log"), "a\nb\nc\nd\ne\n")
@@ -91,6 +106,10 @@ def appends(cluster: Howdah, here: Path, hdfs: str) -> None:
         file.write(b"!")
         os.fsync(file.fileno())
         same(cluster.shell("-cat", f"{hdfs}/log"), "next!")
+    with (here / "log").open("rb", buffering=0) as reader:
+        same(reader.read(1), b"n")
+        shell('echo fresh >"$1/log"', here)
+        same(os.pread(reader.fileno(), 9, 0), b"fresh\n")
 
 
 def pandas(_: Howdah, here: Path, __: str) -> None:
@@ -182,6 +201,8 @@ def refusals(cluster: Howdah, here: Path, hdfs: str) -> None:
         os.write(descriptor, b"over")
     with fails(errno.EOPNOTSUPP):
         os.close(descriptor)
+    with file.open("r+b") as opened, fails(errno.ENODEV):
+        mmap.mmap(opened.fileno(), 0)
     same(file.read_text(), "kept")
     acts: list[tuple[int, Callable[[], object]]] = [
         (errno.EPERM, lambda: (here / "link").symlink_to("file")),
@@ -222,6 +243,7 @@ def failed_write(cluster: Howdah, here: Path, hdfs: str) -> None:
 
 CASES = [
     tools,
+    tools_as_user,
     appends,
     pandas,
     random_reads,

@@ -110,8 +110,7 @@ impl Filesystem for Kernel {
         let needed = InitFlags::FUSE_DO_READDIRPLUS | InitFlags::FUSE_PARALLEL_DIROPS;
         let too_old = |lacking| io::Error::other(format!("this kernel's FUSE lacks {lacking:?}"));
         config.add_capabilities(needed).map_err(too_old)?;
-        // Before Linux 6.6 only private mappings work.
-        _ = config.add_capabilities(InitFlags::FUSE_DIRECT_IO_ALLOW_MMAP);
+        // Shared mappings stay off: nobody would hear that the write of a page was refused.
         // It bounds reads too, and sizes each thread's buffer.
         _ = config.set_max_write(PREFERRED_READ_BYTES);
         Ok(())

@@ -4,6 +4,7 @@
 //! - `nodes` turns inode numbers into paths, and `attributes` statuses into what `stat` shows.
 //! - An open file is a `cursor`, which reads ahead, and a `tail`, which all its writers share.
 //!   An open folder is a `folder`.
+//! - `read_only` gives an owner the rights that POSIX does.
 //! - `errno` says what a failure is called.
 
 mod attributes;
@@ -12,6 +13,7 @@ mod errno;
 mod folder;
 mod kernel;
 mod nodes;
+mod read_only;
 mod tail;
 mod volume;
 

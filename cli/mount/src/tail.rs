@@ -1,11 +1,14 @@
 //! The end of a file, which is the only place where HDFS writes. All of a mount's writers share it.
 
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Duration;
 
 use fuser::Errno;
 use howdah_hdfs_client::{FileSystem, Path, Writer};
 
 use crate::errno::{self, Result};
+use crate::read_only::despite_mode;
 
 /// A hole is stored as zeros, so a stray seek must not fill the cluster.
 const MAX_HOLE_BYTES: u64 = 1 << 30;
@@ -20,13 +23,31 @@ pub struct Tail {
     writer: Option<Writer>,
     /// Bytes that a program was told are written are lost, so nothing may follow them.
     loss: Option<Errno>,
-    /// Counts changes, so that a reader knows when to look again.
-    pub revision: u64,
+    revision: Arc<Revision>,
+}
+
+/// Counts a mount's changes to a file, so that a reader knows when to look again.
+#[derive(Default)]
+pub struct Revision(AtomicU64);
+
+impl Revision {
+    pub fn get(&self) -> u64 {
+        self.0.load(Ordering::SeqCst)
+    }
+
+    fn advance(&self) {
+        self.0.fetch_add(1, Ordering::SeqCst);
+    }
 }
 
 impl Tail {
-    pub fn new(fs: FileSystem, path: Path, writer: Option<Writer>) -> Self {
-        Self { fs, path, writer, loss: None, revision: 0 }
+    pub fn new(
+        fs: FileSystem,
+        path: Path,
+        writer: Option<Writer>,
+        revision: Arc<Revision>,
+    ) -> Self {
+        Self { fs, path, writer, loss: None, revision }
     }
 
     /// The NameNode's length lags behind this one.
@@ -41,7 +62,7 @@ impl Tail {
         if hole > MAX_HOLE_BYTES {
             return Err(Errno::EFBIG);
         }
-        self.revision += 1;
+        self.revision.advance();
         while hole > 0 {
             let zeros = &ZEROS[..hole.min(ZEROS.len() as u64) as usize];
             self.attempt(async |writer| writer.write(zeros).await).await?;
@@ -80,8 +101,9 @@ impl Tail {
             return Ok(());
         }
         self.close().await?;
-        self.revision += 1;
-        if self.fs.truncate(&self.path, len).await.map_err(errno::of_node)? {
+        self.revision.advance();
+        let truncate = || self.fs.truncate(&self.path, len);
+        if despite_mode(&self.fs, &self.path, truncate).await.map_err(errno::of_node)? {
             return Ok(());
         }
         let cut = async {
@@ -97,7 +119,10 @@ impl Tail {
         self.loss.map_or(Ok(()), Err)?;
         let writer = match self.writer.take() {
             Some(writer) => writer,
-            None => self.fs.append(&self.path).await.map_err(errno::of_node)?,
+            None => {
+                let append = || self.fs.append(&self.path);
+                despite_mode(&self.fs, &self.path, append).await.map_err(errno::of_node)?
+            }
         };
         Ok(self.writer.insert(writer))
     }

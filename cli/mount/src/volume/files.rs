@@ -12,14 +12,15 @@ use super::{Volume, permission};
 use crate::cursor::Cursor;
 use crate::errno::{self, Result};
 use crate::nodes::changeable;
-use crate::tail::Tail;
+use crate::tail::{Revision, Tail};
 
 pub type SharedTail = Mutex<Tail>;
 
 pub struct OpenFile {
     node: INodeNo,
-    /// With the tail's revision when it was opened.
-    cursor: Mutex<Option<(Cursor, Option<u64>)>>,
+    /// With the revision at which it was opened.
+    cursor: Mutex<Option<(Cursor, u64)>>,
+    revision: Arc<Revision>,
     tail: Option<Arc<SharedTail>>,
     /// Many programs check only `close`.
     refused_write: OnceLock<Errno>,
@@ -28,12 +29,14 @@ pub struct OpenFile {
 impl Volume {
     pub async fn open(&self, node: INodeNo, flags: OpenFlags) -> Result<FileHandle> {
         if flags.acc_mode() == OpenAccMode::O_RDONLY {
-            let cursor = Cursor::open(&self.fs, &self.nodes.path(node)?).await;
-            return Ok(self.add_file(node, Some(cursor.map_err(errno::of_node)?), None));
+            let handle = self.add_file(node, None);
+            // It fails now if it may not be read.
+            let opened = self.read(handle, 0, 0).await;
+            return opened.map(|_| handle).inspect_err(|_| self.remove_file(node, handle));
         }
         // The file is taken only at the first write, since some programs open all files this way.
         self.check_access(node, AccessFlags::W_OK).await?;
-        Ok(self.add_file(node, None, Some(self.tail(node, None)?)))
+        Ok(self.add_file(node, Some(self.tail(node, None)?)))
     }
 
     pub async fn create(
@@ -57,18 +60,19 @@ impl Volume {
         };
         let attributes = self.introduce(&status).await;
         let tail = self.tail(attributes.ino, Some(writer))?;
-        Ok((attributes, self.add_file(attributes.ino, None, Some(tail))))
+        Ok((attributes, self.add_file(attributes.ino, Some(tail))))
     }
 
     pub async fn read(&self, handle: FileHandle, offset: u64, size: u32) -> Result<Vec<Bytes>> {
         let file = self.files.get(handle)?;
         let mut held = file.cursor.lock().await;
-        let tail = self.tail_if_open(file.node);
+        // First, so that a change which is under way now counts as unseen.
+        let revision = file.revision.get();
+        let tail = self.tails.get(file.node);
         let mut tail = match &tail {
             Some(tail) => Some(tail.lock().await),
             None => None,
         };
-        let revision = tail.as_ref().map(|tail| tail.revision);
         // At its end a file may have grown, as `tail -f` expects.
         let kept = held.take().filter(|(cursor, seen)| *seen == revision && offset < cursor.len());
         let cursor = match kept {
@@ -102,7 +106,7 @@ impl Volume {
     }
 
     pub async fn sync(&self, node: INodeNo) -> Result<()> {
-        match self.tail_if_open(node) {
+        match self.tails.get(node) {
             Some(tail) => tail.lock().await.sync().await,
             None => Ok(()),
         }
@@ -118,15 +122,17 @@ impl Volume {
     }
 
     pub async fn release(&self, node: INodeNo, handle: FileHandle) -> Result<()> {
-        // Pages of a mapping may have been written since the last `close`.
+        // Another thread's write may have ended after the last `close`.
         let flushed = self.flush(handle).await;
-        self.files.remove(handle);
-        self.drop_tail_if_unused(node);
+        self.remove_file(node, handle);
         flushed
     }
 
     pub(super) async fn resize(&self, node: INodeNo, len: u64) -> Result<()> {
-        let was_open = self.tail_if_open(node).is_some();
+        let was_open = self.tails.get(node).is_some();
+        if !was_open {
+            self.check_access(node, AccessFlags::W_OK).await?;
+        }
         let resized = async {
             let tail = self.tail(node, None)?;
             let mut tail = tail.lock().await;
@@ -134,39 +140,35 @@ impl Volume {
             if was_open { resized } else { resized.and(tail.close().await) }
         };
         let resized = resized.await;
-        self.drop_tail_if_unused(node);
+        self.forget_if_unused(node);
         resized
-    }
-
-    pub(super) fn tail_if_open(&self, node: INodeNo) -> Option<Arc<SharedTail>> {
-        self.tails.lock().get(&node)?.upgrade()
     }
 
     /// `writer` is that of a file that was just created.
     fn tail(&self, node: INodeNo, writer: Option<Writer>) -> Result<Arc<SharedTail>> {
-        let path = self.nodes.path(node)?;
-        let mut tails = self.tails.lock();
-        let known = tails.get(&node).and_then(|tail| tail.upgrade()).filter(|_| writer.is_none());
-        let tail =
-            known.unwrap_or_else(|| Arc::new(Tail::new(self.fs.clone(), path, writer).into()));
-        tails.insert(node, Arc::downgrade(&tail));
-        Ok(tail)
+        let (path, revision) = (self.nodes.path(node)?, self.revision(node));
+        Ok(self.tails.update(node, |known| match known {
+            Some(tail) if writer.is_none() => tail,
+            _ => Arc::new(Tail::new(self.fs.clone(), path, writer, revision).into()),
+        }))
     }
 
-    fn drop_tail_if_unused(&self, node: INodeNo) {
-        let mut tails = self.tails.lock();
-        if tails.get(&node).is_some_and(|tail| tail.strong_count() == 0) {
-            tails.remove(&node);
-        }
+    fn revision(&self, node: INodeNo) -> Arc<Revision> {
+        self.revisions.update(node, Option::unwrap_or_default)
     }
 
-    fn add_file(
-        &self,
-        node: INodeNo,
-        cursor: Option<Cursor>,
-        tail: Option<Arc<SharedTail>>,
-    ) -> FileHandle {
-        let cursor = Mutex::new(cursor.map(|cursor| (cursor, None)));
-        self.files.add(OpenFile { node, cursor, tail, refused_write: OnceLock::new() })
+    fn add_file(&self, node: INodeNo, tail: Option<Arc<SharedTail>>) -> FileHandle {
+        let (cursor, revision) = (Mutex::default(), self.revision(node));
+        self.files.add(OpenFile { node, cursor, revision, tail, refused_write: OnceLock::new() })
+    }
+
+    fn remove_file(&self, node: INodeNo, handle: FileHandle) {
+        self.files.remove(handle);
+        self.forget_if_unused(node);
+    }
+
+    fn forget_if_unused(&self, node: INodeNo) {
+        self.tails.forget_if_unused(node);
+        self.revisions.forget_if_unused(node);
     }
 }

@@ -1,22 +1,26 @@
 //! The operations of a mount. This file has those on names and attributes.
 
 mod files;
+mod shared;
 mod xattrs;
 
 use std::collections::HashMap;
 use std::ffi::OsStr;
+use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
-use std::sync::{Arc, Weak};
 
 use fuser::{AccessFlags, Errno, FileAttr, FileHandle, INodeNo, Mode, RenameFlags, SetAttr};
 use howdah_hdfs_client::{ErrorKind, FileStatus, FileSystem, Rights};
 use parking_lot::Mutex;
 
 use self::files::{OpenFile, SharedTail};
+use self::shared::Shared;
 use crate::attributes::{Owners, millis};
 use crate::errno::{self, Result};
 use crate::folder::Folder;
 use crate::nodes::{Nodes, changeable};
+use crate::read_only::despite_mode;
+use crate::tail::Revision;
 
 /// HDFS has no set-user-id and set-group-id bits.
 const MODE_BITS: u16 = 0o1777;
@@ -29,7 +33,9 @@ pub struct Volume {
     owners: Owners,
     files: Handles<OpenFile>,
     /// Of the files that are open for writing.
-    tails: Mutex<HashMap<INodeNo, Weak<SharedTail>>>,
+    tails: Shared<SharedTail>,
+    /// Of all open files, since a reader may outlast many writers.
+    revisions: Shared<Revision>,
 }
 
 impl Volume {
@@ -41,7 +47,8 @@ impl Volume {
             owners,
             folders: Handles::new(),
             files: Handles::new(),
-            tails: Mutex::default(),
+            tails: Shared::new(),
+            revisions: Shared::new(),
         }
     }
 
@@ -83,11 +90,12 @@ impl Volume {
         // With a size come the times of the truncation, which HDFS has set itself.
         if changes.size.is_none() && (changes.mtime.is_some() || changes.atime.is_some()) {
             // Closing stamps a file, and `cp -p` sets the time first.
-            if let Some(tail) = self.tail_if_open(node) {
+            if let Some(tail) = self.tails.get(node) {
                 tail.lock().await.close().await?;
             }
             let (modified, accessed) = (changes.mtime.map(millis), changes.atime.map(millis));
-            self.fs.set_times(&path, modified, accessed).await.map_err(errno::of_node)?;
+            let set_times = || self.fs.set_times(&path, modified, accessed);
+            despite_mode(&self.fs, &path, set_times).await.map_err(errno::of_node)?;
         }
         self.attributes(node).await
     }
@@ -152,7 +160,7 @@ impl Volume {
     }
 
     async fn describe(&self, node: INodeNo, status: &FileStatus) -> FileAttr {
-        let open_len = match self.tail_if_open(node) {
+        let open_len = match self.tails.get(node) {
             Some(tail) => tail.lock().await.open_len(),
             None => None,
         };
