@@ -169,7 +169,12 @@ impl Caller {
         let Endpoint { port, name, call } = endpoint;
         match call {
             Call::Rpc { protocol, request } => {
-                match self.connection(port.address, protocol).call(name, request).await {
+                let reply = self.connection(port.address, protocol).call(name, request).await;
+                if self.token.is_none() {
+                    // The server is closing it, and the next call must get an answer of its own.
+                    self.connections.remove(&(port.address, *protocol));
+                }
+                match reply {
                     Ok(Raw(reply)) => Answer::new(Verdict::Served, reply),
                     Err(CallError::Remote(error)) => rpc_failure(&error),
                     Err(other) => panic!("{endpoint}: {other}"),
