@@ -5,7 +5,8 @@ use howdah_hdfs_client::{FileSystem, Path, Reader, Result};
 use tokio::sync::mpsc;
 
 /// Packets that are fetched and checked before they are asked for, of some 64 KiB each.
-const PACKETS_AHEAD: usize = 32;
+/// Many more would leave the processor's cache before they are read.
+const PACKETS_AHEAD: usize = 16;
 /// A shorter run may be a header or a footer, after which the program jumps.
 const RUN_BYTES: u64 = 256 << 10;
 
