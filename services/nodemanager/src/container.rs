@@ -157,10 +157,11 @@ impl Container {
         let own_caches = self.application.folders.iter().map(|folder| folder.join(FILE_CACHE));
         let readable = [folders.conf(), folders.bin(), folders.program()].into_iter();
         let readable = readable.chain(own_caches).chain(fetched).map(|path| (path, Access::Read));
-        let writable =
-            [self.work.clone(), self.logs.clone()].into_iter().chain(self.application.scratch());
+        let scratch = self.application.scratch();
+        let lock_folder = scratch.first().unwrap_or(&self.work).clone();
+        let writable = [self.work.clone(), self.logs.clone()].into_iter().chain(scratch);
         let own: Vec<_> = readable.chain(writable.map(|path| (path, Access::Write))).collect();
-        sandbox.rules(&settings.policy, &own)
+        sandbox.rules(&settings.policy, &own, lock_folder)
     }
 
     async fn explain(&self, cause: String) -> String {

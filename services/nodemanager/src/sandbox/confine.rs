@@ -13,7 +13,7 @@ use landlock::{
 use rustix::fs::{Mode, OFlags};
 use rustix::thread::{CapabilitySet, CapabilitySets};
 
-use super::{Access, Rules, filter, modes};
+use super::{Access, Rules, calls, filter};
 
 /// The first that keeps signals in.
 const NEEDED: ABI = ABI::V6;
@@ -27,13 +27,11 @@ const WANTED: ABI = ABI::V9;
 pub fn confine(command: &mut Command, rules: &Rules) -> Result<()> {
     let mut ruleset = Some(ruleset(rules)?);
     drop_privileges()?;
-    // Started first, so that its own `chmod` is not filtered.
+    // Started first, so that its own calls are not filtered.
     let (sender, listener) = mpsc::channel();
-    let writable = rules.rules.iter().filter(|rule| rule.access() == Access::Write);
-    let folders = writable.map(|rule| rule.path().to_owned()).filter(|path| path.is_dir());
-    let folders: Vec<_> = folders.collect();
+    let kept = rules.clone();
     std::thread::Builder::new()
-        .spawn(move || listener.recv().map(|listener| modes::supervise(&listener, &folders)))?;
+        .spawn(move || listener.recv().map(|listener| calls::supervise(&listener, &kept)))?;
     match filter::install() {
         Ok(listener) => sender.send(listener)?,
         Err(_) if rules.is_best_effort => {}

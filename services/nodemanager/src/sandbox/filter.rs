@@ -27,12 +27,18 @@ const SYS_FILE_SETATTR: c_long = 469;
 
 const IOPRIO_WHO_PROCESS: u32 = 1;
 
+/// A shell's `>` opens with these flags, and unlike most programs without `O_CLOEXEC`.
+const REDIRECTION: u32 = (libc::O_WRONLY | libc::O_CREAT | libc::O_TRUNC) as u32;
+const REDIRECTION_MASK: u32 = REDIRECTION | libc::O_CLOEXEC as u32;
+
 #[derive(Clone, Copy)]
 enum Verdict {
     Fail(i32),
     /// Succeeds without doing anything.
     Skip,
     AskKeeper,
+    /// Asks if the argument of this index has the flags of a shell's `>`, and else allows.
+    AskKeeperOfRedirection(usize),
     /// Allowed only if the first arguments are these, which name the calling thread.
     OnlyWith(&'static [u32]),
 }
@@ -60,6 +66,9 @@ const VERDICTS: &[(Verdict, &[c_long])] = &[
             SYS_FCHMODAT2,
         ],
     ),
+    (Verdict::AskKeeperOfRedirection(2), &[libc::SYS_openat]),
+    #[cfg(target_arch = "x86_64")]
+    (Verdict::AskKeeperOfRedirection(1), &[libc::SYS_open]),
     // `tar` and `cp -p` insist on these when they run as root.
     (
         Verdict::Skip,
@@ -162,10 +171,16 @@ fn ending(verdict: Verdict) -> Vec<sock_filter> {
         Verdict::Fail(errno) => vec![fail(errno)],
         Verdict::Skip => vec![fail(0)],
         Verdict::AskKeeper => vec![answer(libc::SECCOMP_RET_USER_NOTIF)],
+        Verdict::AskKeeperOfRedirection(index) => vec![
+            load_argument(index),
+            keep_bits(REDIRECTION_MASK),
+            jump(libc::BPF_JEQ, REDIRECTION, 0, 1),
+            answer(libc::SECCOMP_RET_USER_NOTIF),
+            answer(libc::SECCOMP_RET_ALLOW),
+        ],
         Verdict::OnlyWith(arguments) => {
             let check = |(index, &value): (usize, &u32)| {
-                let argument = offset_of!(seccomp_data, args) + index * size_of::<u64>();
-                [load(argument), jump(libc::BPF_JEQ, value, 1, 0), fail(libc::EPERM)]
+                [load_argument(index), jump(libc::BPF_JEQ, value, 1, 0), fail(libc::EPERM)]
             };
             let checks = arguments.iter().enumerate().flat_map(check);
             checks.chain([answer(libc::SECCOMP_RET_ALLOW)]).collect()
@@ -176,6 +191,14 @@ fn ending(verdict: Verdict) -> Vec<sock_filter> {
 fn load(offset: usize) -> sock_filter {
     let code = (libc::BPF_LD | libc::BPF_W | libc::BPF_ABS) as u16;
     sock_filter { code, jt: 0, jf: 0, k: offset as u32 }
+}
+
+fn load_argument(index: usize) -> sock_filter {
+    load(offset_of!(seccomp_data, args) + index * size_of::<u64>())
+}
+
+fn keep_bits(k: u32) -> sock_filter {
+    sock_filter { code: (libc::BPF_ALU | libc::BPF_AND | libc::BPF_K) as u16, jt: 0, jf: 0, k }
 }
 
 /// Skips `if_so` instructions if the loaded value passes `test` against `k`, and else `otherwise`.

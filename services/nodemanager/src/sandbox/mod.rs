@@ -3,12 +3,14 @@
 //!
 //! The NodeManager turns its `policy` into [`Rules`] for each container, with the help of `listing`.
 //! The container's keeper enforces them in `confine`: Landlock for files, signals and other processes'
-//! memory, and no capabilities. The seccomp `filter` closes what Landlock leaves open, and hands each
-//! `chmod` to `modes`.
+//! memory, and no capabilities. The seccomp `filter` closes what Landlock leaves open, and hands a few
+//! `calls` back to the keeper: each `chmod` for `modes`, and the opening of mrjob's `lock_file`.
 
+mod calls;
 mod confine;
 mod filter;
 mod listing;
+mod lock_file;
 mod modes;
 mod policy;
 #[cfg(test)]
@@ -90,6 +92,14 @@ pub struct Rules {
     rules: Vec<Rule>,
     #[prost(bool, tag = 2)]
     is_best_effort: bool,
+    #[prost(bytes = "vec", tag = 3)]
+    lock_folder: Vec<u8>,
+}
+
+impl Rules {
+    fn lock_folder(&self) -> &Path {
+        Path::new(OsStr::from_bytes(&self.lock_folder))
+    }
 }
 
 pub struct Sandbox {
@@ -131,8 +141,20 @@ impl Sandbox {
     }
 
     /// For a container that has the paths `own` beside what `policy` gives to all. It blocks.
-    pub fn rules(&self, policy: &Policy, own: &[(PathBuf, Access)]) -> Option<Rules> {
+    ///
+    /// `lock_folder` is one that it shares with its application's other containers, and with no others.
+    pub fn rules(
+        &self,
+        policy: &Policy,
+        own: &[(PathBuf, Access)],
+        lock_folder: PathBuf,
+    ) -> Option<Rules> {
+        let lock_folder = lock_folder.into_os_string().into_vec();
         let is_best_effort = self.mode != Mode::Required && self.shortfall.is_some();
-        (self.mode != Mode::Off).then(|| Rules { rules: policy.rules(own), is_best_effort })
+        (self.mode != Mode::Off).then(|| Rules {
+            rules: policy.rules(own),
+            is_best_effort,
+            lock_folder,
+        })
     }
 }

@@ -47,7 +47,8 @@ impl Machine {
 
     fn allows(&self, mode: Mode, script: &str) -> bool {
         let work = self.root.path().join("cluster/work");
-        let rules = Sandbox::new(mode).rules(&self.policy, &[(work.clone(), Access::Write)]);
+        let own = [(work.clone(), Access::Write)];
+        let rules = Sandbox::new(mode).rules(&self.policy, &own, work.clone());
         let mut shell = Command::new("sh");
         shell.args(["-ec", script]).current_dir(work).env("ROOT", self.root.path());
         let run = move || {
@@ -90,6 +91,7 @@ fn each_act_beyond_that_is_possible_only_without_the_sandbox() {
         "ln -f ../key mine",
         "echo >> $ROOT/script",
         "touch $ROOT/new",
+        "echo > $ROOT/script",
         "chmod 600 ../key",
         "ln -sf ../conf/site link; chmod 600 link",
         "exec 3< $ROOT/script; chmod 600 /proc/self/fd/3",
@@ -104,6 +106,19 @@ fn each_act_beyond_that_is_possible_only_without_the_sandbox() {
     for (script, outcome) in scripts.iter().zip(outcomes) {
         assert_eq!(outcome, [false, true], "{script}");
     }
+}
+
+#[test]
+fn mrjobs_lock_is_taken_in_the_applications_folder_and_leaves_nothing_in_tmp() {
+    let (machine, lock) = (Machine::new(), format!("/tmp/wrapper.lock.{}", std::process::id()));
+    let take = format!("exec 9>{lock}; flock --nonblock 9");
+    assert!(machine.allows(Mode::Required, &take));
+    assert!(!Path::new(&lock).exists());
+    assert!(!machine.allows(Mode::Required, &format!("{take}; cat /proc/self/fd/9/../key")));
+
+    let held = fs::File::open(machine.root.path().join("cluster/work")).unwrap();
+    held.lock().unwrap();
+    assert!(!machine.allows(Mode::Required, &take));
 }
 
 #[test]
