@@ -40,7 +40,7 @@ class HeldJob:
         return sum(str(self.gate).encode() in line for line in self.lab.command_lines())
 
     def map_outputs(self) -> list[Path]:
-        folder = f"usercache/{USER}/appcache/{self.application}/output"
+        folder = f"usercache/{USER}/appcache/{self.application}/scratch/output"
         return list(self.lab.folder.glob(f"nodemanager-*/local/{folder}/*/file.out.index"))
 
     def await_gate(self, client: host.Background) -> None:

@@ -44,18 +44,14 @@ def steady_lines(report: str) -> list[str]:
     return [" ".join(sorted(re.split(r"[][, ]+", line))) for line in lines]
 
 
-def admin() -> None:
-    with host.scratch() as scratch, Howdah(scratch / "cluster", Shape(workers=2)) as cluster:
+def compare(name: str, argument_lists: list[list[str]], auth: str) -> None:
+    shape = Shape(workers=2)
+    with host.scratch() as scratch, Howdah(scratch / "cluster", shape, auth=auth) as cluster:
         cluster.shell("-put", HERE / "java", "/tree")
         # The NameNode counts a new block within seconds, and both tools must see the same count.
-        fsck = cluster.tool("fsck", "/tree")
-        host.wait_until("fsck warns", lambda: "Short of replicas" in cluster.run(fsck).stdout)
-        for name, *arguments in [
-            ["fsck", "/tree", "-files", "-blocks", "-locations"],
-            ["fsck", "/tree", "-list-corruptfileblocks"],
-            ["dfsadmin", "-report"],
-            ["dfsadmin", "-listOpenFiles"],
-        ]:
+        check = cluster.tool("fsck", "/tree")
+        host.wait_until("fsck warns", lambda: "Short of replicas" in cluster.run(check).stdout)
+        for arguments in argument_lists:
             report = cluster.run(cluster.tool(name, *arguments)).stdout
             ours = steady_lines(OUR_ADDITIONS.sub("", report) if name == "dfsadmin" else report)
             stock = cluster.run(hadoop.java(cluster.conf_dir, STOCK[name], *arguments)).stdout
@@ -66,5 +62,16 @@ def admin() -> None:
             expect(ours and ours == theirs, f"{name} {arguments} gave {ours}, not {theirs}")
 
 
+def fsck() -> None:
+    reports = [["/tree", "-files", "-blocks", "-locations"], ["/tree", "-list-corruptfileblocks"]]
+    # Apache's fsck cannot send a token.
+    compare("fsck", reports, auth="simple")
+
+
+def dfsadmin() -> None:
+    compare("dfsadmin", [["-report"], ["-listOpenFiles"]], auth="token")
+
+
 if __name__ == "__main__":
-    host.main(lambda: run_cases("e2e/tools/run", __doc__, {"text": text, "admin": admin}))
+    cases = {"text": text, "fsck": fsck, "dfsadmin": dfsadmin}
+    host.main(lambda: run_cases("e2e/tools/run", __doc__, cases))

@@ -80,7 +80,9 @@ class Worker:
         self.pid = cluster.pid(self.name)
 
     def map_outputs(self) -> list[Path]:
-        return list(self.folder.glob("local/usercache/*/appcache/*/output/*/file.out.index"))
+        return list(
+            self.folder.glob("local/usercache/*/appcache/*/scratch/output/*/file.out.index")
+        )
 
     def containers(self) -> list[int]:
         return [process.pid for process in processes.tree([self.pid])[1:]]
