@@ -123,7 +123,8 @@ def active_killed() -> None:
         expect(len(actives) == 1, f"the active NameNodes are {actives}")
 
         def files() -> int:
-            return sum(line[0] == "-" for line in cluster.shell("-ls", "-R", "/").splitlines())
+            # Not `-ls -R`, which fails if one of YARN's folders goes meanwhile.
+            return int(cluster.shell("-count", "/").split()[1])
 
         # One client is in the middle of a file, and the other in the middle of many calls.
         with cluster.background(cluster.stock_shell("-put", "-", "/streamed")) as stream:
