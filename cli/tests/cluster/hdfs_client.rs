@@ -62,10 +62,10 @@ fn daemon_of(replica: &Replica) -> String {
 }
 
 /// A daemon that is stopped until this is dropped. Its sockets stay open.
-struct Frozen(Pid);
+pub struct Frozen(Pid);
 
 impl Frozen {
-    fn new(cluster: &Cluster, daemon: &str) -> Self {
+    pub fn new(cluster: &Cluster, daemon: &str) -> Self {
         let pid = cluster.pid(daemon);
         kill_process(pid, Signal::STOP).expect("the daemon runs");
         Self(pid)

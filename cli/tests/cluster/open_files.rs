@@ -1,12 +1,33 @@
 //! Files that a writer has flushed and not closed.
 
+use std::time::Duration;
+
 use howdah_hdfs_client::{CreateOptions, FileSystem, Path};
+use howdah_hdfs_wire::proto::*;
 
 use crate::harness::{Cluster, wait_until};
-use crate::hdfs_client::{assert_holds, client, noise, path};
+use crate::hdfs_client::{Frozen, assert_holds, client, noise, path};
 
 /// Past the first block, and inside a checksum chunk.
 const FLUSHED: usize = (1 << 20) + 70_001;
+pub const CLIENT: &str = "by-hand";
+
+/// Creates a file and gets its first block, as a client would.
+pub async fn begin_by_hand(fs: &FileSystem, src: &str) -> LocatedBlockProto {
+    let (src, client_name) = (src.to_owned(), CLIENT.to_owned());
+    let create = CreateRequestProto {
+        src: src.clone(),
+        client_name: client_name.clone(),
+        masked: FsPermissionProto { perm: 0o600 },
+        create_flag: CreateFlagProto::Create as u32,
+        replication: 1,
+        block_size: 1 << 20,
+        ..Default::default()
+    };
+    fs.call::<()>("create", create).await.expect("the file is made");
+    let add = AddBlockRequestProto { src, client_name, ..Default::default() };
+    fs.call::<AddBlockResponseProto>("addBlock", add).await.expect("a block").block
+}
 
 fn recover(fs: &FileSystem, file: &Path) {
     let runtime = tokio::runtime::Handle::current();
@@ -95,4 +116,30 @@ async fn a_flushed_file_is_readable_after_every_daemon_is_killed() {
     recover(&fs, &file);
     assert_eq!(fs.status(&file).await.unwrap().len, FLUSHED as u64);
     assert_holds(&fs, &file, &data).await;
+}
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_namenode_that_has_just_started_waits_for_a_datanode_to_offer_to_a_writer() {
+    let cluster = Cluster::start(&["--datanodes", "2"]);
+    let fs = client(&cluster);
+    let block = begin_by_hand(&fs, "/log").await;
+    let frozen = ["datanode-0", "datanode-1"].map(|name| Frozen::new(&cluster, name));
+    cluster.kill("namenode-0");
+    fs.status(&path("/log")).await.unwrap();
+
+    let request = GetAdditionalDatanodeRequestProto {
+        src: "/log".into(),
+        client_name: CLIENT.into(),
+        blk: block.b,
+        existings: block.locs,
+        num_additional_nodes: 1,
+        ..Default::default()
+    };
+    let asking = fs.call::<GetAdditionalDatanodeResponseProto>("getAdditionalDatanode", request);
+    let thawing = async {
+        tokio::time::sleep(Duration::from_millis(500)).await;
+        drop(frozen);
+    };
+    let (reply, ()) = tokio::join!(asking, thawing);
+    assert_eq!(reply.unwrap().block.locs.len(), 2);
 }

@@ -17,9 +17,9 @@ use rustix::process::{Signal, kill_process};
 
 use crate::harness::{Cluster, assert_has, wait_until};
 use crate::hdfs_client::{assert_holds, noise, path};
+use crate::open_files::{CLIENT, begin_by_hand};
 
 const ONE_NODE: &[&str] = &["--datanodes", "1", "-Ddfs.replication=1"];
-const CLIENT: &str = "by-hand";
 const DATA: &[u8] = b"data";
 
 fn client(cluster: &Cluster, user: &str) -> FileSystem {
@@ -125,23 +125,6 @@ fn lsof(cluster: &Cluster, asker: Option<&str>, top: &str) -> Vec<String> {
 async fn add_line(writer: &mut Writer) -> howdah_hdfs_client::Result<()> {
     writer.write(b"line\n").await?;
     writer.hflush().await
-}
-
-/// Creates a file and gets its first block, as a client would.
-async fn begin_by_hand(fs: &FileSystem, src: &str) -> LocatedBlockProto {
-    let (src, client_name) = (src.to_owned(), CLIENT.to_owned());
-    let create = CreateRequestProto {
-        src: src.clone(),
-        client_name: client_name.clone(),
-        masked: FsPermissionProto { perm: 0o600 },
-        create_flag: CreateFlagProto::Create as u32,
-        replication: 1,
-        block_size: 1 << 20,
-        ..Default::default()
-    };
-    fs.call::<()>("create", create).await.expect("the file is made");
-    let add = AddBlockRequestProto { src, client_name, ..Default::default() };
-    fs.call::<AddBlockResponseProto>("addBlock", add).await.expect("a block").block
 }
 
 #[tokio::test(flavor = "multi_thread")]

@@ -120,7 +120,7 @@ impl Context<'_> {
         })
     }
 
-    /// Waits briefly for nodes that are about to appear, so that a block does not start short of replicas.
+    /// Waits briefly for nodes that are about to appear, so that a pipeline is not short of them.
     async fn await_nodes(&self) {
         let blocks = &self.namenode.blocks;
         let has_enough = |fleet: &Fleet| {
@@ -215,6 +215,8 @@ impl Context<'_> {
             false => tree.leased(&handle),
         };
         let chain = self.read(leased).await?;
+        // A writer that is offered no node goes on without, and outdates the replica that it has left.
+        self.await_nodes().await;
         let locator = self.locator().await;
         let wishes =
             Wishes { excluded: ids(&request.excludes), favored: Vec::new(), avoided_ip: None };
