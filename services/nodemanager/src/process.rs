@@ -28,7 +28,7 @@ impl Process {
     pub fn parse(stat: &str) -> Option<Self> {
         let fields: Vec<&str> = stat.rsplit_once(") ")?.1.split(' ').collect();
         Some(Self {
-            pid: Pid::from_raw(stat.split_once(' ')?.0.parse().ok()?)?,
+            pid: Pid::from_raw(stat.split_once(' ')?.0.parse().ok().filter(|pid| *pid > 0)?)?,
             parent: fields.get(1)?.parse().ok()?,
             session: fields.get(3)?.parse().ok()?,
             is_dead: *fields.first()? == "Z",
@@ -96,6 +96,7 @@ mod tests {
             resident_pages: 321,
         };
         assert_eq!(Process::parse(stat), Some(expected));
+        assert_eq!(Process::parse(&format!("-{stat}")), None);
     }
 
     #[test]
